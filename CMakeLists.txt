@@ -1,0 +1,33 @@
+cmake_minimum_required(VERSION 3.25)
+project(Cairn VERSION 0.1.0 LANGUAGES C CXX)
+
+option(CAIRN_CUDA "Build the CUDA device where a toolkit is found" ON)
+option(CAIRN_TESTS "Build the tests" ON)
+option(CAIRN_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_COMPILE_WARNING_AS_ERROR ${CAIRN_WERROR})
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+
+# Fused multiply-add changes IoU ties, and so anchor labels: the compiler may not introduce it.
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers;-Wno-psabi>"
+                    "$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off;-fno-math-errno;-fno-trapping-math>"
+                    "$<$<COMPILE_LANGUAGE:CXX>:-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=>")
+include_directories(${PROJECT_SOURCE_DIR})
+
+include(Cuda)
+include(Parts)
+foreach(part engine ops models data tools)
+  add_subdirectory(${part})
+endforeach()
+
+if(CAIRN_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

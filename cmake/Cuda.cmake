@@ -1,0 +1,1 @@
+set(CAIRN_HAS_CUDA OFF)
