@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "data/geometry.h"
+#include "data/mask.h"
+#include "engine/file.h"
+
+namespace cairn {
+
+struct Source {
+  fs::path annotations;  // a COCO JSON file, or a folder of VOC XML files
+  fs::path images;       // a folder; empty to read the annotations alone, which is enough for scoring
+  fs::path list;         // optional: the images to use, one a line
+};
+
+struct DataOptions {
+  fs::path root;
+  std::vector<Source> train;
+  std::vector<Source> val;
+  std::vector<std::string> classes;
+  bool skip_empty = false;
+};
+
+// An image's or a category's id as its file gives it. 7 and "7" are the same id.
+struct Id {
+  std::string text;
+  bool is_number = false;
+};
+
+using Mask = std::variant<std::monostate, std::vector<Polygon>, Rle>;
+
+// As annotated: the box is not clipped, and objects that training cannot use are kept for scoring.
+struct Object {
+  Rect box;
+  double area = 0;
+  Mask mask;
+  int label = 0;  // an index into Dataset::classes
+  bool crowd = false;
+  bool difficult = false;
+  bool dropped = false;  // the box is empty or outside the image
+
+  bool has_mask() const { return !std::holds_alternative<std::monostate>(mask); }
+  bool trainable() const { return !crowd && !dropped; }
+};
+
+struct ImageRecord {
+  fs::path path;
+  Size size;  // after EXIF rotation
+  Id id;      // in VOC, the XML file's name without its extension
+  std::vector<Object> objects;
+};
+
+// Something in the annotations that is left out, and does not stop a run.
+struct Problem {
+  fs::path file;
+  std::string object;  // "object 3 (RBC)", "annotation 17 of a.jpg"
+  std::string cause;
+};
+
+struct Dataset {
+  std::vector<std::string> classes;
+  // For each class, the COCO categories of that name; results use the first. VOC's classes count from 1.
+  std::vector<std::vector<Id>> category_ids;
+  std::vector<ImageRecord> images;
+  std::vector<Problem> problems;
+  bool is_voc = false;  // every source is
+  bool has_masks = false;
+};
+
+// Reads the sources and checks their images. Whatever must be mended is listed in one InputError.
+// Sources are joined by class name. With no `classes`, they are COCO's categories in id order or VOC's names sorted.
+// Otherwise objects of other names are left out, with one problem for each such name.
+Dataset load_dataset(const std::vector<Source>& sources, const std::vector<std::string>& classes = {});
+
+// A hash of the annotations that training sees. Moving the data to another folder does not change it.
+std::uint64_t fingerprint(const Dataset& dataset);
+
+}  // namespace cairn

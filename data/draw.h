@@ -1,0 +1,15 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "data/detection.h"
+#include "engine/file.h"
+
+namespace cairn {
+
+// Draws every one of `detections` on the image and saves it atomically, in the format of `out`'s extension.
+void draw_detections(const fs::path& image, std::span<const Detection> detections, std::span<const std::string> classes,
+                     const fs::path& out);
+
+}  // namespace cairn

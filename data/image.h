@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "data/geometry.h"
+#include "engine/file.h"
+
+namespace cairn {
+
+enum class ChannelOrder { kRgb, kBgr };
+
+struct Image {
+  Size size;
+  std::shared_ptr<std::uint8_t> pixels;  // [height, width, 3]
+};
+
+// Decodes to three 8-bit channels, upright by its EXIF orientation. A truncated or unreadable file is an InputError.
+Image read_image(const fs::path& path, ChannelOrder order);
+
+// The size that read_image() gives. For JPEG and PNG, this reads only the file's header and its end.
+Size read_image_size(const fs::path& path);
+
+// Writes a BGR image atomically, in the format of the path's extension.
+void write_image(const fs::path& path, const Image& image);
+
+bool has_image_extension(const fs::path& path);
+
+// Each file as given, and each folder's images, sorted, with those of its subfolders.
+std::vector<fs::path> list_images(const std::vector<fs::path>& paths);
+
+}  // namespace cairn

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <cstdint>
+
+#include "engine/file.h"
+
+namespace cairn {
+
+// Generates a small COCO data set of circles, squares and triangles: train.json, val.json and images/.
+void write_sample_data(const fs::path& folder, std::uint32_t seed);
+
+}  // namespace cairn
