@@ -1,0 +1,65 @@
+#include "engine/autodiff.h"
+
+#include <algorithm>
+#include <stdexcept>
+
+namespace cairn {
+
+Backward::Backward(Graph& graph, const std::vector<Seed>& seeds, const std::vector<Tensor>& sources, AddOp add)
+    : scope_(graph), add_(add), wanted_(graph.values.size()), gradients_(graph.values.size()) {
+  for (const Tensor& source : sources) wanted_.at(source.value) = true;
+  for (const Node& node : graph.nodes) {
+    const bool depends = std::ranges::any_of(node.inputs, [&](const NamedTensor& in) { return wants(in.tensor); });
+    if (!node.gradient || !depends) continue;
+    for (const Tensor& output : node.outputs) wanted_[output.value] = true;
+  }
+
+  std::vector<bool> seeded(wanted_.size());
+  for (const Seed& seed : seeds) {
+    seeded.at(seed.tensor.value) = true;
+    gradients_[seed.tensor.value] = seed.gradient;
+  }
+  const auto reached = [&](const Tensor& output) { return wants(output) && (seeded[output.value] || of(output)); };
+
+  graph.phase = Phase::backward;
+  for (auto index = graph.nodes.size(); index-- > 0;) {
+    const Node& node = graph.nodes[index];
+    if (!node.gradient || std::ranges::none_of(node.outputs, reached)) continue;
+    scope_ = Scope(graph, {node.name + ".grad", node.source});
+    node.gradient(*this);
+  }
+}
+
+Tensor Backward::of(const Tensor& tensor) const {
+  const Tensor& gradient = gradients_.at(tensor.value);
+  return gradient ? gradient.reshaped(tensor.shape) : gradient;
+}
+
+void Backward::add(const Tensor& input, const Tensor& gradient) {
+  if (!wants(input)) return;
+  const Tensor earlier = of(input);
+  const Tensor share = gradient.reshaped(input.shape);
+  replace(input, earlier ? add_(scope_, share, earlier) : share);
+}
+
+void differentiate_parameters(Graph& graph, const std::vector<Tensor>& losses, AddOp add) {
+  std::vector<Seed> seeds(losses.size());
+  std::ranges::transform(losses, seeds.begin(), [](const Tensor& loss) { return Seed{loss}; });
+  std::vector<Tensor> trained;
+  for (const Parameter& parameter : graph.parameters) {
+    if (parameter.update != Update::frozen) trained.push_back(graph.parameter_tensors.at(parameter.name));
+  }
+
+  const Backward backward(graph, seeds, trained, add);
+  for (const Tensor& parameter : trained) {
+    const std::string& name = graph.values[parameter.value].stored_as;
+    const Tensor gradient = backward.of(parameter);
+    if (!gradient || !graph.values[gradient.value].stored_as.empty()) {
+      throw std::logic_error(name + " has no gradient of its own");
+    }
+    graph.values[gradient.value].stored_as = gradient_name(name);
+    graph.keep(gradient);
+  }
+}
+
+}  // namespace cairn

@@ -1,0 +1,116 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "engine/portable.h"
+
+namespace cairn {
+
+// Work bound to fixed addresses. Calling it runs the work on a CPU, and queues it on a GPU.
+using Task = std::function<void()>;
+
+// Device memory, aligned to kAlignment.
+using Buffer = std::unique_ptr<std::byte, std::function<void(std::byte*)>>;
+constexpr std::size_t kAlignment = 256;
+
+// y[N, H', W', K] = relu(x[N, H, W, C] * w[K, window, window, C] + bias[K] + addend[N, H', W', K]), zero-padded by
+// window / 2, or one of its gradients. With a window and a stride of 1 it is a matrix product, and runs as one.
+struct Convolution {
+  enum class Pass { forward, data_gradient, weight_gradient };  // writes y, x or w, and reads the other two
+
+  Pass pass = Pass::forward;
+  Index batch = 0;
+  Index height = 0;
+  Index width = 0;
+  Index in_channels = 0;
+  Index out_channels = 0;
+  Index window = 1;  // odd
+  Index stride = 1;
+
+  float* x = nullptr;
+  float* w = nullptr;
+  float* y = nullptr;
+
+  // Optional, and for the forward pass only. The ReLU passes NaN on.
+  const float* bias = nullptr;
+  const float* addend = nullptr;
+  bool relu = false;
+
+  // Optional: how many of the N are live, 0 included. It is clamped to [0, N]. See Device::row_chunk.
+  const std::int32_t* count = nullptr;
+
+  Index out_height() const { return ceil_div(height, stride); }
+  Index out_width() const { return ceil_div(width, stride); }
+};
+
+// Writes the `keep` smallest keys of each segment, in rising order.
+struct KeySort {
+  static constexpr std::uint64_t kAbsent = ~std::uint64_t{0};  // often most of the keys; the others are distinct
+
+  std::uint64_t* keys = nullptr;    // [segments, length]; overwritten
+  std::uint64_t* sorted = nullptr;  // [segments, length]; only the first `keep` of each segment mean anything
+  Index segments = 0;
+  Index length = 0;
+  Index keep = 0;  // at most `length`
+};
+
+// Times queued work without making the host wait for it.
+class Stopwatch {
+ public:
+  virtual ~Stopwatch() = default;
+  virtual void mark(std::size_t slot) = 0;
+  // Valid once the device has passed both marks.
+  virtual double seconds(std::size_t from, std::size_t to) const = 0;
+};
+
+// Which compilation of a kernel a device runs.
+enum class Target { avx2, avx512, cuda };
+
+// Everything that differs between a CPU and a GPU. All work goes to one queue, in order, and gives the same bits on
+// every run. Failed library calls throw DeviceError.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  virtual Target target() const = 0;
+  virtual std::string name() const = 0;
+  virtual void* stream() const = 0;  // a cudaStream_t, or null on a CPU
+
+  // Memory that can still be allocated, less the stated headroom for what the libraries and the driver take later.
+  virtual std::size_t free_bytes() const = 0;
+  // Filled with zeros. Throws InputError when there is no room.
+  virtual Buffer allocate(std::size_t bytes) = 0;
+  // The host's memory may be reused as soon as either returns.
+  virtual void upload(void* to, const void* from, std::size_t bytes) = 0;
+  virtual void download(void* to, const void* from, std::size_t bytes) = 0;
+  virtual void synchronize() = 0;
+
+  // Library calls may read and write the rows of a counted tensor up to the next multiple of this, or its capacity.
+  // Those rows are zero in what they read, and later rows may hold anything.
+  virtual Index row_chunk(Index capacity) const = 0;
+
+  // Both use the device's own workspace, whose size is fixed when the device opens.
+  virtual Task bind(const Convolution& convolution) = 0;
+  virtual Task bind(const KeySort& sort) = 0;
+
+  // One task that replays them all: as a CUDA graph on a GPU.
+  virtual Task record(std::vector<Task> tasks) = 0;
+  virtual std::unique_ptr<Stopwatch> stopwatch(std::size_t slots) = 0;
+};
+
+enum class DeviceChoice { automatic, cpu, cuda };
+
+struct DeviceOptions {
+  DeviceChoice choice = DeviceChoice::automatic;
+  int threads = 0;  // of the CPU; 0 is every core that this process may use
+};
+
+// Throws InputError, with the reason, when the chosen device cannot be used. There is no silent fallback.
+std::unique_ptr<Device> open_device(const DeviceOptions& options);
+
+}  // namespace cairn

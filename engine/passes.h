@@ -1,0 +1,19 @@
+#pragma once
+
+#include "engine/graph.h"
+
+namespace cairn {
+
+// Drops the nodes on which no kept value depends.
+void remove_dead_nodes(Graph& graph);
+
+// Makes each add, ReLU and ReLU gradient the epilogue of the node that produces its input, where nothing else reads
+// that input. It runs after autodiff, so gradients are written for plain ops only.
+void fuse_epilogues(Graph& graph);
+
+inline void optimize(Graph& graph) {
+  remove_dead_nodes(graph);
+  fuse_epilogues(graph);
+}
+
+}  // namespace cairn

@@ -1,0 +1,81 @@
+#include "engine/program.h"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "engine/binder.h"
+#include "engine/program_kernels.h"
+
+namespace cairn {
+
+Binder::Binder(const Program& program, int node, std::vector<Task>& tasks)
+    : program_(program),
+      node_(program.graph().nodes.at(node)),
+      device_(program.store().device()),
+      guard_{program.store().fault_record(), node},
+      tasks_(tasks) {}
+
+std::byte* Binder::address(ValueId value) const {
+  if (value == kNoValue) return nullptr;
+  // The plan keeps only declared tensors alive for a node.
+  std::vector<ValueId> declared = node_.reads();
+  for (const Tensor& tensor : node_.outputs) declared.push_back(tensor.value);
+  for (const Tensor& tensor : node_.scratch) declared.push_back(tensor.value);
+  if (std::ranges::count(declared, program_.graph().resolve(value)) == 0) {
+    throw std::logic_error(node_.name + " uses a tensor that it did not declare");
+  }
+  return program_.address(value);
+}
+
+Program::Program(Graph graph, const Plan& plan, Store& store) : graph_(std::move(graph)), store_(store) {
+  if (plan.bytes > store.arena().size()) throw std::logic_error("the plan is larger than the arena");
+  for (const Value& value : graph_.values) {
+    const Plan::Slot slot = plan.slots.at(addresses_.size());
+    const auto room =
+        value.stored_as.empty() ? store.arena().subspan(slot.offset, slot.bytes) : store.at(value.stored_as);
+    if (!room.empty() && room.size() < value.bytes) throw std::logic_error("a tensor is larger than planned");
+    addresses_.push_back(room.empty() ? nullptr : room.data());
+  }
+
+  std::map<Phase, std::vector<Task>> phases;
+  for (const Node& node : graph_.nodes) {
+    const std::size_t index = tasks_.size();
+    tasks_.push_back(bind(static_cast<int>(index)));
+    phases[node.phase].emplace_back([this, index] { run_node(index); });
+  }
+  for (auto& [phase, tasks] : phases) phases_[phase] = store.device().record(std::move(tasks));
+}
+
+std::vector<Task> Program::bind(int node) const {
+  std::vector<Task> tasks;
+  Binder binder(*this, node, tasks);
+  graph_.nodes[node].bind(binder);
+  for (const Tensor& output : graph_.nodes[node].outputs) {
+    if (output.count == kNoValue) continue;
+    const Index words = static_cast<Index>(output.bytes() / sizeof(float)) / output[0];
+    binder.launch(Binder::items(output[0], words), ClearDeadRows{binder.data(output), binder.live_rows(output),
+                                                                 store_.device().row_chunk(output[0]), words});
+  }
+  return tasks;
+}
+
+void Program::run() {
+  for (const auto& [phase, task] : phases_) task();
+}
+
+void Program::run_node(std::size_t node) {
+  for (const Task& task : tasks_.at(node)) task();
+}
+
+void Program::write_bytes(const Tensor& tensor, std::span<const std::byte> bytes) {
+  if (bytes.size() > tensor.bytes()) throw std::logic_error("too many values for " + describe(tensor));
+  store_.device().upload(address(tensor.value), bytes.data(), bytes.size());
+}
+
+std::size_t Program::live_bytes(const Tensor& tensor) const {
+  if (tensor.count == kNoValue) return tensor.bytes();
+  const Index count = read<std::int32_t>({tensor.count, DType::i32, {1}})[0];
+  return tensor.bytes() / tensor[0] * std::clamp<Index>(count, 0, tensor[0]);
+}
+
+}  // namespace cairn

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <map>
+#include <span>
+#include <vector>
+
+#include "engine/graph.h"
+#include "engine/plan.h"
+#include "engine/store.h"
+
+namespace cairn {
+
+// A graph whose nodes are bound to fixed addresses once, and then replayed. Programs share the store's arena, so one's
+// inputs and results last only until another is written to or run.
+class Program {
+ public:
+  Program(Graph graph, const Plan& plan, Store& store);
+  Program(const Program&) = delete;
+  Program& operator=(const Program&) = delete;
+
+  const Graph& graph() const { return graph_; }
+  Store& store() const { return store_; }
+  std::byte* address(ValueId value) const { return addresses_.at(graph_.resolve(value)); }
+
+  // None of these waits for the device.
+  void run();
+  void run(Phase phase) { phases_.at(phase)(); }
+  void run_node(std::size_t node);
+
+  // Writes the start of a tensor.
+  template <class Values>
+  void write(const Tensor& tensor, const Values& values) {
+    write_bytes(tensor, std::as_bytes(std::span(values)));
+  }
+
+  // The live rows.
+  template <class T = float>
+  std::vector<T> read(const Tensor& tensor) const {
+    std::vector<T> values(live_bytes(tensor) / sizeof(T));
+    store_.device().download(values.data(), address(tensor.value), values.size() * sizeof(T));
+    return values;
+  }
+
+ private:
+  void write_bytes(const Tensor& tensor, std::span<const std::byte> bytes);
+  std::size_t live_bytes(const Tensor& tensor) const;
+  std::vector<Task> bind(int node) const;
+
+  Graph graph_;
+  Store& store_;
+  std::vector<std::byte*> addresses_;     // by value
+  std::vector<std::vector<Task>> tasks_;  // by node
+  std::map<Phase, Task> phases_;
+};
+
+}  // namespace cairn
