@@ -4,6 +4,7 @@
 
 #include "engine/cpu/launch.h"
 #include "engine/device.h"
+#include "engine/epilogue_kernels.h"
 #include "engine/graph.h"
 
 namespace cairn {
@@ -27,7 +28,9 @@ class Binder {
   Count counts(const Tensor& tensor, Index capacity) const { return {ints(tensor), capacity, guard_}; }
   Finite finite(const Tensor& tensor) const { return {data(tensor), guard_}; }
   Count live_rows(const Tensor& tensor) const { return counts({tensor.count}, tensor[0]); }
-  const Epilogue& epilogue() const { return node_.epilogue; }
+  BoundEpilogue epilogue() const {
+    return {data(node_.epilogue.addend), data(node_.epilogue.gate), node_.epilogue.relu};
+  }
 
   static Work items(Index items, Index channels = 0) { return {{.capacity = items}, 1, channels}; }
   Work rows(const Tensor& tensor, Index per_row = 1, Index channels = 0) const {

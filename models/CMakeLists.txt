@@ -1,0 +1,1 @@
+cairn_part(models cairn_ops)

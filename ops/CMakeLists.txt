@@ -1,0 +1,1 @@
+cairn_part(ops cairn_engine)

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "models/options.h"
+#include "ops/detection/mask_targets.h"
+
+namespace cairn {
+
+// The shape of one part of a batch. The capacities matter in training only.
+struct BatchShape {
+  Index images = 1;
+  Index height = 0;  // both multiples of 32
+  Index width = 0;
+  Index objects = 1;  // of one image
+  Index polygons = 1;
+  Index points = 1;
+};
+
+struct Images {
+  Tensor pixels;  // u8[N, H, W, 3]
+  Tensor sizes;   // [N, 2]: width and height before padding
+};
+
+struct Loss {
+  std::string name;
+  Tensor value;
+};
+
+// What the host writes to and reads from a training graph.
+struct TrainingPorts {
+  Images images;
+  Truth truth;
+  Outlines outlines;  // unset without a mask head
+  Tensor draws;       // see sample_rows
+  std::vector<Loss> losses;
+  Tensor foreground;  // i32[1]: how many of the first stage's RoIs are on an object
+};
+
+// D detections of the whole batch, by image and then by falling score. All are counted.
+struct InferencePorts {
+  Images images;
+  Rois detections;
+  Tensor scores;  // [D]
+  Tensor labels;  // i32[D]
+  Tensor masks;   // [D, 28, 28] logits over each box; unset without a mask head
+};
+
+// Both fill an empty graph and optimise it, and both declare every parameter of the model, under Detectron2's names.
+// The training graph is the forward and the backward pass, and leaves its gradients in the store.
+TrainingPorts build_training(Graph& graph, const ModelOptions& options, const BatchShape& shape);
+InferencePorts build_inference(Graph& graph, const ModelOptions& options, const BatchShape& shape);
+
+}  // namespace cairn

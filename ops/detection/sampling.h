@@ -1,0 +1,28 @@
+#pragma once
+
+#include "engine/graph.h"
+
+namespace cairn {
+
+struct SampleOptions {
+  Index samples = 0;  // of each image
+  double positive_fraction = 0;
+
+  Index most_positives() const { return static_cast<Index>(static_cast<double>(samples) * positive_fraction); }
+};
+
+// Draws from each image's labels i32[N, L] (1 positive, 0 negative, -1 neither) up to most_positives() positives, then
+// negatives to make up `samples`. -> counted i32[N * min(samples, L)], holding image * L + index, ordered by image.
+//
+// `draws` is i32[3]: the seed, the step, and the first image's place in the global batch. Candidates are taken in the
+// order of Random::word(index), whose purpose is the scope's name.
+Tensor sample_rows(const Scope& scope, const Tensor& labels, const Tensor& draws, const SampleOptions& options);
+
+// The places of the ones in `flags` (i32, 0 or 1, any shape, counted or not), in rising order.
+// -> counted i32[capacity]. More ones than that is a fault.
+Tensor select_rows(const Scope& scope, const Tensor& flags, Index capacity);
+
+// table[M, ...] of f32 or i32, rows i32[R] -> [R, ...]. It has no gradient.
+Tensor gather_rows(const Scope& scope, const Tensor& table, const Tensor& rows);
+
+}  // namespace cairn
