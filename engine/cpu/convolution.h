@@ -1,0 +1,9 @@
+#pragma once
+
+#include "engine/device.h"
+
+namespace cairn {
+
+void convolve(Convolution convolution);
+
+}  // namespace cairn
