@@ -21,6 +21,7 @@ class Binder {
   T* data(const Tensor& tensor) const {
     return reinterpret_cast<T*>(address(tensor.value));
   }
+  Reals reals(const Tensor& tensor) const { return {address(tensor.value), tensor.dtype == DType::bf16}; }
   std::int32_t* ints(const Tensor& tensor) const { return data<std::int32_t>(tensor); }
 
   Guard guard() const { return guard_; }
@@ -29,7 +30,7 @@ class Binder {
   Finite finite(const Tensor& tensor) const { return {data(tensor), guard_}; }
   Count live_rows(const Tensor& tensor) const { return counts({tensor.count}, tensor[0]); }
   BoundEpilogue epilogue() const {
-    return {data(node_.epilogue.addend), data(node_.epilogue.gate), node_.epilogue.relu};
+    return {reals(node_.epilogue.addend), reals(node_.epilogue.gate), node_.epilogue.relu};
   }
 
   static Work items(Index items, Index channels = 0) { return {{.capacity = items}, 1, channels}; }

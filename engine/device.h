@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/portable.h"
+#include "engine/tensor.h"
 
 namespace cairn {
 
@@ -32,14 +32,16 @@ struct Convolution {
   Index window = 1;  // odd
   Index stride = 1;
 
-  float* x = nullptr;
-  float* w = nullptr;
-  float* y = nullptr;
+  DType dtype = DType::f32;  // of every tensor here: f32 or bf16. Sums are in fp32.
+  void* x = nullptr;
+  void* w = nullptr;
+  void* y = nullptr;
 
-  // Optional, and for the forward pass only. The ReLU passes NaN on.
-  const float* bias = nullptr;
-  const float* addend = nullptr;
-  bool relu = false;
+  // Optional, and applied to the result in this order. The ReLU passes NaN on.
+  void* bias = nullptr;    // forward only
+  void* addend = nullptr;  // forward or data gradient; in the result's shape, and never in its place
+  bool relu = false;       // forward only
+  void* gate = nullptr;    // data gradient only; the result is zero where this, in its shape, is <= 0
 
   // Optional: how many of the N are live, 0 included. It is clamped to [0, N]. See Device::row_chunk.
   const std::int32_t* count = nullptr;
@@ -79,6 +81,7 @@ class Device {
 
   virtual Target target() const = 0;
   virtual std::string name() const = 0;
+  virtual bool has_fast_bf16() const = 0;  // a CPU without it still runs bf16, by widening
   virtual void* stream() const = 0;  // a cudaStream_t, or null on a CPU
 
   // Memory that can still be allocated, less the stated headroom for what the libraries and the driver take later.

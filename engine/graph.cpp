@@ -112,6 +112,10 @@ void NodeBuilder::input(std::string_view name, const Tensor& tensor, DType dtype
   input(name, tensor, dtype, tensor.shape);
 }
 
+void NodeBuilder::reals(std::string_view name, const Tensor& tensor, const Shape& shape) {
+  input(name, tensor, tensor.dtype == DType::bf16 ? DType::bf16 : DType::f32, shape);
+}
+
 void NodeBuilder::require(bool condition, std::string_view expectation) const {
   if (condition) return;
   throw std::invalid_argument(fmt::format("{} ({}), built at {}:{}, expects {}", node_.name, node_.op->name(),

@@ -44,7 +44,7 @@ struct Epilogue {
 // What fusion may do with a node.
 enum class Fusion {
   none,
-  producer,   // it applies an epilogue's addend and ReLU to its first output
+  producer,   // it applies an epilogue to its first output
   pointwise,  // it is nothing but an epilogue on its first input
 };
 
@@ -137,6 +137,8 @@ class NodeBuilder {
   // Throws std::invalid_argument, naming the node, unless the tensor has this type. An unset tensor is passed over.
   void input(std::string_view name, const Tensor& tensor, DType dtype, const Shape& shape);
   void input(std::string_view name, const Tensor& tensor, DType dtype = DType::f32);
+  // An input of f32 or bf16.
+  void reals(std::string_view name, const Tensor& tensor, const Shape& shape);
   void require(bool condition, std::string_view expectation) const;
 
   Tensor output(DType dtype, Shape shape, ValueId count = kNoValue);

@@ -3,9 +3,8 @@
 // A pack is W neighbouring channels: one vector register on a CPU, one 16-byte access on a GPU.
 
 #include <cstring>
-#include <type_traits>
 
-#include "engine/portable.h"
+#include "engine/reals.h"
 
 namespace cairn {
 
@@ -50,15 +49,44 @@ CAIRN_SHARED Lanes<W> if_at_most(Lanes<W> a, Lanes<W> b, Lanes<W> then, Lanes<W>
 }
 
 template <int W>
+CAIRN_SHARED Lanes<W> load_bf16(const std::uint16_t* from) {
+  std::uint16_t bits[W];
+  memcpy(bits, __builtin_assume_aligned(from, sizeof bits), sizeof bits);
+  return Lanes<W>::from([&](int i) { return from_bf16(bits[i]); });
+}
+
+template <int W>
+CAIRN_SHARED void store_bf16(std::uint16_t* to, Lanes<W> pack) {
+  std::uint16_t bits[W];
+  for (int i = 0; i < W; ++i) bits[i] = to_bf16(pack[i]);
+  memcpy(__builtin_assume_aligned(to, sizeof bits), bits, sizeof bits);
+}
+
+template <int W>
 using PackOf = Lanes<W>;
 
 #else
 
-using Lanes1 = float __attribute__((vector_size(4)));
-using Lanes8 = float __attribute__((vector_size(32)));
-using Lanes16 = float __attribute__((vector_size(64)));
+template <class T, int W>
+struct Vector {
+  typedef T Type __attribute__((vector_size(sizeof(T) * W)));  // NOLINT(modernize-use-using): an alias drops the size
+};
 template <int W>
-using PackOf = std::conditional_t<W == 16, Lanes16, std::conditional_t<W == 8, Lanes8, Lanes1>>;
+using PackOf = typename Vector<float, W>::Type;
+
+template <int W>
+PackOf<W> load_bf16(const std::uint16_t* from) {
+  typename Vector<std::uint16_t, W>::Type bits;
+  memcpy(&bits, from, sizeof bits);
+  return reinterpret_cast<PackOf<W>>(__builtin_convertvector(bits, typename Vector<std::uint32_t, W>::Type) << 16);
+}
+
+template <int W>
+void store_bf16(std::uint16_t* to, PackOf<W> pack) {
+  const auto rounded = round_to_bf16(reinterpret_cast<typename Vector<std::uint32_t, W>::Type>(pack));
+  const auto bits = __builtin_convertvector(rounded, typename Vector<std::uint16_t, W>::Type);
+  memcpy(to, &bits, sizeof bits);
+}
 
 template <class Pack>
 Pack if_at_most(Pack a, Pack b, Pack then, Pack otherwise) {
@@ -96,6 +124,11 @@ struct Packs {
 
   CAIRN_SHARED static void store(float* to, Pack pack) {
     memcpy(__builtin_assume_aligned(to, kAlignment), &pack, sizeof pack);
+  }
+
+  CAIRN_SHARED static Pack load(Reals from) { return from.narrow ? load_bf16<W>(from.bf16()) : load(from.f32()); }
+  CAIRN_SHARED static void store(Reals to, Pack pack) {
+    to.narrow ? store_bf16<W>(to.bf16(), pack) : store(to.f32(), pack);
   }
 
   CAIRN_SHARED static float sum(Pack pack) {

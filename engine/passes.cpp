@@ -9,8 +9,7 @@ namespace {
 // An epilogue is an addend, then one activation.
 bool can_absorb(const Node& producer, const Epilogue& next) {
   const Epilogue& own = producer.epilogue;
-  if (producer.fusion == Fusion::none || own.relu || own.gate || (own.addend && next.addend)) return false;
-  return !next.gate || producer.fusion == Fusion::pointwise;
+  return producer.fusion != Fusion::none && !own.relu && !own.gate && !(own.addend && next.addend);
 }
 
 // Nodes without an op are the ones that a pass has taken out.

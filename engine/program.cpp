@@ -52,9 +52,11 @@ std::vector<Task> Program::bind(int node) const {
   graph_.nodes[node].bind(binder);
   for (const Tensor& output : graph_.nodes[node].outputs) {
     if (output.count == kNoValue) continue;
-    const Index words = static_cast<Index>(output.bytes() / sizeof(float)) / output[0];
-    binder.launch(Binder::items(output[0], words), ClearDeadRows{binder.data(output), binder.live_rows(output),
-                                                                 store_.device().row_chunk(output[0]), words});
+    const Index chunk = store_.device().row_chunk(output[0]);
+    if (chunk == 1) continue;
+    // An i32 is as wide as an f32, and has the same zero.
+    binder.launch(Binder::items(output[0], output.row_size()),
+                  ClearDeadRows{binder.reals(output), binder.live_rows(output), chunk, output.row_size()});
   }
   return tasks;
 }

@@ -6,7 +6,7 @@ namespace cairn {
 
 // Zeroes the rows past a tensor's count that a library call may read. Item: a row.
 struct ClearDeadRows {
-  float* data;
+  Reals data;
   Count live;
   Index chunk;
   Index row_size;

@@ -10,7 +10,7 @@
 
 namespace cairn {
 
-enum class DType { f32, i32, u8, u64 };
+enum class DType { f32, bf16, i32, u8, u64 };
 
 std::string_view name_of(DType dtype);
 std::size_t size_of(DType dtype);

@@ -51,6 +51,7 @@ struct DetectionOptions {
 
 struct ModelOptions {
   int classes = 0;
+  DType storage = DType::f32;  // of activations: f32 or bf16
   PixelStatistics pixels;
   BackboneOptions backbone;
   FpnOptions fpn;

@@ -66,6 +66,7 @@ class CpuDevice final : public Device {
     return fmt::format("CPU ({}, {} thread{})", target_ == Target::avx512 ? "AVX-512" : "AVX2", threads_,
                        threads_ == 1 ? "" : "s");
   }
+  bool has_fast_bf16() const override { return false; }
   void* stream() const override { return nullptr; }
 
   std::size_t free_bytes() const override { return std::max(usable_memory(), kHostHeadroom) - kHostHeadroom; }

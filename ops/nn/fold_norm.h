@@ -19,6 +19,6 @@ struct FoldedWeights {
 
 // The weight[K, ...] and bias[K] of one convolution that equals `weight`'s followed by the norm, with epsilon 1e-5.
 // Only `weight` has a gradient.
-FoldedWeights fold_norm(const Scope& scope, const Tensor& weight, const FrozenNorm& norm);
+FoldedWeights fold_norm(const Scope& scope, const Tensor& weight, const FrozenNorm& norm, DType storage);
 
 }  // namespace cairn

@@ -4,7 +4,7 @@
 
 namespace cairn {
 
-// x[..., C] -> [C]: the sum over every other axis, of the live rows.
+// x[..., C] -> f32[C]: the sum over every other axis, of the live rows.
 Tensor sum_rows(const Scope& scope, const Tensor& x);
 
 // x[C] -> [times, C].
