@@ -16,7 +16,7 @@ struct InputOptions {
   int max_side = 1333;
   int pad_to = 0;  // 0 is auto, which the caller resolves before use
   float flip = 0.5F;
-  ChannelOrder order = ChannelOrder::kRgb;
+  ChannelOrder order = ChannelOrder::rgb;
   std::array<float, 3> mean = {123.675F, 116.28F, 103.53F};
   std::array<float, 3> std = {58.395F, 57.12F, 57.375F};
 };

@@ -9,7 +9,7 @@
 
 namespace cairn {
 
-enum class ChannelOrder { kRgb, kBgr };
+enum class ChannelOrder { rgb, bgr };
 
 struct Image {
   Size size;
