@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <stdexcept>
+#include <vector>
+
+#include "data/detection.h"
+#include "data/score.h"
+#include "tools/model/programs.h"
+
+namespace cairn {
+
+// A check failed during inference. The store's fault record is left as it is.
+class InferenceFault : public std::runtime_error {
+ public:
+  InferenceFault(Node failed, const FaultRecord& fault, fs::path file);
+
+  Node node;  // the one that noticed
+  FaultRecord record;
+  fs::path image;
+};
+
+struct Evaluation {
+  std::vector<Detection> detections;
+  Scores scores;
+};
+
+// Finds objects, one image at a time, with the weights that the store holds. It overwrites the store's arena.
+class Detector {
+ public:
+  // Called in order, on the caller's thread, with an index into the images. It may throw to stop the work.
+  using OnImage = std::function<void(int image, std::span<const Detection> detections)>;
+
+  // The blueprint is plan_inference(config). `threads` decode images ahead, and as many paste masks.
+  Detector(const Config& config, Blueprint<InferencePorts> blueprint, Store& store, int threads = 2);
+
+  std::vector<Detection> detect(std::span<const fs::path> images, const OnImage& on_image = {});
+  // The data set's classes must be the model's.
+  Evaluation evaluate(const Dataset& dataset, const OnImage& on_image = {});
+
+  // How a program is run once its inputs are written.
+  std::function<void(Program&)> run = [](Program& program) { program.run(); };
+
+ private:
+  InputOptions input_;
+  ScoreOptions scoring_;
+  int threads_;
+  ProgramCache<InferencePorts> programs_;
+};
+
+}  // namespace cairn

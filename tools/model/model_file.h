@@ -1,0 +1,35 @@
+#pragma once
+
+// A model file holds every parameter under Detectron2's name and in its shape, and describes itself in its metadata.
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "engine/safetensors.h"
+#include "engine/weights.h"
+#include "tools/config/config.h"
+
+namespace cairn {
+
+// Takes a resolved config. Equal weights and settings give equal bytes. A weight that is not finite is refused.
+void save_model(const fs::path& path, const Weights& weights, const Config& config);
+
+// The model's own settings and classes, then `settings`. Bare tensors have only the defaults and `settings`.
+Config read_model_config(const TensorFile& file, const Settings& settings = {});
+
+// A parameter, and the name of the tensor that fills it.
+struct Assignment {
+  const Parameter* parameter = nullptr;
+  std::string tensor;
+};
+
+// Loads all of them or none. Tensors that are missing, misshapen or not finite, and any in the file that are neither
+// assigned nor `spare`, are listed in one InputError.
+void load_tensors(Weights& weights, const TensorFile& file, const std::vector<Assignment>& assignments,
+                  const std::function<bool(const std::string&)>& spare);
+
+// Loads every parameter from the tensor of its own name, in the same way.
+void load_weights(Weights& weights, const TensorFile& file);
+
+}  // namespace cairn
