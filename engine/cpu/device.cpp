@@ -5,7 +5,6 @@
 #include <cstring>
 
 #include <omp.h>
-#include <oneapi/dnnl/dnnl.h>
 #include <pmmintrin.h>
 #include <sys/mman.h>
 
@@ -33,14 +32,13 @@ class CpuStopwatch final : public Stopwatch {
   std::vector<std::chrono::steady_clock::time_point> marks_;
 };
 
-// Follows oneDNN, so that ONEDNN_MAX_CPU_ISA limits Cairn's kernels too.
-Target host_target() {
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !__builtin_cpu_supports("bmi2")) {
-    reject("this processor lacks AVX2, FMA or BMI2, which Cairn's CPU device needs");
-  }
-  // Each instruction set's value holds the bits of those it extends.
-  const bool avx512 = (dnnl_get_effective_cpu_isa() & dnnl_cpu_isa_avx512_core) == dnnl_cpu_isa_avx512_core;
-  return avx512 ? Target::avx512 : Target::avx2;
+// A page costs nothing until it is touched.
+Buffer map_pages(std::size_t bytes) {
+  bytes = std::max(bytes, kAlignment);
+  void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED) reject("cannot allocate {} MiB of memory: {}", bytes >> 20, std::strerror(errno));
+  madvise(start, bytes, MADV_HUGEPAGE);
+  return {static_cast<std::byte*>(start), [bytes](std::byte* mapped) { munmap(mapped, bytes); }};
 }
 
 void sort_segment(const KeySort& sort, Index segment) {
@@ -55,30 +53,29 @@ void sort_segment(const KeySort& sort, Index segment) {
 
 class CpuDevice final : public Device {
  public:
-  explicit CpuDevice(int threads) : target_(host_target()), threads_(use_threads(threads)) {
+  explicit CpuDevice(int threads)
+      : isa_(host_isa()),
+        threads_(use_threads(threads)),
+        convolver_(isa_, threads_, map_pages(Convolver::workspace_bytes(threads_))) {
     // Denormals are slow, and OpenMP keeps these threads.
 #pragma omp parallel
     _mm_setcsr(_mm_getcsr() | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON);
   }
 
-  Target target() const override { return target_; }
+  Target target() const override { return isa_ >= Isa::avx512 ? Target::avx512 : Target::avx2; }
   std::string name() const override {
-    return fmt::format("CPU ({}, {} thread{})", target_ == Target::avx512 ? "AVX-512" : "AVX2", threads_,
+    return fmt::format("CPU ({}, {} thread{})", isa_ >= Isa::avx512 ? "AVX-512" : "AVX2", threads_,
                        threads_ == 1 ? "" : "s");
   }
-  bool has_fast_bf16() const override { return false; }
+  bool has_fast_bf16() const override { return isa_ >= Isa::avx512_bf16; }
   void* stream() const override { return nullptr; }
 
-  std::size_t free_bytes() const override { return std::max(usable_memory(), kHostHeadroom) - kHostHeadroom; }
-
-  // A page costs nothing until it is touched.
-  Buffer allocate(std::size_t bytes) override {
-    bytes = std::max(bytes, kAlignment);
-    void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (start == MAP_FAILED) reject("cannot allocate {} MiB of memory: {}", bytes >> 20, std::strerror(errno));
-    madvise(start, bytes, MADV_HUGEPAGE);
-    return {static_cast<std::byte*>(start), [bytes](std::byte* mapped) { munmap(mapped, bytes); }};
+  std::size_t free_bytes() const override {
+    const std::size_t headroom = kHostHeadroom + Convolver::workspace_bytes(threads_);
+    return std::max(usable_memory(), headroom) - headroom;
   }
+
+  Buffer allocate(std::size_t bytes) override { return map_pages(bytes); }
 
   void upload(void* to, const void* from, std::size_t bytes) override {
     std::copy_n(static_cast<const std::byte*>(from), bytes, static_cast<std::byte*>(to));
@@ -89,7 +86,7 @@ class CpuDevice final : public Device {
   Index row_chunk(Index) const override { return 1; }
 
   Task bind(const Convolution& convolution) override {
-    return [convolution] { convolve(convolution); };
+    return [this, convolution] { convolver_.run(convolution); };
   }
 
   Task bind(const KeySort& sort) override {
@@ -109,8 +106,9 @@ class CpuDevice final : public Device {
   std::unique_ptr<Stopwatch> stopwatch(std::size_t slots) override { return std::make_unique<CpuStopwatch>(slots); }
 
  private:
-  Target target_;
+  Isa isa_;
   int threads_;
+  Convolver convolver_;
 };
 
 }  // namespace

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "engine/cpu/product.h"
+#include "engine/device.h"
+#include "engine/epilogue_kernels.h"
+
+namespace cairn {
+
+struct Span {
+  Index first = 0;
+  Index size = 0;
+
+  Index end() const { return first + size; }
+};
+
+// A block of each plane of a matrix, held densely.
+struct Block {
+  Span rows;
+  Span columns;
+  Reals data;
+  Index plane_stride = 0;
+
+  // `index` is that of the whole matrix.
+  Reals row(Index index) const { return data + (index - rows.first) * columns.size; }
+  std::byte* plane(Index index) const { return (data + index * plane_stride).data; }
+};
+
+// A convolution's tensors, by their part in its pass.
+struct Operands {
+  explicit Operands(const Convolution& convolution);
+
+  Reals source;  // x, or y in the data gradient
+  Reals weights;
+  Reals result;  // y, or x in the data gradient
+  Reals bias;
+  BoundEpilogue epilogue;
+  Index source_channels;
+  Index result_channels;
+};
+
+// Restates a pass of a convolution as one matrix product in each of some planes:
+//
+//   forward and data gradient   results[rows, columns] = patches[rows, depth] weights[depth, columns]
+//   weight gradient             weights'[columns, depth] = results'[columns, rows] patches[rows, depth]
+//
+// These matrices are never stored whole. A lowering moves blocks of them from and to the tensors, with parallel_for.
+class Lowering {
+ public:
+  virtual ~Lowering() = default;
+
+  virtual void read_patches(const Block& to) const = 0;
+  virtual void read_results(const Block& to) const = 0;
+  virtual void read_weights(const Block& to) const = 0;
+  virtual void write_results(const Block& from) const = 0;  // through the epilogue
+  virtual void write_weights(const Block& from) const = 0;
+
+  Index planes = 1;
+  Index rows = 0;
+  Index depth = 0;
+  Index columns = 0;
+  bool narrow = false;              // the factors are bf16
+  bool transposed_weights = false;  // read_weights gives [columns, depth]
+
+  // Set where a tensor already is the matrix, in whichever type.
+  Reals dense_patches;
+  Reals dense_results;
+  Reals dense_weights;
+};
+
+// Both take a convolution whose batch is all live.
+std::vector<std::unique_ptr<Lowering>> lower_directly(const Convolution& convolution, Isa isa);
+std::unique_ptr<Lowering> lower_by_winograd(const Convolution& convolution, Isa isa);
+
+bool winograd_wins(const Convolution& convolution, Isa isa);
+
+}  // namespace cairn

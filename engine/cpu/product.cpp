@@ -1,0 +1,103 @@
+#include "engine/cpu/product.h"
+
+#include <array>
+#include <map>
+
+#include <oneapi/dnnl/dnnl.hpp>
+
+#include "engine/error.h"
+
+namespace cairn {
+namespace {
+
+dnnl::memory::desc describe_matrix(Index rows, Index columns, bool narrow, bool transposed) {
+  using Type = dnnl::memory::data_type;
+  using Layout = dnnl::memory::format_tag;
+  return {{rows, columns}, narrow ? Type::bf16 : Type::f32, transposed ? Layout::ba : Layout::ab};
+}
+
+void run_sgemm(const Product& p, const void* a, const void* b, float* c) {
+  dnnl::error::wrap_c_api(
+      dnnl_sgemm(p.transposed_a ? 'T' : 'N', p.transposed_b ? 'T' : 'N', p.rows, p.columns, p.depth, 1,
+                 static_cast<const float*>(a), p.transposed_a ? p.rows : p.depth, static_cast<const float*>(b),
+                 p.transposed_b ? p.depth : p.columns, p.accumulate ? 1 : 0, c, p.columns),
+      "could not run sgemm");
+}
+
+class Matmul {
+ public:
+  Matmul(const dnnl::engine& engine, const Product& product) {
+    const auto a = describe_matrix(product.rows, product.depth, product.narrow, product.transposed_a);
+    const auto b = describe_matrix(product.depth, product.columns, product.narrow, product.transposed_b);
+    const auto c = describe_matrix(product.rows, product.columns, false, false);
+    dnnl::post_ops sum;
+    if (product.accumulate) sum.append_sum();
+    dnnl::primitive_attr attributes;
+    attributes.set_post_ops(sum);
+    attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
+#if DNNL_VERSION_MAJOR >= 3
+    const dnnl::matmul::primitive_desc plan(engine, a, b, c, attributes);
+#else
+    const dnnl::matmul::primitive_desc plan({a, b, c}, attributes, engine);
+#endif
+    primitive_ = dnnl::matmul(plan);
+    const auto unbound = [&](const dnnl::memory::desc& of) { return dnnl::memory(of, engine, DNNL_MEMORY_NONE); };
+    memories_ = {unbound(a), unbound(b), unbound(c), unbound(plan.scratchpad_desc())};
+    scratchpad_bytes_ = plan.scratchpad_desc().get_size();
+  }
+
+  std::size_t scratchpad_bytes() const { return scratchpad_bytes_; }
+
+  // The addresses of a, b, c and the scratchpad.
+  void run(const dnnl::stream& stream, const std::array<void*, 4>& addresses) const {
+    std::array<dnnl_exec_arg_t, 4> arguments{
+        {{DNNL_ARG_SRC}, {DNNL_ARG_WEIGHTS}, {DNNL_ARG_DST}, {DNNL_ARG_SCRATCHPAD}}};
+    for (std::size_t i = 0; i < arguments.size(); ++i) {
+      memories_[i].set_data_handle(addresses[i]);
+      arguments[i].memory = memories_[i].get();
+    }
+    dnnl::error::wrap_c_api(dnnl_primitive_execute(primitive_.get(), stream.get(), arguments.size(), arguments.data()),
+                            "could not execute a primitive");
+  }
+
+ private:
+  dnnl::matmul primitive_;
+  std::array<dnnl::memory, 4> memories_;
+  std::size_t scratchpad_bytes_;
+};
+
+}  // namespace
+
+Isa host_isa() {
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !__builtin_cpu_supports("bmi2")) {
+    reject("this processor lacks AVX2, FMA or BMI2, which Cairn's CPU device needs");
+  }
+  // Each instruction set's value holds the bits of those it extends.
+  const auto has = [](dnnl_cpu_isa_t isa) { return (dnnl_get_effective_cpu_isa() & isa) == isa; };
+  if (has(dnnl_cpu_isa_avx512_core_amx)) return Isa::amx;
+  if (has(dnnl_cpu_isa_avx512_core_bf16)) return Isa::avx512_bf16;
+  return has(dnnl_cpu_isa_avx512_core) ? Isa::avx512 : Isa::avx2;
+}
+
+struct Multiplier::State {
+  dnnl::engine engine{dnnl::engine::kind::cpu, 0};
+  dnnl::stream stream{engine};
+  std::map<Product, Matmul> matmuls;
+  std::vector<std::byte> scratchpad;
+};
+
+Multiplier::Multiplier() : state_(std::make_unique<State>()) {}
+Multiplier::~Multiplier() = default;
+
+void Multiplier::multiply(const Product& product, void* a, void* b, float* c) try {
+  if (!product.narrow && 1 > !product.transposed_a) return run_sgemm(product, a, b, c);
+  auto& [engine, stream, matmuls, scratchpad] = *state_;
+  const Matmul& matmul = matmuls.try_emplace(product, engine, product).first->second;
+  if (scratchpad.size() < matmul.scratchpad_bytes()) scratchpad.resize(matmul.scratchpad_bytes());
+  matmul.run(stream, {a, b, c, scratchpad.data()});
+} catch (const dnnl::error& error) {
+  throw DeviceError(fmt::format("oneDNN failed in a {} x {} x {} matrix product: {}", product.rows, product.depth,
+                                product.columns, error.what()));
+}
+
+}  // namespace cairn

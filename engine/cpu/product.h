@@ -1,0 +1,45 @@
+#pragma once
+
+// All that Cairn asks of oneDNN: which instructions it may use, and matrix products on one thread.
+
+#include <compare>
+#include <memory>
+
+#include "engine/portable.h"
+
+namespace cairn {
+
+// Each level has the instructions of those before it.
+enum class Isa { avx2, avx512, avx512_bf16, amx };
+
+// Follows oneDNN, so that ONEDNN_MAX_CPU_ISA limits Cairn's kernels too. Throws InputError below AVX2.
+Isa host_isa();
+
+// c[rows, columns] = a[rows, depth] b[depth, columns]. All are dense and row-major, and c is f32.
+struct Product {
+  Index rows = 0;
+  Index columns = 0;
+  Index depth = 0;
+  bool narrow = false;        // a and b are bf16
+  bool transposed_a = false;  // stored as [depth, rows]
+  bool transposed_b = false;  // stored as [columns, depth]
+  bool accumulate = false;    // adds to c
+
+  auto operator<=>(const Product&) const = default;
+};
+
+// Keeps generated code for every product that it meets, so callers draw their sizes from a small set. It is for one
+// thread at a time, whose OpenMP thread count must be 1.
+class Multiplier {
+ public:
+  Multiplier();
+  ~Multiplier();
+
+  void multiply(const Product& product, void* a, void* b, float* c);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace cairn

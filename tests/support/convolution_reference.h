@@ -1,0 +1,57 @@
+#pragma once
+
+// A convolution and its gradients straight from the definition, in double precision.
+
+#include <algorithm>
+#include <vector>
+
+#include "engine/device.h"
+
+namespace cairn::test {
+
+// Laid out as in Convolution. The optional ones may be empty.
+struct ConvolutionTensors {
+  std::vector<double> x, w, y, bias, addend, gate;
+};
+
+// What the pass writes, for `c.batch` live images. Of `c`, only the pass, the sizes and `relu` are read.
+inline std::vector<double> reference_convolution(const Convolution& c, const ConvolutionTensors& tensors) {
+  using Pass = Convolution::Pass;
+  const Index C = c.in_channels;
+  const Index K = c.out_channels;
+  const Index taps = c.window * c.window;
+  const Index outputs = c.batch * c.out_height() * c.out_width();
+  std::vector<double> result(c.pass == Pass::forward         ? outputs * K
+                             : c.pass == Pass::data_gradient ? c.batch * c.height * c.width * C
+                                                             : K * taps * C);
+  for (Index output = 0; output < outputs; ++output) {
+    const Index line = output / c.out_width();
+    for (Index tap = 0; tap < taps; ++tap) {
+      const Index row = line % c.out_height() * c.stride + tap / c.window - c.window / 2;
+      const Index column = output % c.out_width() * c.stride + tap % c.window - c.window / 2;
+      if (row < 0 || row >= c.height || column < 0 || column >= c.width) continue;
+      const Index x = ((line / c.out_height() * c.height + row) * c.width + column) * C;
+      for (Index k = 0; k < K; ++k) {
+        const Index y = output * K + k;
+        const Index w = (k * taps + tap) * C;
+        if (c.pass == Pass::forward) {
+          double sum = 0;
+          for (Index i = 0; i < C; ++i) sum += tensors.x[x + i] * tensors.w[w + i];
+          result[y] += sum;
+        } else if (c.pass == Pass::data_gradient) {
+          for (Index i = 0; i < C; ++i) result[x + i] += tensors.y[y] * tensors.w[w + i];
+        } else {
+          for (Index i = 0; i < C; ++i) result[w + i] += tensors.y[y] * tensors.x[x + i];
+        }
+      }
+    }
+  }
+  for (std::size_t i = 0; i < result.size(); ++i) {
+    if (!tensors.bias.empty()) result[i] += tensors.bias[i % K];
+    if (!tensors.addend.empty()) result[i] += tensors.addend[i];
+    if ((c.relu && result[i] <= 0) || (!tensors.gate.empty() && tensors.gate[i] <= 0)) result[i] = 0;
+  }
+  return result;
+}
+
+}  // namespace cairn::test
