@@ -31,6 +31,9 @@ struct Id {
   bool is_number = false;
 };
 
+// Numbers by value, then strings.
+bool operator<(const Id& a, const Id& b);
+
 using Mask = std::variant<std::monostate, std::vector<Polygon>, Rle>;
 
 // As annotated: the box is not clipped, and objects that training cannot use are kept for scoring.
@@ -64,11 +67,13 @@ struct Problem {
 struct Dataset {
   std::vector<std::string> classes;
   // For each class, the COCO categories of that name; results use the first. VOC's classes count from 1.
+  // A class that no source declares has none.
   std::vector<std::vector<Id>> category_ids;
   std::vector<ImageRecord> images;
   std::vector<Problem> problems;
   bool is_voc = false;  // every source is
   bool has_masks = false;
+  bool is_listed = false;  // a list chose its images
 };
 
 // Reads the sources and checks their images. Whatever must be mended is listed in one InputError.

@@ -9,6 +9,7 @@
 namespace cairn {
 
 // Draws every one of `detections` on the image and saves it atomically, in the format of `out`'s extension.
+// A small image is enlarged, so that its labels can be read.
 void draw_detections(const fs::path& image, std::span<const Detection> detections, std::span<const std::string> classes,
                      const fs::path& out);
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "data/geometry.h"
@@ -27,7 +28,10 @@ void write_image(const fs::path& path, const Image& image);
 
 bool has_image_extension(const fs::path& path);
 
-// Each file as given, and each folder's images, sorted, with those of its subfolders.
+// The file's name without an image's extension. Any other dot stays.
+std::string image_stem(const fs::path& path);
+
+// Each file as given, and each folder's images, sorted, with those of its subfolders. Hidden files are skipped.
 std::vector<fs::path> list_images(const std::vector<fs::path>& paths);
 
 }  // namespace cairn

@@ -1,0 +1,222 @@
+#include "data/json.h"
+
+#include <cstring>
+#include <numeric>
+
+#include "data/limits.h"
+#include "data/text.h"
+
+namespace cairn {
+namespace {
+
+const char* skip_blanks(const char* at) { return at + std::strspn(at, " \t\r\n"); }
+
+simdjson::dom::array as_list(Json value, std::string_view what) {
+  simdjson::dom::array list;
+  if (value.get(list)) reject("{} should be a list", what);
+  return list;
+}
+
+double as_coordinate(Json value) { return checked_coordinate(as_number(value, "a coordinate")); }
+
+Rle as_rle(Json value) {
+  const simdjson::dom::array sides = as_list(get_field(value, "size"), "the RLE's size");
+  if (sides.size() != 2) reject("the RLE's size should be [height, width]");
+  const auto side = [&](int i) { return as_number(sides.at(i).value(), "the RLE's size"); };
+  Rle mask{checked_size(side(1), side(0)), {}};
+
+  const Json counts = get_field(value, "counts");
+  if (counts.is_string()) {
+    mask.counts = decode_counts(counts.get_string().value());
+  } else {
+    for (const Json count : as_list(counts, "the RLE's counts")) {
+      const double run = as_number(count, "a count");
+      if (run < 0 || run > kMaxImagePixels) reject("the RLE holds a run of {} pixels", run);
+      mask.counts.push_back(static_cast<std::uint32_t>(run));
+    }
+  }
+  mask.counts.shrink_to_fit();
+  const std::int64_t sum = std::accumulate(mask.counts.begin(), mask.counts.end(), std::int64_t{0});
+  if (sum != std::int64_t{mask.size.width} * mask.size.height) {
+    reject("the RLE's runs add up to {} pixels, but its size is {}x{}", sum, mask.size.width, mask.size.height);
+  }
+  return mask;
+}
+
+void read_polygons(simdjson::dom::array list, CocoShape& shape) {
+  std::vector<Polygon> polygons;
+  std::size_t points = 0;
+  const auto add = [&](simdjson::dom::array numbers) {
+    const std::size_t count = numbers.size();
+    if ((points += count / 2) > kMaxPointsInObject) {
+      reject("its polygons have more than the limit of {} points", kMaxPointsInObject);
+    }
+    if (count < 6 || count % 2 != 0) {
+      shape.bad_polygons += count > 0;
+      return;
+    }
+    auto number = numbers.begin();
+    const auto next = [&] { return polygon_coordinate(as_coordinate(*number++)); };
+    for (Point& point : polygons.emplace_back(count / 2)) point = {next(), next()};
+  };
+  if (list.size() > 0 && !(*list.begin()).is_array()) {
+    add(list);  // one polygon without the list around it
+  } else {
+    for (const Json numbers : list) add(as_list(numbers, "a polygon"));
+  }
+  if (!polygons.empty()) shape.mask = std::move(polygons);
+}
+
+}  // namespace
+
+JsonFile::JsonFile(fs::path path) : path_(std::move(path)), text_(read_file(path_, kMaxJsonBytes)) {
+  const char* at = skip_blanks(utf8_text(text_, path_).data());
+  if (*at == '[') {
+    lists_[kWholeFile] = at;
+    at = skip_value(at);
+  } else if (*at == '{') {
+    at = walk(at, '}', [&](const char* key) {
+      if (*key != '"') fail(key, "expected a key in double quotes");
+      const char* key_end = skip_value(key);
+      const char* colon = skip_blanks(key_end);
+      if (*colon != ':') fail(colon, "expected ':'");
+      const char* value = skip_blanks(colon + 1);
+      const std::string_view name(key + 1, key_end - 1);
+      if (*value == '[' && name != kWholeFile && !lists_.emplace(name, value).second) fail(key, "a key is repeated");
+      return skip_value(value);
+    });
+  } else {
+    fail(at, "expected '{' or '['");
+  }
+  at = skip_blanks(at);
+  if (at != text_.data() + text_.size()) fail(at, "more text follows the first value");
+}
+
+void JsonFile::for_each(std::string_view key, const std::function<void(Json, std::size_t)>& visit) const {
+  if (!has_list(key)) reject("{}: there is no \"{}\" list", path_.string(), key);
+  simdjson::dom::parser parser;
+  std::size_t number = 0;
+  walk(lists_.at(key), ']', [&](const char* begin) {
+    const char* end = skip_value(begin);
+    if (end - begin > kMaxJsonItemBytes) {
+      reject("{}: an item is larger than the limit of {} MiB", path_.string(), kMaxJsonItemBytes >> 20);
+    }
+    const bool needs_padding = text_.data() + text_.size() - end < std::ptrdiff_t{simdjson::SIMDJSON_PADDING};
+    Json item;
+    if (const auto error = parser.parse(begin, end - begin, needs_padding).get(item)) {
+      fail(begin, fmt::format("in the item that starts here: {}", simdjson::error_message(error)));
+    }
+    visit(item, ++number);
+    return end;
+  });
+}
+
+// Finds where a value ends, by its quotes and brackets alone.
+const char* JsonFile::skip_value(const char* at) const {
+  if (*at != '"' && *at != '[' && *at != '{') return at + std::strcspn(at, ",]} \t\r\n");
+  int depth = 0;
+  bool in_string = false;
+  do {
+    at += std::strcspn(at, in_string ? "\"\\" : "\"[]{}");
+    const char mark = *at;
+    if (mark == '\0') fail(at, "a quote or a bracket is never closed");
+    if (mark == '\\' && at[1] != '\0') ++at;
+    if (mark == '"') in_string = !in_string;
+    if (mark == ']' || mark == '}') --depth;
+    if ((mark == '[' || mark == '{') && ++depth > kMaxJsonDepth) {
+      reject("{}: values are nested deeper than the limit of {}", path_.string(), kMaxJsonDepth);
+    }
+    ++at;
+  } while (in_string || depth > 0);
+  return at;
+}
+
+// Goes from an opening bracket to just past `close`. `take_item` gets an item's start and returns its end.
+const char* JsonFile::walk(const char* at, char close, const std::function<const char*(const char*)>& take_item) const {
+  at = skip_blanks(at + 1);
+  while (*at != close) {
+    at = skip_blanks(take_item(at));
+    if (*at == close) break;
+    if (*at != ',') fail(at, fmt::format("expected ',' or '{}'", close));
+    at = skip_blanks(at + 1);
+  }
+  return at + 1;
+}
+
+void JsonFile::fail(const char* at, std::string_view cause) const {
+  const std::string_view before(text_.data(), at);
+  if (before.size() == text_.size()) reject("{}: the JSON is empty or cut short: {}", path_.string(), cause);
+  reject("{}: not valid JSON at line {}, column {}: {}", path_.string(), std::ranges::count(before, '\n') + 1,
+         before.size() - before.rfind('\n'), cause);
+}
+
+std::optional<Json> find_field(Json object, std::string_view key) {
+  Json value;
+  if (object[key].get(value) || value.is_null()) return std::nullopt;
+  return value;
+}
+
+Json get_field(Json object, std::string_view key) {
+  const std::optional<Json> value = find_field(object, key);
+  if (!value) reject("\"{}\" is missing", key);
+  return *value;
+}
+
+double as_number(Json value, std::string_view what) {
+  double number = 0;
+  if (!value.get(number)) return number;
+  if (!value.is_string()) reject("{} should be a number", what);
+  return parse_number(value.get_string().value(), what);
+}
+
+Id get_id(Json object, std::string_view key) {
+  const Json value = get_field(object, key);
+  if (value.is_string()) return {std::string(trim(value.get_string().value())), false};
+  if (value.is_int64()) return {std::to_string(value.get_int64().value()), true};
+  if (value.is_uint64()) return {std::to_string(value.get_uint64().value()), true};
+  if (value.is_double()) return {fmt::format("{}", value.get_double().value()), true};  // 7.0 is 7
+  reject("\"{}\" should be a number or a string", key);
+}
+
+std::string get_name(Json object, std::string_view key) {
+  std::string name = get_id(object, key).text;
+  if (name.empty()) reject("\"{}\" is empty", key);
+  return name;
+}
+
+bool get_flag(Json object, std::string_view key) {
+  const std::optional<Json> value = find_field(object, key);
+  if (!value) return false;
+  if (value->is_string()) return parse_flag(value->get_string().value(), key);
+  return value->is_bool() ? value->get_bool().value() : as_number(*value, key) != 0;
+}
+
+CocoShape get_shape(Json object, Size image) {
+  CocoShape shape;
+  if (const std::optional<Json> mask = find_field(object, "segmentation")) {
+    if (mask->is_object()) {
+      shape.mask = as_rle(*mask);
+    } else {
+      read_polygons(as_list(*mask, "\"segmentation\""), shape);
+    }
+  }
+  const auto* rle = std::get_if<Rle>(&shape.mask);
+  const auto* polygons = std::get_if<std::vector<Polygon>>(&shape.mask);
+  if (rle && image != Size{} && rle->size != image) {
+    reject("the RLE is {}x{}, but the image is {}x{}", rle->size.width, rle->size.height, image.width, image.height);
+  }
+
+  const std::optional<Json> box = find_field(object, "bbox");
+  const std::size_t count = box ? as_list(*box, "\"bbox\"").size() : 0;
+  if (count == 4) {
+    const auto at = [&](int i) { return as_coordinate(box->at(i).value()); };
+    shape.box = {at(0), at(1), at(0) + at(2), at(1) + at(3)};
+  } else if (count == 0 && (rle || polygons)) {
+    shape.box = rle ? bounding_box(*rle) : bounding_box(*polygons);
+  } else {
+    reject("\"bbox\" should be [x, y, width, height]");
+  }
+  return shape;
+}
+
+}  // namespace cairn

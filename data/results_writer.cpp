@@ -1,0 +1,64 @@
+#include <set>
+
+#include <nlohmann/json.hpp>
+
+#include "data/results.h"
+#include "engine/error.h"
+
+namespace cairn {
+namespace {
+
+// A file's name need not be UTF-8, but JSON must be.
+std::string json_string(const std::string& text) {
+  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+std::string id_json(const Id& id) { return id.is_number ? id.text : json_string(id.text); }
+
+// One detection a line. `images` and `classes` hold each one's key and value; a class without them is left out.
+std::string detections_json(std::span<const Detection> detections, const std::vector<std::string>& images,
+                            const std::vector<std::string>& classes) {
+  std::string text = "[";
+  for (const Detection& detection : detections) {
+    if (classes.at(detection.label).empty()) continue;
+    const auto [x, y, width, height] = to_xywh(detection.box);
+    text += text.size() > 1 ? ",\n" : "\n";
+    text += fmt::format(R"({{{}, {}, "score": {}, "bbox": [{}, {}, {}, {}])", images.at(detection.image),
+                        classes[detection.label], detection.score, x, y, width, height);
+    if (const auto& mask = detection.mask) {
+      text += fmt::format(R"(, "segmentation": {{"size": [{}, {}], "counts": {}}})", mask->size.height,
+                          mask->size.width, json_string(encode_counts(mask->counts)));
+    }
+    text += '}';
+  }
+  text += "\n]\n";
+  return text;
+}
+
+}  // namespace
+
+std::string coco_results_json(const Dataset& dataset, std::span<const Detection> detections) {
+  std::set<std::string> used;
+  const auto entry = [&](std::string_view key, const Id& id) {
+    if (!used.insert(std::string(key) + id.text).second) {
+      reject("the sources give {} {} two meanings, so COCO results need one source at a time", key, id.text);
+    }
+    return fmt::format("\"{}\": {}", key, id_json(id));
+  };
+  std::vector<std::string> images;
+  for (const ImageRecord& record : dataset.images) images.push_back(entry("image_id", record.id));
+  std::vector<std::string> classes;
+  for (const auto& ids : dataset.category_ids) classes.push_back(ids.empty() ? "" : entry("category_id", ids.front()));
+  return detections_json(detections, images, classes);
+}
+
+std::string predictions_json(std::span<const fs::path> files, std::span<const std::string> classes,
+                             std::span<const Detection> detections) {
+  std::vector<std::string> file_entries;
+  for (const fs::path& file : files) file_entries.push_back("\"file\": " + json_string(file.string()));
+  std::vector<std::string> class_entries;
+  for (const std::string& name : classes) class_entries.push_back("\"category\": " + json_string(name));
+  return detections_json(detections, file_entries, class_entries);
+}
+
+}  // namespace cairn

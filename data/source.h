@@ -1,0 +1,67 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "data/dataset.h"
+
+// The readers of single sources, and what they share.
+namespace cairn {
+
+// Gathers what must be mended, so that one message can list it.
+class Errors {
+ public:
+  void add(std::string message);
+
+  // Keeps the message of an InputError that `action` throws.
+  void attempt(const std::function<void()>& action);
+
+  // The same for action(0) to action(count - 1), on threads. Messages are kept in order.
+  void attempt_each(std::size_t count, const std::function<void(std::size_t)>& action);
+
+  void throw_if_any() const;
+
+ private:
+  std::vector<std::string> first_;
+  std::size_t count_ = 0;
+};
+
+// The names in a folder, sorted, without hidden ones.
+std::vector<fs::path> list_folder(const fs::path& folder);
+
+// Finds images by the names that annotations give them.
+class ImageFolder {
+ public:
+  explicit ImageFolder(fs::path folder);
+
+  // The longest end of `name` that is in the folder, else `name` if absolute, else its stem with another extension.
+  std::optional<fs::path> find(const fs::path& name) const;
+  std::optional<fs::path> find_stem(const std::string& stem) const;
+
+ private:
+  fs::path folder_;
+  std::unordered_multimap<std::string, std::string> names_by_stem_;
+};
+
+// Sets the record's path and size from the image, which must have any size that the record states.
+void attach_image(ImageRecord& record, const fs::path& image);
+
+// Refuses an image that two records reached by different names: one of them would get the wrong pixels.
+void check_distinct_images(const std::vector<ImageRecord>& records, const std::vector<std::string>& names,
+                           const fs::path& annotations, Errors& errors);
+
+// The values of the names in a list of images, in its order and once each. Unknown names are errors.
+std::vector<int> read_image_list(const Source& source, const std::unordered_map<std::string, int>& known,
+                                 Errors& errors);
+
+// Adds an object to its image. Where it is dropped, returns the cause.
+std::optional<std::string> add_object(ImageRecord& record, Object object);
+
+// In these, two classes may have the same name.
+Dataset read_coco(const Source& source, Errors& errors);
+Dataset read_voc(const Source& source, Errors& errors);
+
+}  // namespace cairn

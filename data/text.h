@@ -1,0 +1,71 @@
+#pragma once
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <string>
+#include <string_view>
+
+#include "engine/error.h"
+#include "engine/file.h"
+
+// Small helpers for what users write.
+namespace cairn {
+
+inline std::string_view trim(std::string_view text, std::string_view blanks = " \t\r\n") {
+  text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
+  return text.substr(0, text.find_last_not_of(blanks) + 1);
+}
+
+inline std::string lower_case(std::string text) {
+  for (char& letter : text) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return text;
+}
+
+// The text of a UTF-8 file, without its byte-order mark.
+inline std::string_view utf8_text(std::string_view bytes, const fs::path& file) {
+  if (bytes.substr(0, 4).find('\0') != std::string_view::npos) {
+    reject("{}: the file is UTF-16 or not text; save it as UTF-8", file.string());
+  }
+  return bytes.substr(bytes.starts_with("\xEF\xBB\xBF") ? 3 : 0);
+}
+
+// A finite number, or an InputError that names it as `what`.
+inline double parse_number(std::string_view text, std::string_view what) {
+  const std::string_view digits = trim(text, " \t\r\n+");
+  double value = 0;
+  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
+  if (error != std::errc() || end != digits.data() + digits.size() || !std::isfinite(value)) {
+    reject("{} should be a number such as 12 or 12.5, not \"{:.40}\"", what, text);
+  }
+  return value;
+}
+
+inline bool parse_flag(std::string_view text, std::string_view what) {
+  const std::string word = lower_case(std::string(trim(text)));
+  if (word == "true" || word == "yes") return true;
+  if (word.empty() || word == "false" || word == "no" || word == "unspecified") return false;
+  return parse_number(text, what) != 0;
+}
+
+// A path as any system writes it.
+inline fs::path parse_path(std::string_view text) {
+  std::string path(trim(text));
+  std::ranges::replace(path, '\\', '/');
+  return path;
+}
+
+// Such as the ._NAME files that macOS leaves beside each file in an archive.
+inline bool is_hidden(const fs::path& path) { return path.filename().string().starts_with('.'); }
+
+// Runs `action`, and starts the message of any InputError with `place()`.
+template <class Place, class Action>
+auto with_place(const Place& place, const Action& action) {
+  try {
+    return action();
+  } catch (const InputError& error) {
+    reject("{}: {}", place(), error.what());
+  }
+}
+
+}  // namespace cairn
