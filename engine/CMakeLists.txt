@@ -3,5 +3,10 @@ find_package(nlohmann_json REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 # Debian's CMake package for oneDNN demands OpenCL, which the CPU engine does not need.
 find_library(DNNL_LIBRARY dnnl REQUIRED)
+find_library(XXHASH_LIBRARY xxhash REQUIRED)
 
-cairn_part(engine fmt::fmt nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX ${DNNL_LIBRARY})
+cairn_part(engine fmt::fmt nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX ${DNNL_LIBRARY} ${XXHASH_LIBRARY})
+if(CAIRN_HAS_CUDA)
+  target_link_libraries(cairn_engine PUBLIC cairn_cuda)
+  set_source_files_properties(cuda/facts.cpp PROPERTIES COMPILE_DEFINITIONS "CAIRN_CUDA_TARGETS=\"${CAIRN_CUDA_TARGETS}\"")
+endif()

@@ -1,6 +1,7 @@
 #pragma once
 
-// A pack is W neighbouring channels: one vector register on a CPU, one 16-byte access on a GPU.
+// A pack is W neighbouring channels: one vector register on a CPU, one or two 16-byte accesses on a GPU.
+// Tensors start on 256 bytes and W divides the channels, so every pack is aligned.
 
 #include <cstring>
 
@@ -11,7 +12,7 @@ namespace cairn {
 #ifdef __CUDACC__
 
 template <int W>
-struct alignas(4 * W) Lanes {
+struct alignas(W < 4 ? 4 * W : 16) Lanes {
   float lanes[W];
 
   CAIRN_SHARED float operator[](int lane) const { return lanes[lane]; }
@@ -29,6 +30,9 @@ struct alignas(4 * W) Lanes {
   }
   CAIRN_SHARED Lanes operator*(Lanes b) const {
     return from([&](int i) { return lanes[i] * b[i]; });
+  }
+  CAIRN_SHARED Lanes operator/(Lanes b) const {
+    return from([&](int i) { return lanes[i] / b[i]; });
   }
   CAIRN_SHARED Lanes operator+(float b) const {
     return from([&](int i) { return lanes[i] + b; });
@@ -48,18 +52,46 @@ CAIRN_SHARED Lanes<W> if_at_most(Lanes<W> a, Lanes<W> b, Lanes<W> then, Lanes<W>
   return Lanes<W>::from([&](int i) { return a[i] <= b[i] ? then[i] : otherwise[i]; });
 }
 
+// From sm_80 this is one instruction. It rounds as to_bf16 does, and NaN stays NaN.
+CAIRN_SHARED inline std::uint32_t to_bf16_pair(float low, float high) {
+#if __CUDA_ARCH__ >= 800
+  std::uint32_t pair;
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  return pair;
+#else
+  return to_bf16(low) | std::uint32_t{to_bf16(high)} << 16;
+#endif
+}
+
+template <int W>
+CAIRN_SHARED Lanes<W> load_f32(const float* from) {
+  return *reinterpret_cast<const Lanes<W>*>(from);
+}
+
+template <int W>
+CAIRN_SHARED void store_f32(float* to, Lanes<W> pack) {
+  *reinterpret_cast<Lanes<W>*>(to) = pack;
+}
+
 template <int W>
 CAIRN_SHARED Lanes<W> load_bf16(const std::uint16_t* from) {
-  std::uint16_t bits[W];
-  memcpy(bits, __builtin_assume_aligned(from, sizeof bits), sizeof bits);
-  return Lanes<W>::from([&](int i) { return from_bf16(bits[i]); });
+  if constexpr (W == 8) {
+    const uint4 bits = *reinterpret_cast<const uint4*>(from);
+    const std::uint32_t pairs[] = {bits.x, bits.y, bits.z, bits.w};
+    return Lanes<W>::from([&](int i) { return from_bf16(static_cast<std::uint16_t>(pairs[i / 2] >> i % 2 * 16)); });
+  } else {
+    return Lanes<W>::from([&](int i) { return from_bf16(from[i]); });
+  }
 }
 
 template <int W>
 CAIRN_SHARED void store_bf16(std::uint16_t* to, Lanes<W> pack) {
-  std::uint16_t bits[W];
-  for (int i = 0; i < W; ++i) bits[i] = to_bf16(pack[i]);
-  memcpy(__builtin_assume_aligned(to, sizeof bits), bits, sizeof bits);
+  if constexpr (W == 8) {
+    const auto pair = [&](int i) { return to_bf16_pair(pack[i], pack[i + 1]); };
+    *reinterpret_cast<uint4*>(to) = {pair(0), pair(2), pair(4), pair(6)};
+  } else {
+    for (int i = 0; i < W; ++i) to[i] = to_bf16(pack[i]);
+  }
 }
 
 template <int W>
@@ -75,10 +107,22 @@ template <int W>
 using PackOf = typename Vector<float, W>::Type;
 
 template <int W>
+PackOf<W> load_f32(const float* from) {
+  PackOf<W> pack;
+  memcpy(&pack, __builtin_assume_aligned(from, sizeof pack), sizeof pack);
+  return pack;
+}
+
+template <int W>
+void store_f32(float* to, PackOf<W> pack) {
+  memcpy(__builtin_assume_aligned(to, sizeof pack), &pack, sizeof pack);
+}
+
+template <int W>
 PackOf<W> load_bf16(const std::uint16_t* from) {
   typename Vector<std::uint16_t, W>::Type bits;
   memcpy(&bits, from, sizeof bits);
-  return reinterpret_cast<PackOf<W>>(__builtin_convertvector(bits, typename Vector<std::uint32_t, W>::Type) << 16);
+  return reinterpret_cast<PackOf<W> >(__builtin_convertvector(bits, typename Vector<std::uint32_t, W>::Type) << 16);
 }
 
 template <int W>
@@ -88,12 +132,23 @@ void store_bf16(std::uint16_t* to, PackOf<W> pack) {
   memcpy(to, &bits, sizeof bits);
 }
 
+#endif
+
+// For a float, and lane by lane for a CPU's pack.
 template <class Pack>
-Pack if_at_most(Pack a, Pack b, Pack then, Pack otherwise) {
+CAIRN_SHARED Pack if_at_most(Pack a, Pack b, Pack then, Pack otherwise) {
   return a <= b ? then : otherwise;
 }
 
-#endif
+template <class Pack>
+CAIRN_SHARED Pack larger(Pack a, Pack b) {
+  return if_at_most(a, b, b, a);
+}
+
+template <class Pack>
+CAIRN_SHARED Pack smaller(Pack a, Pack b) {
+  return if_at_most(a, b, a, b);
+}
 
 // The packs of a row that one work item handles: all of them on a CPU, one on a GPU. Iterating gives each pack's first
 // channel.
@@ -116,15 +171,8 @@ struct Packs {
 
   CAIRN_SHARED static Pack zero() { return Pack{}; }
 
-  CAIRN_SHARED static Pack load(const float* from) {
-    Pack pack;
-    memcpy(&pack, __builtin_assume_aligned(from, kAlignment), sizeof pack);
-    return pack;
-  }
-
-  CAIRN_SHARED static void store(float* to, Pack pack) {
-    memcpy(__builtin_assume_aligned(to, kAlignment), &pack, sizeof pack);
-  }
+  CAIRN_SHARED static Pack load(const float* from) { return load_f32<W>(from); }
+  CAIRN_SHARED static void store(float* to, Pack pack) { store_f32<W>(to, pack); }
 
   CAIRN_SHARED static Pack load(Reals from) { return from.narrow ? load_bf16<W>(from.bf16()) : load(from.f32()); }
   CAIRN_SHARED static void store(Reals to, Pack pack) {
@@ -136,10 +184,6 @@ struct Packs {
     for (int lane = 0; lane < W; ++lane) total += pack[lane];
     return total;
   }
-
- private:
-  // Tensors start on 256 bytes, and W divides the channels.
-  static constexpr int kAlignment = 4 * W;
 };
 
 }  // namespace cairn

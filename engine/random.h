@@ -8,7 +8,7 @@
 
 // The two headers clash, and give the same bits.
 #ifdef __CUDACC__
-#include <curand_kernel.h>
+#include <curand_philox4x32_x.h>
 #else
 #include <Random123/philox.h>
 #endif

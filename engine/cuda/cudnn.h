@@ -1,0 +1,55 @@
+#pragma once
+
+#include <array>
+#include <bitset>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <cudnn_graph.h>
+
+#include "engine/cuda/handles.h"
+#include "engine/device.h"
+
+namespace cairn {
+
+using CudnnHandle = Owned<cudnnHandle_t, cudnnDestroy>;
+using CudnnDescriptor = Owned<cudnnBackendDescriptor_t, cudnnBackendDestroyDescriptor>;
+
+CudnnHandle open_cudnn(cudaStream_t stream);
+
+// How cuDNN runs a convolution. It never applies the ReLU or the gate: none of its tensor-core engines is noted as
+// passing NaN on, and it fuses a gate only by compiling at run time.
+struct CudnnPlan {
+  bool adds_bias = false;
+  bool adds_addend = false;
+  std::bitset<64> notes;  // of the engine, by cudnnBackendNumericalNote_t
+  std::size_t workspace_bytes = 0;
+  std::vector<CudnnDescriptor> parts;  // all that `execution` was made from
+  CudnnDescriptor execution;
+};
+
+// Chooses by rule: the first engine in the order of cuDNN's heuristics that is precompiled, deterministic, sums in
+// fp32, does not round f32 to TF32, and fits the workspace.
+class CudnnPlanner {
+ public:
+  explicit CudnnPlanner(cudnnHandle_t handle) : handle_(handle) {}
+  // For a card that need not be here, from cuDNN's JSON description of it. Such plans cannot run.
+  explicit CudnnPlanner(const std::string& card);
+
+  // Of the addresses, it matters only whether the bias and the addend are set. Throws DeviceError if no engine will do.
+  std::shared_ptr<const CudnnPlan> plan(const Convolution& convolution);
+
+  Task bind(std::shared_ptr<const CudnnPlan> plan, const Convolution& convolution, const Queue& queue) const;
+
+ private:
+  std::optional<CudnnPlan> choose(const Convolution& convolution, bool bias, bool addend) const;
+
+  cudnnHandle_t handle_ = nullptr;
+  CudnnDescriptor card_;  // in place of the handle
+  std::map<std::array<Index, 11>, std::shared_ptr<const CudnnPlan>> plans_;
+};
+
+}  // namespace cairn

@@ -1,0 +1,119 @@
+#include "engine/cuda/device.h"
+
+#include <algorithm>
+
+#include "engine/cuda/convolution.h"
+#include "engine/cuda/health.h"
+#include "engine/cuda/replay.h"
+#include "engine/cuda/sort.h"
+#include "engine/cuda/uploader.h"
+#include "engine/error.h"
+
+namespace cairn {
+namespace {
+
+// Left for kernels that load on first use, their local memory, CUDA graphs and NCCL's buffers.
+constexpr std::size_t kCardHeadroom = std::size_t{1} << 30;
+
+std::size_t unallocated_bytes() {
+  std::size_t free = 0;
+  std::size_t total = 0;
+  CAIRN_CUDA_CALL(cudaMemGetInfo, &free, &total);
+  return free;
+}
+
+class EventStopwatch final : public Stopwatch {
+ public:
+  EventStopwatch(std::size_t slots, cudaStream_t stream) : marks_(slots), stream_(stream) {
+    for (CudaEvent& mark : marks_) mark = make_event(cudaEventDefault);
+  }
+
+  void mark(std::size_t slot) override {
+    // In a capture only an external record takes the time, and outside one that flag is an error.
+    cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+    CAIRN_CUDA_CALL(cudaStreamIsCapturing, stream_, &capture);
+    CAIRN_CUDA_CALL(cudaEventRecordWithFlags, marks_.at(slot).get(), stream_,
+                    capture == cudaStreamCaptureStatusNone ? cudaEventRecordDefault : cudaEventRecordExternal);
+  }
+
+  double seconds(std::size_t from, std::size_t to) const override {
+    float milliseconds = 0;
+    CAIRN_CUDA_CALL(cudaEventElapsedTime, &milliseconds, marks_.at(from).get(), marks_.at(to).get());
+    return milliseconds / 1e3;
+  }
+
+ private:
+  std::vector<CudaEvent> marks_;
+  cudaStream_t stream_;
+};
+
+class CudaDevice final : public Device {
+ public:
+  explicit CudaDevice(CardFacts card) : card_(std::move(card)) {}
+  ~CudaDevice() override { cudaStreamSynchronize(stream_.get()); }
+
+  Target target() const override { return Target::cuda; }
+  std::string name() const override { return fmt::format("{} at {}", card_.name, card_.bus_id); }
+  bool has_fast_bf16() const override { return card_.has_bf16(); }
+  void* stream() const override { return stream_.get(); }
+
+  std::size_t free_bytes() const override { return std::max(unallocated_bytes(), kCardHeadroom) - kCardHeadroom; }
+
+  Buffer allocate(std::size_t bytes) override {
+    bytes = std::max(bytes, kAlignment);
+    void* start = nullptr;
+    const cudaError_t status = cudaMalloc(&start, bytes);  // aligned to 256 bytes or more
+    if (status == cudaErrorMemoryAllocation) {
+      cudaGetLastError();
+      reject("cannot allocate {} MiB on {}, which has {} MiB free\n{}", bytes >> 20, name(), unallocated_bytes() >> 20,
+             card_health());
+    }
+    check_cuda(status, "cudaMalloc");
+    Buffer buffer(static_cast<std::byte*>(start), cudaFree);
+    CAIRN_CUDA_CALL(cudaMemsetAsync, start, 0, bytes, stream_.get());
+    return buffer;
+  }
+
+  void upload(void* to, const void* from, std::size_t bytes) override {
+    uploader_.upload(static_cast<std::byte*>(to), static_cast<const std::byte*>(from), bytes);
+  }
+  void download(void* to, const void* from, std::size_t bytes) override {
+    if (bytes != 0) CAIRN_CUDA_CALL(cudaMemcpyAsync, to, from, bytes, cudaMemcpyDeviceToHost, stream_.get());
+    synchronize();
+  }
+  void synchronize() override { CAIRN_CUDA_CALL(cudaStreamSynchronize, stream_.get()); }
+
+  // The host never learns a count, so the libraries run over the whole capacity.
+  Index row_chunk(Index capacity) const override { return capacity; }
+
+  Task bind(const Convolution& convolution) override { return convolutions_.bind(convolution); }
+  Task bind(const KeySort& sort) override { return bind_sort(sort, queue_); }
+
+  Task record(std::vector<Task> tasks) override {
+    return [replay = std::make_shared<Replay>(std::move(tasks), stream_.get())] { replay->run(); };
+  }
+
+  std::unique_ptr<Stopwatch> stopwatch(std::size_t slots) override {
+    return std::make_unique<EventStopwatch>(slots, stream_.get());
+  }
+
+ private:
+  CardFacts card_;
+  CudaStream stream_ = make_stream();
+  Buffer workspace_ = allocate(Queue::kWorkspaceBytes);
+  Queue queue_{stream_.get(), workspace_.get()};
+  Uploader uploader_{stream_.get()};
+  CudaConvolutions convolutions_{queue_};
+};
+
+}  // namespace
+
+std::unique_ptr<Device> open_cuda_device(const CardFacts& card) {
+  try {
+    return std::make_unique<CudaDevice>(card);
+  } catch (const DeviceError& error) {
+    reject("cannot start on {}: {}\n{}", card.name, error.what(), card_health());
+  }
+}
+
+}  // namespace cairn

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "engine/cuda/diagnosis.h"
+#include "engine/device.h"
+
+namespace cairn {
+
+// Opens the first visible card, once require_usable has passed it. Throws InputError where it is too full to start on.
+std::unique_ptr<Device> open_cuda_device(const CardFacts& card);
+
+}  // namespace cairn

@@ -1,0 +1,145 @@
+#include "engine/cuda/diagnosis.h"
+
+#include <sstream>
+
+#include "engine/error.h"
+
+namespace cairn {
+namespace {
+
+using Level = Finding::Level;
+
+constexpr int kOldestCapability = 75;
+
+std::string cuda_version(int number) { return fmt::format("CUDA {}.{}", number / 1000, number % 1000 / 10); }
+std::string library_version(int number) {
+  return fmt::format("{}.{}.{}", number / 10000, number / 100 % 100, number % 100);
+}
+
+// Within one major version, a runtime works on an older driver.
+Finding judge_driver(const CudaFacts& facts) {
+  const std::string wanted = fmt::format("an NVIDIA driver for {} or later", cuda_version(facts.runtime));
+  if (facts.driver == 0) {
+    return {Level::error, "no NVIDIA driver is loaded",
+            "install " + wanted + "; in a container, pass the card in (docker run --gpus all)"};
+  }
+  const std::string text = fmt::format("the driver supports {}, and this build uses {}", cuda_version(facts.driver),
+                                       cuda_version(facts.runtime));
+  if (facts.driver / 1000 >= facts.runtime / 1000) return {Level::fine, text};
+  return {Level::error, text, "install " + wanted + ", or build with the toolkit of " + cuda_version(facts.driver)};
+}
+
+// By the numbers of driver_types.h, which a build without CUDA lacks.
+std::string remedy_for_start(int error) {
+  switch (error) {
+    case 2:
+      return "the card's memory is full: end the processes that nvidia-smi lists, or pick another card with "
+             "CUDA_VISIBLE_DEVICES";
+    case 34:
+      return "the toolkit's stub of libcuda was loaded in place of the driver: take its stubs folder out of "
+             "LD_LIBRARY_PATH";
+    case 46:
+      return "the card is busy or closed to compute: see its processes and compute mode in nvidia-smi";
+    case 100:
+      return "the driver sees no card: check CUDA_VISIBLE_DEVICES, and that nvidia-smi lists it";
+    case 802:
+      return "start the driver's services, such as nvidia-fabricmanager";
+    case 803:
+    case 804:
+      return "libcuda does not match the kernel's driver: reboot after a driver update, and take any cuda/compat "
+             "folder "
+             "out of the library path";
+    default:
+      return "see whether nvidia-smi works and what the kernel's log says of NVRM, then reboot or reinstall the driver";
+  }
+}
+
+// Machine code runs on later minor versions of its own major one. The driver compiles PTX for any later card, unless
+// the PTX comes from a toolkit newer than itself.
+Finding judge_targets(const CudaFacts& facts, int capability) {
+  bool machine_code = false;
+  bool ptx = false;
+  std::istringstream targets(facts.targets);
+  for (std::string target; targets >> target;) {
+    const int number = std::stoi(target);
+    if (number > capability) continue;
+    machine_code = machine_code || (number / 10 == capability / 10 && !target.ends_with("-virtual"));
+    ptx = ptx || !target.ends_with("-real");
+  }
+  const std::string text = fmt::format("this build is for the architectures {}", facts.targets);
+  if (machine_code) return {Level::fine, text};
+  const std::string remedy = fmt::format(
+      "configure with -DCMAKE_CUDA_ARCHITECTURES={0} and build again, with a toolkit that knows sm_{0}", capability);
+  if (!ptx) return {Level::error, fmt::format("{}, and none runs on sm_{}", text, capability), remedy};
+  if (facts.driver < facts.runtime) {
+    return {Level::error, fmt::format("{}, and the driver is too old to compile it for sm_{}", text, capability),
+            remedy};
+  }
+  return {Level::warning, fmt::format("{}, so the driver must first compile it for sm_{}", text, capability), remedy};
+}
+
+void judge_card(const CudaFacts& facts, const CardFacts& card, std::vector<Finding>& findings) {
+  const std::string text = fmt::format("{} at {} is sm_{}", card.name, card.bus_id, card.capability);
+  if (card.capability < kOldestCapability) {
+    findings.push_back({Level::error, text, fmt::format("use a card of sm_{} or later", kOldestCapability)});
+    return;
+  }
+  findings.push_back({Level::fine, text + (card.has_bf16() ? ", with bf16" : ", without bf16")});
+  findings.push_back(judge_targets(facts, card.capability));
+  if (card.capability / 10 > facts.cudnn_capability / 10) {
+    findings.push_back({Level::warning, fmt::format("cuDNN knows cards only up to sm_{}", facts.cudnn_capability),
+                        "install a newer cuDNN"});
+  }
+  if (card.watchdog) {
+    findings.push_back({Level::warning, "the card drives a display, whose watchdog ends kernels that run for seconds",
+                        "if launches time out, train on another card or stop the display server"});
+  }
+}
+
+Finding judge_library(const LibraryFacts& library) {
+  const std::string text = fmt::format("{} {} is loaded", library.name, library_version(library.loaded));
+  if (library.loaded == library.built) return {Level::fine, text};
+  const std::string both = fmt::format("{}, and this build was made with {}", text, library_version(library.built));
+  const bool same_major = library.loaded / 10000 == library.built / 10000;
+  if (same_major && library.loaded > library.built) return {Level::fine, both};
+  return {same_major ? Level::warning : Level::error, both,
+          "take the other copy out of LD_LIBRARY_PATH, or build again"};
+}
+
+}  // namespace
+
+std::vector<Finding> diagnose(const CudaFacts& facts) {
+  if (facts.runtime == 0) {
+    return {{Level::error, "this build of Cairn has no CUDA device",
+             "install the CUDA toolkit (12 or later) and cuDNN (9.8 or later), and build again"}};
+  }
+  std::vector<Finding> findings;
+  // The stub library and a driver that does not match its kernel module may both report no version.
+  const bool driver_at_fault = facts.start_error == 35;
+  if (facts.start_error == 0 || driver_at_fault || facts.driver != 0) findings.push_back(judge_driver(facts));
+  if (facts.start_error != 0 && (findings.empty() || findings.back().level != Level::error)) {
+    findings.push_back(
+        {Level::error, "CUDA does not start: " + facts.start_error_name, remedy_for_start(facts.start_error)});
+  }
+  if (facts.card) judge_card(facts, *facts.card, findings);
+  for (const LibraryFacts& library : facts.libraries) findings.push_back(judge_library(library));
+  if (facts.cudnn_runtime / 1000 != facts.runtime / 1000) {
+    findings.push_back({Level::warning,
+                        fmt::format("the loaded cuDNN is made for {}", cuda_version(facts.cudnn_runtime)),
+                        fmt::format("install nvidia-cudnn-cu{}, and build again", facts.runtime / 1000)});
+  }
+  return findings;
+}
+
+void require_usable(const CudaFacts& facts) {
+  std::string errors;
+  std::string warnings;
+  for (const auto& [level, text, remedy] : diagnose(facts)) {
+    if (level == Level::error) errors += fmt::format("  {}: {}\n", text, remedy);
+    if (level == Level::warning) warnings += fmt::format("warning: {}: {}\n", text, remedy);
+  }
+  if (!errors.empty()) reject("cannot use an NVIDIA GPU:\n{}To use the CPU instead, add --set device=cpu.", errors);
+  fmt::print(stderr, "{}", warnings);
+}
+
+}  // namespace cairn

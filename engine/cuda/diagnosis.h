@@ -1,0 +1,61 @@
+#pragma once
+
+// Whether this build can run on this machine's NVIDIA card. A build without CUDA has all of this too.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace cairn {
+
+// Whether the machine has a card, usable or not, that CUDA_VISIBLE_DEVICES does not hide. It does not initialise CUDA.
+bool cuda_card_present();
+
+struct CardFacts {
+  std::string name;
+  std::string bus_id;
+  int capability = 0;     // 90 is sm_90
+  bool watchdog = false;  // a display limits how long a kernel may run
+
+  bool has_bf16() const { return capability >= 80; }
+};
+
+struct LibraryFacts {
+  std::string name;
+  int built = 0;  // 91900 is 9.19.0
+  int loaded = 0;
+};
+
+struct CudaFacts {
+  // 13000 is CUDA 13.0.
+  int runtime = 0;  // 0 in a build without CUDA
+  int driver = 0;   // the newest CUDA that it supports; 0 without a driver
+  int cudnn_runtime = 0;
+
+  int start_error = 0;  // the cudaError_t from opening the card
+  std::string start_error_name;
+  std::optional<CardFacts> card;  // the first visible one
+
+  std::string targets;       // as CMake names them: "80-real 90-virtual 120"
+  int cudnn_capability = 0;  // the newest that the loaded cuDNN knows
+  std::vector<LibraryFacts> libraries;
+};
+
+// Initialises CUDA.
+CudaFacts gather_cuda_facts();
+
+struct Finding {
+  enum class Level { fine, warning, error };
+
+  Level level = Level::fine;
+  std::string text;
+  std::string remedy;  // empty where all is fine
+};
+
+// The card can be used unless one of these is an error.
+std::vector<Finding> diagnose(const CudaFacts& facts);
+
+// Throws an InputError that lists the errors with their remedies. Without any, it prints the warnings.
+void require_usable(const CudaFacts& facts);
+
+}  // namespace cairn

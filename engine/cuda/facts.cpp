@@ -1,0 +1,77 @@
+#include <cstdlib>
+#include <fstream>
+#include <string_view>
+
+#include "engine/cuda/diagnosis.h"
+#include "engine/file.h"
+
+#ifdef CAIRN_HAS_CUDA
+#include <cublasLt.h>
+#include <cuda_runtime_api.h>
+#include <cudnn_graph.h>
+#endif
+#ifdef CAIRN_HAS_NCCL
+#include <nccl.h>
+#endif
+
+namespace cairn {
+namespace {
+
+std::string first_word(const fs::path& file) {
+  std::string word;
+  std::ifstream(file) >> word;
+  return word;
+}
+
+#ifdef CAIRN_HAS_CUDA
+cudaError_t open_first_card(CudaFacts& facts) {
+  cudaDeviceProp properties{};
+  if (const cudaError_t error = cudaGetDeviceProperties(&properties, 0)) return error;
+  int watchdog = 0;
+  if (const cudaError_t error = cudaDeviceGetAttribute(&watchdog, cudaDevAttrKernelExecTimeout, 0)) return error;
+  char bus_id[32] = {};
+  if (const cudaError_t error = cudaDeviceGetPCIBusId(bus_id, sizeof bus_id, 0)) return error;
+  facts.card = CardFacts{properties.name, bus_id, properties.major * 10 + properties.minor, watchdog != 0};
+  return cudaSetDevice(0);  // makes the context
+}
+#endif
+
+}  // namespace
+
+bool cuda_card_present() {
+  // Emptied or set to -1, it is the usual way to say that a job has no card.
+  if (const char* visible = std::getenv("CUDA_VISIBLE_DEVICES")) {
+    if (*visible == '\0' || std::string_view(visible) == "-1") return false;
+  }
+  // The bus shows a card that has no driver. Sandboxes and WSL show only the driver.
+  std::error_code unreadable;
+  for (const fs::directory_entry& device : fs::directory_iterator("/sys/bus/pci/devices", unreadable)) {
+    const bool nvidia = first_word(device.path() / "vendor") == "0x10de";
+    if (nvidia && first_word(device.path() / "class").starts_with("0x03")) return true;  // a display controller
+  }
+  return fs::exists("/dev/nvidiactl", unreadable) || fs::exists("/usr/lib/wsl/lib/nvidia-smi", unreadable);
+}
+
+CudaFacts gather_cuda_facts() {
+  CudaFacts facts;
+#ifdef CAIRN_HAS_CUDA
+  facts.runtime = CUDART_VERSION;  // it is linked statically
+  facts.targets = CAIRN_CUDA_TARGETS;
+  cudaDriverGetVersion(&facts.driver);
+  const cudaError_t error = open_first_card(facts);
+  facts.start_error = error;
+  facts.start_error_name = cudaGetErrorName(error);
+  cudaGetLastError();
+
+  facts.cudnn_runtime = static_cast<int>(cudnnGetCudartVersion());
+  facts.cudnn_capability = static_cast<int>(cudnnGetMaxDeviceVersion() / 10);
+  facts.libraries = {{"cuDNN", CUDNN_VERSION, static_cast<int>(cudnnGetVersion())},
+                     {"cuBLAS", CUBLAS_VERSION, static_cast<int>(cublasLtGetVersion())}};
+#endif
+#ifdef CAIRN_HAS_NCCL
+  ncclGetVersion(&facts.libraries.emplace_back(LibraryFacts{"NCCL", NCCL_VERSION_CODE}).loaded);
+#endif
+  return facts;
+}
+
+}  // namespace cairn

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <type_traits>
+
+#include <cuda_runtime_api.h>
+
+#include "engine/cuda/check.h"
+
+namespace cairn {
+
+// Owns a handle of one of NVIDIA's C interfaces. A failure to destroy it is ignored: after a sticky error all fail.
+template <class Handle, auto destroy>
+struct Destroyer {
+  void operator()(Handle handle) const { destroy(handle); }
+};
+template <class Handle, auto destroy>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroyer<Handle, destroy>>;
+
+using CudaStream = Owned<cudaStream_t, cudaStreamDestroy>;
+using CudaEvent = Owned<cudaEvent_t, cudaEventDestroy>;
+
+// It does not synchronise with the legacy stream.
+inline CudaStream make_stream() {
+  cudaStream_t stream = nullptr;
+  CAIRN_CUDA_CALL(cudaStreamCreateWithFlags, &stream, cudaStreamNonBlocking);
+  return CudaStream(stream);
+}
+
+inline CudaEvent make_event(unsigned flags) {
+  cudaEvent_t event = nullptr;
+  CAIRN_CUDA_CALL(cudaEventCreateWithFlags, &event, flags);
+  return CudaEvent(event);
+}
+
+// Where library calls run. They run one after another, so they share one workspace.
+struct Queue {
+  // The same on every card, so that free memory never decides which algorithm runs.
+  static constexpr std::size_t kWorkspaceBytes = std::size_t{512} << 20;
+  // What the libraries are told of every tensor's address.
+  static constexpr int kTensorAlignment = 16;
+
+  cudaStream_t stream = nullptr;
+  std::byte* workspace = nullptr;
+};
+
+}  // namespace cairn
