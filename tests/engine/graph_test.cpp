@@ -1,0 +1,421 @@
+#include "engine/graph.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <numeric>
+
+#include "engine/autodiff.h"
+#include "engine/binder.h"
+#include "engine/passes.h"
+#include "engine/program.h"
+#include "engine/random.h"
+#include "engine/weights.h"
+#include "tests/support/files.h"
+
+namespace cairn::test {
+namespace {
+
+using testing::ElementsAre;
+using Floats = std::vector<float>;
+
+// The engine has no ops of its own. These are all y = epilogue(x), and differ in what the passes may do with them.
+const Op kToyOp("toy");
+
+Tensor toy(const Scope& scope, const Tensor& x, Fusion fusion, const Epilogue& epilogue = {}) {
+  NodeBuilder node(scope, kToyOp);
+  node.input("x", x);
+  node.input("addend", epilogue.addend, DType::f32, x.shape);
+  node.input("gate", epilogue.gate, DType::f32, x.shape);
+  Tensor y = fusion == Fusion::pointwise ? node.output_over(x) : node.output(x.dtype, x.shape, x.count);
+  node.fusion(fusion, epilogue);
+  node.on_bind([=](Binder& binder) {
+    binder.launch(binder.rows(x, 1, x.row_size()),
+                  ApplyEpilogue{binder.reals(x), {}, binder.epilogue(), binder.reals(y), x.row_size()});
+  });
+  node.on_gradient([=](Backward& backward) {
+    const Tensor gradient =
+        toy(backward.scope(), backward.of(y), Fusion::pointwise, {.gate = epilogue.relu ? y : epilogue.gate});
+    backward.add(x, gradient);
+    backward.add(epilogue.addend, gradient);
+  });
+  return y;
+}
+
+Tensor toy_copy(const Scope& scope, const Tensor& x) { return toy(scope, x, Fusion::producer); }
+Tensor toy_relu(const Scope& scope, const Tensor& x) { return toy(scope, x, Fusion::pointwise, {.relu = true}); }
+Tensor toy_add(const Scope& scope, const Tensor& x, const Tensor& addend) {
+  return toy(scope, x, Fusion::pointwise, {.addend = addend});
+}
+
+// Stands for the sum of x times `slope`, of which only the gradient is computed.
+Tensor toy_loss(const Scope& scope, const Tensor& x, const Tensor& slope) {
+  NodeBuilder node(scope, kToyOp);
+  node.input("x", x);
+  node.on_gradient([=](Backward& backward) { backward.add(x, toy_copy(backward.scope(), slope)); });
+  return node.output(DType::f32, {1});
+}
+
+std::vector<std::string> names_of_nodes(const Graph& graph) {
+  std::vector<std::string> names;
+  for (const Node& node : graph.nodes) names.push_back(node.name);
+  return names;
+}
+
+template <class Error, class... Parts>
+auto fails_with(const Parts&... parts) {
+  return testing::ThrowsMessage<Error>(testing::AllOf(testing::HasSubstr(parts)...));
+}
+
+class Graphs : public testing::Test {
+ protected:
+  Tensor input(Shape shape = {4}) { return graph_.input(DType::f32, std::move(shape)); }
+  Program compile() { return {graph_, plan_memory({&graph_}), store_}; }
+
+  std::unique_ptr<Device> device_ = open_device({DeviceChoice::cpu, 1});
+  Store store_{*device_, 1 << 16};
+  Graph graph_;
+  Scope root_{graph_};
+};
+
+TEST_F(Graphs, NodesHaveUniqueDottedNamesAndTheirSourceLine) {
+  const Tensor x = input();
+  const int line = __LINE__ + 1;
+  const Scope layer = root_ / "head" / "fc";
+  for (int i = 0; i < 3; ++i) toy_relu(layer, x);
+  toy_relu(root_, x);
+  EXPECT_THAT(names_of_nodes(graph_), ElementsAre("head.fc", "head.fc.toy", "head.fc.toy2", "toy"));
+  EXPECT_STREQ(graph_.nodes[0].source.file, "tests/engine/graph_test.cpp");
+  EXPECT_EQ(graph_.nodes[0].source.line, line);
+  EXPECT_THAT(Op::registered(), testing::Contains("toy"));
+}
+
+TEST_F(Graphs, AWrongTypeNamesTheNodeTheExpectationAndWhatCame) {
+  NodeBuilder node(root_ / "layer", kToyOp);
+  const Tensor x = input({2, 3});
+  node.input("x", x, DType::f32, {kAny, 3});
+  EXPECT_THAT(
+      [&] {
+        node.input("x", x, DType::f32, {2, 4});
+      },
+      fails_with<std::invalid_argument>("layer (toy)", "graph_test.cpp:", "x to be f32[2, 4], but it is f32[2, 3]"));
+  EXPECT_THROW(node.input("x", x, DType::f32, {2, 3, kAny}), std::invalid_argument);
+  EXPECT_THROW(node.input("x", x, DType::i32), std::invalid_argument);
+  EXPECT_THROW(node.reals("x", graph_.input(DType::i32, {2}), {2}), std::invalid_argument);
+  EXPECT_THAT([&] { node.update(x); }, fails_with<std::invalid_argument>("a stored tensor"));
+}
+
+TEST_F(Graphs, AViewKeepsTheElementsAndACountedAxis) {
+  Tensor x = input({2, 6});
+  EXPECT_EQ(x.reshaped({4, 3}).value, x.value);
+  EXPECT_THROW(x.reshaped({4, 4}), std::invalid_argument);
+  x.count = graph_.input(DType::i32, {1}).value;
+  EXPECT_EQ(x.reshaped({2, 2, 3}).count, x.count);
+  EXPECT_THROW(x.reshaped({4, 3}), std::invalid_argument);
+}
+
+TEST_F(Graphs, AParameterIsDeclaredOnceAndFrozenByItsScope) {
+  const Tensor first = (root_ / "a").parameter({"weight", {2, 3}});
+  EXPECT_EQ((root_ / "a").parameter({"weight", {2, 3}}).value, first.value);
+  (root_.frozen_if(true) / "b").frozen_if(false).parameter({"weight", {1}});
+  ASSERT_EQ(graph_.parameters.size(), 2);
+  EXPECT_EQ(graph_.parameters[0].update, Update::decayed);
+  EXPECT_EQ(graph_.parameters[1].name, "b.weight");
+  EXPECT_EQ(graph_.parameters[1].update, Update::frozen);
+}
+
+TEST_F(Graphs, GradientsOfEveryUseReachTheFlatBuffer) {
+  const Parameter trained{"trained", {4}};
+  const Tensor w = root_.parameter(trained);
+  const Tensor frozen = toy_copy(root_ / "stem", root_.frozen_if(true).parameter({"frozen", {4}}));
+  const Tensor y = toy_add(root_ / "sum", toy_relu(root_ / "relu", toy_add(root_ / "shift", w, frozen)), w);
+  const Tensor slope = input();
+  differentiate_parameters(graph_, {toy_loss(root_ / "loss", y, slope)}, toy_add);
+  EXPECT_THAT(names_of_nodes(graph_), testing::Contains("relu.grad"));
+  EXPECT_THAT(names_of_nodes(graph_), testing::Not(testing::Contains("stem.grad")));
+
+  optimize(graph_);
+  Weights weights(store_, ParameterLayout(graph_.parameters));
+  weights.allocate_gradients();
+  weights.set(trained, Floats{1, -1, 2, -2});
+  Program program = compile();
+  program.write(slope, Floats{1, 2, 3, 4});
+  Floats gradient(4);
+  program.run(Phase::forward);
+  device_->download(gradient.data(), store_.at(Weights::kGradientBuffer).data(), 16);
+  EXPECT_THAT(gradient, testing::Each(0));
+  program.run(Phase::backward);
+  device_->download(gradient.data(), store_.at(Weights::kGradientBuffer).data(), 16);
+  EXPECT_THAT(gradient, ElementsAre(2, 2, 6, 4));
+}
+
+TEST_F(Graphs, AParameterThatNoLossReachesIsRefused) {
+  root_.parameter({"idle", {4}});
+  const Tensor loss = toy_loss(root_, root_.parameter({"used", {4}}), input());
+  EXPECT_THAT([&] { differentiate_parameters(graph_, {loss}, toy_add); }, fails_with<std::logic_error>("idle"));
+}
+
+TEST_F(Graphs, DeadNodesGoAndUpdatesStay) {
+  const Tensor x = toy_copy(root_ / "needed", input());
+  toy_relu(root_ / "dead2", toy_copy(root_ / "dead1", x));
+  graph_.keep(toy_copy(root_ / "kept", x));
+  NodeBuilder(root_ / "update", kToyOp).update(graph_.stored("state", DType::f32, {4}));
+  remove_dead_nodes(graph_);
+  EXPECT_THAT(names_of_nodes(graph_), ElementsAre("needed", "kept", "update"));
+}
+
+TEST_F(Graphs, AnAddAndAReluFuseIntoTheirProducer) {
+  const Tensor x = input();
+  const Tensor produced = toy_copy(root_ / "producer", x);
+  const Tensor late = toy_copy(root_ / "late", input());
+  const Tensor y = toy_relu(root_ / "relu", toy_add(root_ / "add", produced, late));
+  graph_.keep(toy_add(root_ / "after_relu", y, x));
+  optimize(graph_);
+  EXPECT_THAT(names_of_nodes(graph_), ElementsAre("late", "producer", "after_relu"));
+  EXPECT_EQ(graph_.resolve(produced.value), y.value);
+}
+
+TEST_F(Graphs, FusionLeavesWhatOthersNeed) {
+  const Tensor x = input();
+  const Tensor kept = toy_copy(root_, x);
+  const Tensor shared = toy_copy(root_, x);
+  const Tensor forward = toy_copy(root_, x);
+  for (const Tensor& y : {kept, toy_relu(root_, kept), toy_relu(root_, shared), toy_relu(root_, shared),
+                          toy_relu(root_, toy(root_, x, Fusion::none)), toy_add(root_, toy_add(root_, x, x), x)}) {
+    graph_.keep(y);
+  }
+  graph_.phase = Phase::backward;
+  graph_.keep(toy_relu(root_, forward));
+  const auto before = names_of_nodes(graph_);
+  optimize(graph_);
+  EXPECT_EQ(names_of_nodes(graph_), before);
+}
+
+TEST_F(Graphs, APlanReusesMemoryAndWorksInPlace) {
+  constexpr std::size_t kBytes = 4096;
+  Tensor x = input({kBytes / 4});
+  for (int i = 0; i < 10; ++i) x = toy_copy(root_, x);
+  const Tensor y = toy_relu(root_, x);
+  graph_.keep(y);
+  const Plan plan = plan_memory({&graph_});
+  EXPECT_EQ(plan.bytes, 3 * kBytes);  // the input, and two that take turns
+  EXPECT_EQ(plan.slots[y.value].offset, plan.slots[x.value].offset);
+}
+
+TEST_F(Graphs, OnePlanServesEveryShapeWithinItsLargest) {
+  const auto model = [](Index first, Index second) {
+    Graph graph;
+    for (const Index size : {first, second}) graph.keep(toy_copy(graph, graph.input(DType::f32, {size})));
+    return graph;
+  };
+  const Graph wide = model(640, 64);
+  const Graph tall = model(64, 640);
+  const Plan plan = plan_memory({&wide, &tall});
+  EXPECT_EQ(plan.bytes, 4 * 640 * sizeof(float));
+  EXPECT_NO_THROW(Program(model(640, 640), plan, store_));
+  EXPECT_THAT([&] { Program(model(641, 1), plan, store_); }, fails_with<std::logic_error>("larger than planned"));
+  Store small(*device_, plan.bytes - 1);
+  EXPECT_THAT([&] { Program(wide, plan, small); }, fails_with<std::logic_error>("larger than the arena"));
+  EXPECT_THROW(plan_memory({&wide, &graph_}), std::logic_error);
+}
+
+// Every value is a whole number, so the host's forward and backward passes are exact too.
+TEST_F(Graphs, RandomGraphsSurviveAutodiffFusionAndPlanning) {
+  constexpr int kWidth = 8;
+  struct Step {
+    Tensor y;
+    int x = 0;
+    int addend = -1;
+    bool relu = false;
+    Floats value = Floats(kWidth);
+    Floats gradient = Floats(kWidth);
+  };
+  std::size_t fused = 0;
+  for (std::uint32_t seed = 0; seed < 300; ++seed) {
+    int draws = 0;
+    const auto below = [&](int limit) { return static_cast<int>(Random{seed}.below(limit, draws++)); };
+    Graph graph;
+    std::vector<Step> steps{{graph.input(DType::f32, {kWidth})}};
+    Floats slope(kWidth);
+    for (Floats* values : {&steps[0].value, &slope}) {
+      for (float& value : *values) value = static_cast<float>(below(9) - 4);
+    }
+    for (int i = 1; i < 16; ++i) {
+      Step step{.x = i - 1 - below(std::min(i, 2)), .addend = below(2) == 0 ? below(i) : -1, .relu = below(4) == 0};
+      step.y = toy(graph, steps[step.x].y, static_cast<Fusion>(below(3)),
+                   {.addend = step.addend < 0 ? Tensor{} : steps[step.addend].y});
+      if (step.relu) step.y = toy_relu(graph, step.y);
+      for (int k = 0; k < kWidth; ++k) {
+        const float sum = steps[step.x].value[k] + (step.addend < 0 ? 0 : steps[step.addend].value[k]);
+        step.value[k] = step.relu ? std::max(sum, 0.F) : sum;
+      }
+      steps.push_back(step);
+    }
+    steps.back().gradient = slope;
+    for (auto step = steps.rbegin(); step + 1 != steps.rend(); ++step) {
+      for (int k = 0; k < kWidth; ++k) {
+        const float share = step->relu && step->value[k] <= 0 ? 0 : step->gradient[k];
+        steps[step->x].gradient[k] += share;
+        if (step->addend >= 0) steps[step->addend].gradient[k] += share;
+      }
+    }
+
+    const Tensor slope_input = graph.input(DType::f32, {kWidth});
+    const Tensor gradient = Backward(graph, {{steps.back().y, slope_input}}, {steps[0].y}, toy_add).of(steps[0].y);
+    const Step& middle = steps[below(16)];
+    for (const Tensor& result : {gradient, middle.y, steps.back().y}) graph.keep(result);
+    optimize(graph);
+    fused += std::ranges::count_if(graph.values, [](const Value& value) { return value.fused_into != kNoValue; });
+    Program program(graph, plan_memory({&graph}), store_);
+    program.write(steps[0].y, steps[0].value);
+    program.write(slope_input, slope);
+    for (int run = 0; run < 2; ++run) {
+      program.run();
+      ASSERT_EQ(program.read(steps.back().y), steps.back().value) << "seed " << seed;
+      ASSERT_EQ(program.read(middle.y), middle.value) << "seed " << seed;
+      ASSERT_EQ(program.read(gradient), steps[0].gradient) << "seed " << seed;
+    }
+  }
+  EXPECT_GT(fused, 300);
+}
+
+TEST_F(Graphs, AProgramFollowsACountAndRecordsTheFirstBadOne) {
+  const Tensor count = graph_.input(DType::i32, {1});
+  Tensor x = input({3, 2});
+  x.count = count.value;
+  graph_.keep(toy_copy(root_, input()));
+  const Tensor y = toy_relu(root_, x);
+  graph_.keep(y);
+  Program program = compile();
+  program.write(x, Floats{1, -2, 3, 4, 5, 6});
+  const auto run_with = [&](std::int32_t live) {
+    program.write(count, std::array{live});
+    program.run();
+    return program.read(y);
+  };
+  EXPECT_THAT(run_with(2), ElementsAre(1, 0, 3, 4));
+  EXPECT_THAT(run_with(0), testing::IsEmpty());
+  EXPECT_FALSE(store_.fault());
+
+  run_with(4);
+  run_with(-1);
+  EXPECT_EQ(store_.fault().value().node, 1);
+  EXPECT_EQ(describe(store_.fault().value()), "the count at element 0 is 4, outside [0, 3]");
+  store_.clear_fault();
+  EXPECT_FALSE(store_.fault());
+  EXPECT_THROW(program.write(x, Floats(7)), std::logic_error);
+}
+
+TEST_F(Graphs, ANodeCannotBindATensorThatItDidNotDeclare) {
+  const Tensor x = input();
+  NodeBuilder(root_ / "sly", kToyOp).on_bind([=](Binder& binder) { binder.data(x); });
+  EXPECT_THAT([&] { compile(); }, fails_with<std::logic_error>("sly", "did not declare"));
+}
+
+TEST(ParameterLayout, GroupsByUpdateAndAligns) {
+  const ParameterLayout layout(
+      {{"frozen", {1}, {}, Update::frozen}, {"first", {65}}, {"norm", {64}, {}, Update::undecayed}, {"second", {2}}});
+  std::vector<std::string> places;
+  for (const auto& entry : layout.entries()) places.push_back(entry.name + " " + std::to_string(entry.offset));
+  EXPECT_THAT(places, ElementsAre("first 0", "second 128", "norm 192", "frozen 256"));
+  EXPECT_EQ(layout.decayed_size(), 192);
+  EXPECT_EQ(layout.trained_size(), 256);
+  EXPECT_EQ(layout.size(), 320);
+}
+
+TEST_F(Graphs, WeightsAreReorderedBetweenFileAndDevice) {
+  const Tensor w = root_.parameter({.name = "w", .shape = {2, 1, 2, 3}, .file_axes = {0, 3, 1, 2}});
+  const Parameter parameter = graph_.parameters[0];
+  EXPECT_THAT(parameter.file_shape, ElementsAre(2, 3, 1, 2));
+  Weights weights(store_, ParameterLayout({parameter}));
+  Floats values(12);
+  std::iota(values.begin(), values.end(), 0.F);
+  weights.set(parameter, values);
+  EXPECT_THAT(Program(graph_, {{{}}}, store_).read(w), ElementsAre(0, 2, 4, 1, 3, 5, 6, 8, 10, 7, 9, 11));
+  EXPECT_EQ(weights.get(parameter), values);
+  EXPECT_THROW(weights.set(parameter, Floats(11)), std::logic_error);
+}
+
+TEST_F(Graphs, FirstWeightsFollowTheirDistributionSeedAndName) {
+  const auto draw = [&](const char* name, Init init, std::uint32_t seed) {
+    const Parameter parameter{name, {40001}, init};
+    Weights weights(store_, ParameterLayout({parameter}));
+    weights.initialize(parameter, seed);
+    return weights.get(parameter);
+  };
+  const auto moment = [](const Floats& values, int power) {
+    double sum = 0;
+    for (const float value : values) sum += std::pow(value, power);
+    return sum / static_cast<double>(values.size());
+  };
+  // Each bound is five standard errors.
+  const Floats normal = draw("a", {Init::Kind::normal, 2}, 1);
+  EXPECT_NEAR(moment(normal, 1), 0, 0.05);
+  EXPECT_NEAR(moment(normal, 2), 4, 0.14);
+  EXPECT_NEAR(moment(normal, 4), 48, 3.9);
+  const Floats uniform = draw("a", {Init::Kind::uniform, 3}, 1);
+  EXPECT_NEAR(moment(uniform, 1), 0, 0.043);
+  EXPECT_NEAR(moment(uniform, 2), 3, 0.067);
+  EXPECT_THAT(uniform, testing::Each(testing::FloatNear(0, 3)));
+  EXPECT_THAT(draw("a", {Init::Kind::constant, 7}, 1), testing::Each(7));
+
+  EXPECT_EQ(draw("a", {Init::Kind::normal, 2}, 1), normal);
+  EXPECT_NE(draw("a", {Init::Kind::normal, 2}, 2), normal);
+  EXPECT_NE(draw("b", {Init::Kind::normal, 2}, 1), normal);
+}
+
+// The known answers for philox4x32-10 that Random123 publishes.
+TEST(Philox, GivesThePublishedWords) {
+  EXPECT_THAT(Random{}.words(0), ElementsAre(0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8));
+  EXPECT_THAT((Random{~0U, ~0U, ~0U, ~0U}.words(~0ULL)), ElementsAre(0x408f276d, 0x41c83b0e, 0xa20bc7c6, 0x6d5451fd));
+  EXPECT_THAT((Random{0xa4093822, 0x299f31d0, 0x13198a2e, 0x03707344}.words(0x85a308d3243f6a88)),
+              ElementsAre(0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1));
+}
+
+TEST(Philox, DrawsFollowFromTheWords) {
+  EXPECT_EQ(Random{}.word(6), Random{}.words(1)[2]);
+  EXPECT_EQ(Random{}.uniform(0), 0x0.6627e8p0F);
+  EXPECT_EQ(Random{}.below(256, 1), 0xe1);
+  EXPECT_LT(Random::unit(~0U), 1);
+  EXPECT_EQ(random_purpose("foobar"), 0xbf9cf968);  // FNV-1a's published value
+}
+
+TEST(Bf16, RoundsToTheNearestEvenAndKeepsNaN) {
+  EXPECT_EQ(from_bf16(to_bf16(1 + 0x1p-8F)), 1);
+  EXPECT_EQ(from_bf16(to_bf16(1 + 0x1.1p-8F)), 1 + 0x1p-7F);
+  EXPECT_EQ(from_bf16(to_bf16(-1 - 0x3p-8F)), -1 - 0x1p-6F);
+  for (const std::uint32_t bits : {0x7F800001U, 0x7FFFFFFFU, 0xFFFFFFFFU}) {
+    EXPECT_TRUE(std::isnan(from_bf16(to_bf16(std::bit_cast<float>(bits)))));
+  }
+}
+
+TEST(AtomicFiles, AppearWholeOrNotAtAll) {
+  const TempFolder folder;
+  const fs::path path = folder.write("new folder/é.bin", "old");
+  const auto entries = [&] { return std::distance(fs::directory_iterator(path.parent_path()), {}); };
+  for (const bool commit : {false, true}) {
+    {
+      AtomicFile file(path);
+      file.write(std::string("ne\0", 3));
+      file.write("w");
+      EXPECT_EQ(read_file(path), "old");
+      if (commit) file.commit();
+    }
+    EXPECT_EQ(read_file(path), commit ? std::string("ne\0w", 4) : "old");
+    EXPECT_EQ(entries(), 1);
+  }
+}
+
+TEST(AtomicFiles, FailuresNameTheFileAndLoseNothing) {
+  const TempFolder folder;
+  const fs::path file = folder.write("full/file", "kept");
+  EXPECT_THAT([&] { read_file(folder / "absent"); }, is_rejected("absent", "No such file"));
+  EXPECT_THAT([&] { read_file(folder / "full"); }, is_rejected("full", "directory"));
+  EXPECT_THAT([&] { write_file(file / "below", ""); }, is_rejected("file/below", "cannot write"));
+  EXPECT_THAT([&] { write_file(folder / "full", ""); }, is_rejected("full", "cannot write"));
+  EXPECT_EQ(read_file(file), "kept");
+  EXPECT_EQ(std::distance(fs::directory_iterator(folder.path()), {}), 1);
+}
+
+}  // namespace
+}  // namespace cairn::test

@@ -1,0 +1,137 @@
+#include "ops/nn/pointwise.h"
+
+#include <array>
+#include <cmath>
+
+#include "ops/nn/fold_norm.h"
+#include "ops/nn/image.h"
+#include "ops/nn/softmax.h"
+#include "ops/nn/sum.h"
+#include "tests/ops/cases/neighbours.h"
+
+namespace cairn::test {
+namespace {
+
+const Case kAdd("add", [](Trial& t) {
+  const Axes axes{t.rows(5), 3, t.channels()};
+  const Input& x = t.variable(axes, t.storage());
+  const Input& addend = t.variable(axes, x.tensor.dtype);
+  expect_amid_neighbours(
+      t, x, [&](const Tensor& in) { return add(t.scope(), in, addend); },
+      [&](Array y) {
+        for (Index i = 0; i < y.size(); ++i) y[i] += addend[i];
+        return y;
+      });
+});
+
+const Case kRelu("relu", [](Trial& t) {
+  const Input& x = t.variable(t.either("flat") ? Axes{t.rows(37)} : Axes{t.rows(5), t.channels()}, t.storage());
+  t.expect({relu(t.scope(), x)}, [&] { return Arrays{rectified(x)}; });
+});
+
+const Case kReluOfNonFinite("relu_of_non_finite", [](Trial& t) {
+  Input& x = t.constant({2, t.channels()}, t.storage());
+  x[1] = kNaN;
+  x[2] = kInfinity;
+  x[3] = -kInfinity;
+  t.expect({relu(t.scope(), x)}, [&] { return Arrays{rectified(x)}; });
+});
+
+const Case kCast("cast", [](Trial& t) {
+  const DType from = t.storage();
+  const Input& x = t.variable({t.rows(5), t.channels()}, from);
+  t.expect({cast(t.scope(), x, from == DType::f32 ? DType::bf16 : DType::f32)}, [&] { return Arrays{x}; });
+});
+
+const Case kCastRounding("cast_rounding", [](Trial& t) {
+  Input& x = t.constant({8, t.channels()});
+  x[0] = 1 + 0x1p-8;  // ties, with the even neighbour below and above
+  x[1] = 1 + 0x3p-8;
+  x[2] = kNaN;
+  x[3] = -kInfinity;
+  t.expect({cast(t.scope(), x, DType::bf16)}, [&] {
+    Array y = x;
+    y.exact = true;
+    for (double& value : y.values) {
+      int exponent = 0;
+      const double eight_bits = std::nearbyint(std::frexp(value, &exponent) * 256);
+      value = std::ldexp(eight_bits / 256, exponent);
+    }
+    return Arrays{y};
+  });
+});
+
+const Case kSumRows("sum_rows", [](Trial& t) {
+  const Index channels = t.channels();
+  const Input& x =
+      t.constant(t.either("maps") ? Axes{t.rows(3), 9, 31, channels} : Axes{t.rows(7), channels}, t.storage());
+  t.expect({sum_rows(t.scope(), x)}, [&] {
+    Array sums({channels});
+    for (Index i = 0; i < x.size(); ++i) sums[i % channels] += x[i];
+    return Arrays{sums};
+  });
+});
+
+const Case kRepeatRows("repeat_rows", [](Trial& t) {
+  const Input& x = t.variable({t.channels()});
+  t.expect({repeat_rows(t.scope(), x, 4)}, [&] {
+    Array y({4, x.size()});
+    for (Index i = 0; i < y.size(); ++i) y[i] = x[i % x.size()];
+    return Arrays{y};
+  });
+});
+
+const Case kSoftmax("softmax", [](Trial& t) {
+  const Index classes = t.choose("classes", {2, 81});
+  // Past 88, a plain exp() overflows an f32.
+  const Input& logits = t.constant({t.rows(6), classes}, DType::f32, t.either("large") ? 200 : 3);
+  t.expect({softmax(t.scope(), logits, 0.25F)}, [&] {
+    Array y(logits.axes);
+    for (Index r = 0; r < y.rows(); ++r) {
+      double total = 0;
+      for (Index k = 0; k < classes; ++k) total += std::exp(logits(r, k));
+      for (Index k = 0; k < classes; ++k) y(r, k) = 0.25 * std::exp(logits(r, k)) / total;
+    }
+    return Arrays{y};
+  });
+});
+
+const Case kFoldNorm("fold_norm", [](Trial& t) {
+  const Input& weight = t.variable({6, 3, 3, t.channels()});
+  const Input& gain = t.constant({6});
+  const Input& shift = t.constant({6});
+  const Input& mean = t.constant({6});
+  Input& variance = t.zeros({6});
+  const double spread = t.either("near epsilon") ? 1e-4 : 1;
+  for (double& value : variance.values) value = t.uniform(0, spread);
+  const FoldedWeights folded = fold_norm(t.scope(), weight, {gain, shift, mean, variance}, t.storage());
+  t.expect({folded.weight, folded.bias}, [&] {
+    const auto scale = [&](Index k) { return gain[k] / std::sqrt(variance[k] + 1e-5); };
+    Arrays y{weight, shift};
+    for (Index i = 0; i < weight.size(); ++i) y[0][i] *= scale(i / weight.tensor.row_size());
+    for (Index k = 0; k < 6; ++k) y[1][k] -= mean[k] * scale(k);
+    return y;
+  });
+});
+
+const Case kNormalizeImage("normalize_image", [](Trial& t) {
+  Input& pixels = t.zeros({2, 7, 11, 3}, DType::u8);
+  for (double& value : pixels.values) value = static_cast<double>(t.below(256));
+  Input& sizes = t.zeros({2, 2});
+  sizes.values = {11, 4, 6, 7};
+  const PixelStatistics statistics{{124, 116, 104}, {58, 50, 65}};
+  t.expect({normalize_image(t.scope(), pixels, sizes, statistics, t.storage())}, [&] {
+    Array y(pixels.axes);
+    for (Index n = 0; n < 2; ++n) {
+      for (Index h = 0; h < sizes.integer(2 * n + 1); ++h) {
+        for (Index w = 0; w < sizes.integer(2 * n); ++w) {
+          for (Index c = 0; c < 3; ++c) y(n, h, w, c) = (pixels(n, h, w, c) - statistics.mean[c]) / statistics.std[c];
+        }
+      }
+    }
+    return Arrays{y};
+  });
+});
+
+}  // namespace
+}  // namespace cairn::test

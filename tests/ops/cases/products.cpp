@@ -1,0 +1,115 @@
+#include <numeric>
+
+#include "ops/nn/class_linear.h"
+#include "ops/nn/conv.h"
+#include "tests/ops/cases/neighbours.h"
+#include "tests/support/convolution_reference.h"
+
+namespace cairn::test {
+namespace {
+
+double dot(const double& first, const double& second, Index length) {
+  return std::inner_product(&first, &first + length, &second, 0.0);
+}
+
+// Weights that keep a sum of this many terms near 1.
+double weight_scale(Index terms) { return 2 / std::sqrt(terms); }
+
+Array convolved(const Array& x, const Array& weight, const Array* bias, Index stride) {
+  const Convolution sizes{.batch = x.rows(),
+                          .height = x.length(1),
+                          .width = x.length(2),
+                          .in_channels = x.length(3),
+                          .out_channels = weight.rows(),
+                          .window = weight.length(1),
+                          .stride = stride};
+  Array y({x.axes[0], ceil_div(sizes.height, stride), ceil_div(sizes.width, stride), weight.rows()});
+  y.values = reference_convolution(
+      sizes, {.x = x.values, .w = weight.values, .bias = bias != nullptr ? bias->values : std::vector<double>{}});
+  return y;
+}
+
+void expect_conv(Trial& t, const Input& x, Index filters, Index window, Index stride, bool biased) {
+  const Index channels = x.length(3);
+  const Input& weight =
+      t.variable({filters, window, window, channels}, DType::f32, weight_scale(window * window * channels));
+  const Input* bias = biased ? &t.variable({filters}) : nullptr;
+  expect_amid_neighbours(
+      t, x, [&](const Tensor& in) { return conv(t.scope(), in, weight, biased ? bias->tensor : Tensor{}, stride); },
+      [&](const Array& in) { return convolved(in, weight, bias, stride); });
+}
+
+const Case kConv("conv", [](Trial& t) {
+  const Index window = t.choose("window", {3, 1});
+  const Index stride = t.choose("stride", {1, 2});
+  const Index channels = t.channels();
+  expect_conv(t, t.variable({2, 5, 6, channels}, t.storage()), channels == 32 ? 16 : channels + 8, window, stride,
+              stride == 1);
+});
+
+const Case kConvStem("conv_stem", [](Trial& t) {
+  expect_conv(t, t.variable({1, 9, 12, 3}, t.storage()), 16, 7, 2, true);
+});
+
+const Case kConvOfRois("conv_of_rois", [](Trial& t) {
+  expect_conv(t, t.variable({t.rows(5), 4, 4, 16}, t.storage()), 16, 3, 1, true);
+});
+
+// A library's own ReLU may turn NaN into 0.
+const Case kConvOfNaN("conv_of_nan", [](Trial& t) {
+  const Index window = t.choose("window", {3, 1});
+  const Index channels = t.channels();
+  const Input& x = t.constant({1, 5, 6, channels}, t.storage());
+  Input& weight =
+      t.constant({channels, window, window, channels}, DType::f32, weight_scale(window * window * channels));
+  const Input& bias = t.constant({channels});
+  weight(2, window / 2, window / 2, 1) = kNaN;
+  t.expect({relu(t.scope(), conv(t.scope(), x, weight, bias))},
+           [&] { return Arrays{rectified(convolved(x, weight, &bias, 1))}; });
+});
+
+const Case kLinear("linear", [](Trial& t) {
+  const Index channels = t.channels();
+  const Index outputs = channels == 5 ? 16 : 7;
+  const bool pixels = t.either("pixels");
+  const Input& x = t.variable(pixels ? Axes{t.rows(4), 2, 3, channels} : Axes{t.rows(9), channels}, t.storage());
+  const Input& weight = t.variable({outputs, channels}, DType::f32, weight_scale(channels));
+  const Input& bias = t.variable({outputs});
+  expect_amid_neighbours(
+      t, x, [&](const Tensor& in) { return linear(t.scope(), in, weight, bias); },
+      [&](const Array& in) {
+        Axes axes = in.axes;
+        axes.back() = outputs;
+        Array y(axes);
+        for (Index i = 0; i < y.size(); ++i) {
+          y[i] = dot(in[i / outputs * channels], weight(i % outputs), channels) + bias[i % outputs];
+        }
+        return y;
+      });
+});
+
+const Case kClassLinear("class_linear", [](Trial& t) {
+  constexpr Index kClasses = 3;
+  const Index channels = t.channels();
+  const Index pixels = t.choose("pixels", {1, 6});
+  const Index outputs = pixels == 1 ? 4 : 1;
+  const Input& x = t.variable({t.rows(11), pixels, channels}, t.storage());
+  const Input& weight = t.variable({kClasses, outputs, channels});
+  const Input& bias = t.variable({kClasses, outputs});
+  const Input& labels = t.indices({x.axes[0]}, kClasses + 1);
+  expect_amid_neighbours(
+      t, x, [&](const Tensor& in) { return class_linear(t.scope(), in, weight, bias, labels); },
+      [&](const Array& in) {
+        Array y({in.axes[0], pixels, outputs});
+        for (Index r = 0; r < y.rows(); ++r) {
+          const Index label = labels.integer(r);
+          for (Index p = 0; p < pixels && label != kClasses; ++p) {
+            for (Index k = 0; k < outputs; ++k) y(r, p, k) = dot(in(r, p), weight(label, k), channels) + bias(label, k);
+          }
+        }
+        return y;
+      });
+});
+
+}  // namespace
+}  // namespace cairn::test

@@ -1,0 +1,139 @@
+#include <cmath>
+
+#include "ops/loss/losses.h"
+#include "ops/optim/sgd.h"
+#include "tests/ops/harness/trial.h"
+
+namespace cairn::test {
+namespace {
+
+Array quotient(double sum, double divisor) {
+  Array loss({1});
+  loss[0] = divisor == 0 ? 0 : sum / divisor;
+  return loss;
+}
+
+// What a node gives along with a fault is not defined.
+Array any_scalar() {
+  Array scalar({1});
+  scalar.excluded[0] = true;
+  return scalar;
+}
+
+std::optional<float> some_divisor(Trial& t) { return t.either("divisor") ? std::optional(12.F) : std::nullopt; }
+
+// Past 88, a plain exp() overflows an f32.
+double logit_scale(Trial& t) { return t.either("large") ? 200 : 3; }
+
+const Case kSoftmaxLoss("softmax_loss", [](Trial& t) {
+  const Index classes = t.choose("classes", {2, 21});
+  const Input& logits = t.variable({t.rows(70), classes}, DType::f32, logit_scale(t));
+  const Input& labels = t.indices({logits.axes[0]}, classes);
+  t.expect({softmax_loss(t.scope(), logits, labels)}, [&] {
+    double sum = 0;
+    for (Index r = 0; r < logits.rows(); ++r) {
+      double total = 0;
+      for (Index k = 0; k < classes; ++k) total += std::exp(logits(r, k));
+      sum += std::log(total) - logits(r, labels[r]);
+    }
+    return Arrays{quotient(sum, logits.rows())};
+  });
+});
+
+const Case kSigmoidLoss("sigmoid_loss", [](Trial& t) {
+  const Input& logits =
+      t.variable(t.either("masks") ? Axes{t.rows(5), 6, 6} : Axes{t.rows(70), 1}, DType::f32, logit_scale(t));
+  const Input& targets = t.integers(logits.axes, 2);
+  const std::optional<float> divisor = some_divisor(t);
+  t.expect({sigmoid_loss(t.scope(), logits, targets, divisor)}, [&] {
+    double sum = 0;
+    for (Index i = 0; i < logits.size(); ++i) sum += std::log1p(std::exp(targets[i] == 1 ? -logits[i] : logits[i]));
+    return Arrays{quotient(sum, divisor.value_or(logits.size()))};
+  });
+});
+
+const Case kL1Loss("l1_loss", [](Trial& t) {
+  const Input& prediction = t.variable({t.rows(70), 4});
+  Input& target = t.constant(prediction.axes);
+  const Input& rows = t.integers({prediction.axes[0]}, 2);
+  // On the kink itself the gradient is 0, as a central difference is. Rows that do not count are not used.
+  for (Index i = 0; i < target.size(); ++i)
+    target[i] = rows[i / 4] == 0 ? kNaN : i % 7 == 0 ? prediction[i] : target[i];
+  const std::optional<float> divisor = some_divisor(t);
+  t.expect({l1_loss(t.scope(), prediction, target, rows, divisor)}, [&] {
+    double sum = 0;
+    for (Index i = 0; i < target.size(); ++i) sum += rows[i / 4] == 1 ? std::abs(prediction[i] - target[i]) : 0;
+    return Arrays{quotient(sum, divisor.value_or(rows.size()))};
+  });
+});
+
+const Case kNonFiniteLoss("non_finite_loss", [](Trial& t) {
+  Input& x = t.constant({t.counted(5, 4), 3});
+  x(2, 1) = t.either("infinite") ? kInfinity : kNaN;
+  Input& ones = t.integers({x.axes[0]}, 1);
+  ones.values.assign(4, 1);
+  const Index kind = t.choose("loss", {0, 1, 2});
+  const Tensor loss = kind == 0   ? softmax_loss(t.scope(), x, ones)
+                      : kind == 1 ? sigmoid_loss(t.scope(), x, t.integers(x.axes, 1))
+                                  : l1_loss(t.scope(), x, t.constant(x.axes), ones);
+  t.expect_fault(Check::finite);
+  t.expect({loss}, [] { return Arrays{any_scalar()}; });
+});
+
+const Case kAccumulate("accumulate", [](Trial& t) {
+  Input& sum = t.state("sum", {3 * kFlatRow});
+  const Input& gradients = t.constant(sum.axes);
+  Input& first = t.integers({1}, 1);
+  if (t.either("first")) {
+    first[0] = 1;
+    sum.values.assign(sum.size(), kNaN);  // as a bad step may leave it
+  }
+  t.expect({accumulate(t.scope(), sum, gradients, first, 0.25F)}, [&] {
+    Array y(sum.axes);
+    for (Index i = 0; i < y.size(); ++i) y[i] = (first[0] == 1 ? 0 : sum[i]) + gradients[i] / 4;
+    return Arrays{y};
+  });
+});
+
+const Case kGradientNorm("gradient_norm", [](Trial& t) {
+  const Input& gradients = t.constant({t.choose("rows", {1, 1031}) * kFlatRow});
+  t.expect({gradient_norm(t.scope(), gradients)}, [&] {
+    double squares = 0;
+    for (const double value : gradients.values) squares += value * value;
+    return Arrays{quotient(std::sqrt(squares), 1)};
+  });
+});
+
+const Case kSgd("sgd", [](Trial& t) {
+  const Input& weights = t.state("weights", {3 * kFlatRow});
+  const Input& velocity = t.state("velocity", weights.axes);
+  const Input& gradients = t.constant(weights.axes);
+  const Input& rate = t.constant({1});
+  const SgdOptions options{0.75F, 0.125F, t.choose("decayed rows", {0, 2, 3}) * kFlatRow};
+  t.expect({sgd(t.scope(), weights, velocity, gradients, rate, options), velocity}, [&] {
+    Arrays next{weights, velocity};
+    for (Index i = 0; i < weights.size(); ++i) {
+      next[1][i] = 0.75 * velocity[i] + gradients[i] + (i < options.decayed ? 0.125 * weights[i] : 0);
+      next[0][i] -= rate[0] * next[1][i];
+    }
+    return next;
+  });
+});
+
+const Case kSgdAfterFault("sgd_after_fault", [](Trial& t) {
+  const Input& weights = t.state("weights", {3 * kFlatRow});
+  const Input& velocity = t.state("velocity", weights.axes);
+  Input& gradients = t.constant(weights.axes);
+  gradients[100] = t.either("infinite") ? -kInfinity : kNaN;
+  const Tensor norm = gradient_norm(t.scope(), gradients);
+  t.expect_fault(Check::finite);
+  t.expect({sgd(t.scope(), weights, velocity, gradients, t.constant({1}), {0.75F, 0.125F, kFlatRow}), velocity, norm},
+           [&] {
+             Arrays next{weights, velocity, any_scalar()};
+             next[0].exact = next[1].exact = true;
+             return next;
+           });
+});
+
+}  // namespace
+}  // namespace cairn::test

@@ -1,0 +1,27 @@
+#pragma once
+
+// Each check runs every trial of a case, and returns what went wrong.
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "engine/device.h"
+#include "tests/ops/harness/trial.h"
+
+namespace cairn::test {
+
+using Failures = std::vector<std::string>;
+
+// The outputs equal the reference, and the gradients its central differences, with and without fusion. No guard band
+// changes, and every run gives the same bits. With a `peer`, all results equal that device's too.
+Failures check_results(Case::Body body, Device& device, Device* peer = nullptr);
+
+// A bad index, count, box or point is named in the fault record, unless it is never used. Whatever the inputs hold, no
+// guard band changes.
+Failures check_hostile_inputs(Case::Body body, Device& device);
+
+// The registered ops on which no result of a registered case depends.
+std::set<std::string_view> ops_without_a_case();
+
+}  // namespace cairn::test
