@@ -44,23 +44,30 @@ Task with_epilogue(Task call, const Convolution& rest, cudaStream_t stream) {
 }  // namespace
 
 Task CudaConvolutions::bind(const Convolution& convolution) {
-  Convolution rest = convolution;
-  for (const void* address : {rest.x, rest.w, rest.y, rest.bias, rest.addend, rest.gate}) {
+  const Convolution& c = convolution;
+  for (const void* address : {c.x, c.w, c.y, c.bias, c.addend, c.gate}) {
     if (reinterpret_cast<std::uintptr_t>(address) % Queue::kTensorAlignment != 0) {
       throw std::logic_error("a convolution's tensor is not aligned");
     }
   }
 
-  Task call = suits_cublas(convolution) ? bind_product(cublas_.get(), convolution, queue_) : Task();
-  if (call) {
+  if (Task product = suits_cublas(c) ? bind_product(cublas_.get(), c, queue_) : Task()) {
+    Convolution rest = c;
     rest.bias = rest.addend = nullptr;
-  } else {
-    const auto plan = planner_.plan(convolution);
-    call = planner_.bind(plan, convolution, queue_);
-    if (plan->adds_bias) rest.bias = nullptr;
-    if (plan->adds_addend) rest.addend = nullptr;
+    return with_epilogue(std::move(product), rest, queue_.stream);
   }
-  return with_epilogue(std::move(call), rest, queue_.stream);
+
+  std::vector<Task> tasks;
+  for (Convolution part : planner_.split(c)) {
+    const auto plan = planner_.plan(part);
+    Task call = planner_.bind(plan, part, queue_);
+    if (plan->adds_bias) part.bias = nullptr;
+    if (plan->adds_addend) part.addend = nullptr;
+    tasks.push_back(with_epilogue(std::move(call), part, queue_.stream));
+  }
+  return [tasks = std::move(tasks)] {
+    for (const Task& task : tasks) task();
+  };
 }
 
 }  // namespace cairn

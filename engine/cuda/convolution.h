@@ -5,7 +5,7 @@
 
 namespace cairn {
 
-// Turns a Convolution into one library call over the whole capacity, and kernels for what that call leaves undone.
+// Turns a Convolution into library calls over the whole capacity, and kernels for what they leave undone.
 class CudaConvolutions {
  public:
   explicit CudaConvolutions(const Queue& queue)

@@ -128,6 +128,26 @@ std::optional<std::bitset<64>> acceptable_notes(const CudnnDescriptor& configura
   return notes;
 }
 
+struct EngineCandidate {
+  CudnnDescriptor configuration;
+  std::bitset<64> notes;
+};
+
+std::vector<EngineCandidate> rank_engines(const CudnnDescriptor& heuristics, DType dtype) {
+  const std::int64_t offered = count_descriptors(heuristics, CUDNN_ATTR_ENGINEHEUR_RESULTS);
+  std::vector<EngineCandidate> candidates;
+  for (CudnnDescriptor& configuration :
+       read_descriptors(heuristics, CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, offered)) {
+    if (const auto notes = acceptable_notes(configuration, dtype))
+      candidates.push_back({std::move(configuration), *notes});
+  }
+  // The heuristics put scalar engines first even for some large layers.
+  std::stable_partition(candidates.begin(), candidates.end(), [](const EngineCandidate& candidate) {
+    return candidate.notes[CUDNN_NUMERICAL_NOTE_TENSOR_CORE];
+  });
+  return candidates;
+}
+
 }  // namespace
 
 CudnnHandle open_cudnn(cudaStream_t stream) {
@@ -162,11 +182,7 @@ std::optional<CudnnPlan> CudnnPlanner::choose(const Convolution& convolution, bo
     CudnnDescriptor heuristics = query.try_finish();
     if (!heuristics) continue;
 
-    for (CudnnDescriptor& configuration :
-         read_descriptors(heuristics, CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR,
-                          count_descriptors(heuristics, CUDNN_ATTR_ENGINEHEUR_RESULTS))) {
-      const auto notes = acceptable_notes(configuration, convolution.dtype);
-      if (!notes) continue;
+    for (auto& [configuration, notes] : rank_engines(heuristics, convolution.dtype)) {
       DescriptorBuilder execution(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
       execution.link(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, configuration.get());
       card_ ? execution.link(CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP, card_.get())
@@ -175,8 +191,11 @@ std::optional<CudnnPlan> CudnnPlanner::choose(const Convolution& convolution, bo
       if (!finished) continue;
       plan.workspace_bytes =
           read_values<std::int64_t>(finished, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, 1).at(0);
-      if (plan.workspace_bytes > Queue::kWorkspaceBytes) continue;
-      plan.notes = *notes;
+      if (plan.workspace_bytes > Queue::kWorkspaceBytes) {
+        plan.cramped = true;
+        continue;
+      }
+      plan.notes = notes;
       plan.execution = std::move(finished);
       plan.parts.push_back(std::move(heuristics));
       plan.parts.push_back(std::move(configuration));
@@ -214,6 +233,29 @@ std::shared_ptr<const CudnnPlan> CudnnPlanner::plan(const Convolution& convoluti
   }
   if (plans_.size() == kMostPlans) plans_.clear();  // bound tasks keep their own
   return plans_[key] = std::make_shared<const CudnnPlan>(std::move(*chosen));
+}
+
+std::vector<Convolution> CudnnPlanner::split(const Convolution& convolution) {
+  const Convolution& c = convolution;
+  if (c.pass == Convolution::Pass::weight_gradient || c.batch == 1 || !plan(c)->cramped) return {c};
+  Convolution first = c;
+  Convolution second = c;
+  first.batch = c.batch / 2;
+  second.batch = c.batch - first.batch;
+  const Index x_bytes = first.batch * c.height * c.width * c.in_channels * size_of(c.dtype);
+  const Index y_bytes = first.batch * c.out_height() * c.out_width() * c.out_channels * size_of(c.dtype);
+  if (x_bytes % Queue::kTensorAlignment != 0 || y_bytes % Queue::kTensorAlignment != 0) return {c};
+  const auto skip = [](void*& address, Index bytes) {
+    if (address != nullptr) address = static_cast<std::byte*>(address) + bytes;
+  };
+  skip(second.x, x_bytes);
+  skip(second.gate, x_bytes);
+  skip(second.y, y_bytes);
+  skip(second.addend, c.pass == Convolution::Pass::forward ? y_bytes : x_bytes);
+
+  std::vector<Convolution> parts = split(first);
+  for (const Convolution& part : split(second)) parts.push_back(part);
+  return parts;
 }
 
 Task CudnnPlanner::bind(std::shared_ptr<const CudnnPlan> plan, const Convolution& convolution,

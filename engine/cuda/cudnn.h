@@ -27,12 +27,13 @@ struct CudnnPlan {
   bool adds_addend = false;
   std::bitset<64> notes;  // of the engine, by cudnnBackendNumericalNote_t
   std::size_t workspace_bytes = 0;
+  bool cramped = false;                // a better engine wanted more workspace than there is
   std::vector<CudnnDescriptor> parts;  // all that `execution` was made from
   CudnnDescriptor execution;
 };
 
 // Chooses by rule: the first engine in the order of cuDNN's heuristics that is precompiled, deterministic, sums in
-// fp32, does not round f32 to TF32, and fits the workspace.
+// fp32, does not round f32 to TF32, and fits the workspace. In bf16, those with tensor cores go first.
 class CudnnPlanner {
  public:
   explicit CudnnPlanner(cudnnHandle_t handle) : handle_(handle) {}
@@ -41,6 +42,10 @@ class CudnnPlanner {
 
   // Of the addresses, it matters only whether the bias and the addend are set. Throws DeviceError if no engine will do.
   std::shared_ptr<const CudnnPlan> plan(const Convolution& convolution);
+
+  // The same work on parts of the batch, halved until no part's plan is cramped. In f32 the only fast engine may want a
+  // copy of both tensors. A weight gradient stays whole.
+  std::vector<Convolution> split(const Convolution& convolution);
 
   Task bind(std::shared_ptr<const CudnnPlan> plan, const Convolution& convolution, const Queue& queue) const;
 
