@@ -18,3 +18,7 @@ cairn_tests(engine cairn_engine)
 cairn_tests(data cairn_data)
 cairn_tests(ops "$<LINK_LIBRARY:WHOLE_ARCHIVE,cairn_ops>")  # whole, so that every op registers
 cairn_tests(tools cairn_tools)
+if(TARGET tools_tests)
+  add_dependencies(tools_tests cairn)
+  target_compile_definitions(tools_tests PRIVATE CAIRN_PROGRAM="$<TARGET_FILE:cairn>")
+endif()

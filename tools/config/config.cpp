@@ -1,0 +1,130 @@
+#include "tools/config/config.h"
+
+#include <algorithm>
+
+#include "engine/error.h"
+#include "tools/config/keys.h"
+#include "tools/config/setting.h"
+
+namespace cairn {
+namespace {
+
+constexpr std::uintmax_t kMaxConfigBytes = 1 << 20;
+
+// A setting replaces the other length that it inherits, so within one file the order would decide.
+void require_one_length(const Setting& solver) {
+  const auto lengths = std::ranges::count_if(solver.children(), [](const Setting& setting) {
+    return (setting.key == "solver.iterations" || setting.key == "solver.epochs") && !setting.is_null();
+  });
+  if (lengths > 1) reject("{}: give solver.iterations or solver.epochs, not both", solver.place());
+}
+
+// `heirs` are the files that have this one as a base.
+void apply_file(const std::vector<Key>& keys, const fs::path& file, std::vector<fs::path> heirs = {}) {
+  if (fs::is_regular_file(file) && fs::file_size(file) > kMaxConfigBytes) {
+    reject("{}: not a config: it is larger than 1 MiB", file.string());
+  }
+  const std::vector<Setting> sections = Setting::from_yaml(read_file(file), file).children();
+  heirs.push_back(fs::canonical(file));
+
+  const auto base = std::ranges::find(sections, "base", &Setting::key);
+  if (base != sections.end() && !base->is_null()) {
+    const fs::path path = base->absolute_path();
+    if (!fs::exists(path)) reject("{}: the base {} does not exist", base->place(), path.string());
+    if (std::ranges::count(heirs, fs::canonical(path)) != 0) {
+      reject("{}: the base {} leads back to this file", base->place(), path.string());
+    }
+    apply_file(keys, path, heirs);
+  }
+  for (const Setting& section : sections) {
+    if (section.key == "solver") require_one_length(section);
+    if (section.key != "base") apply_setting(keys, section);
+  }
+}
+
+void anchor_sources(std::vector<Source>& sources, const std::string& key, const fs::path& root, const fs::path& file) {
+  for (Source& source : sources) {
+    if (source.annotations.empty()) reject("{}: {}.annotations is not set", file.string(), key);
+    if (source.images.empty()) reject("{}: {}.images is not set", file.string(), key);
+    for (fs::path* path : {&source.annotations, &source.images, &source.list}) {
+      if (!path->empty()) *path = tidy_path(root / *path);
+    }
+  }
+}
+
+// Applies the settings, and checks what involves several keys. `folder` is the default of data.root.
+Config finish(Config config, const Settings& settings, const fs::path& file, const fs::path& folder) {
+  const std::vector<Key> keys = keys_of(config);
+  for (const std::string& argument : settings) apply_setting(keys, Setting::from_argument(argument));
+
+  if (config.data.root.empty()) config.data.root = tidy_path(folder);
+  anchor_sources(config.data.train, "data.train", config.data.root, file);
+  anchor_sources(config.data.val, "data.val", config.data.root, file);
+
+  const SolverOptions& solver = config.solver;
+  if (!solver.iterations && !solver.epochs) reject("{}: set solver.iterations or solver.epochs", file.string());
+  if (solver.batch % solver.accumulate != 0) {
+    reject("{}: solver.accumulate ({}) must divide solver.batch ({})", file.string(), solver.accumulate, solver.batch);
+  }
+  if (!std::ranges::is_sorted(config.model.box.stage_ious)) {
+    reject("{}: model.box.stage_ious must not fall from one stage to the next", file.string());
+  }
+  return config;
+}
+
+std::string write_keys(Config config, bool (*wanted)(const std::string&)) {
+  std::string yaml;
+  std::string previous;
+  for (const Key& key : keys_of(config)) {
+    if (!wanted(key.name)) continue;
+    std::string indent;
+    std::size_t start = 0;
+    for (std::size_t dot = 0; (dot = key.name.find('.', start)) != std::string::npos; start = dot + 1) {
+      const bool open = previous.starts_with(key.name.substr(0, dot + 1));
+      if (!open) yaml += indent + key.name.substr(start, dot - start) + ":\n";
+      indent += "  ";
+    }
+    yaml += indent + key.name.substr(start) + ": " + key.show() + "\n";
+    previous = key.name;
+  }
+  return yaml;
+}
+
+}  // namespace
+
+Config load_config(const fs::path& file, const Settings& settings) {
+  Config config;
+  apply_file(keys_of(config), file);
+  return finish(config, settings, file, fs::absolute(file).parent_path());
+}
+
+Config parse_config(const std::string& yaml, const fs::path& file, const Settings& settings) {
+  Config config;
+  apply_setting(keys_of(config), Setting::from_yaml(yaml, file));
+  return finish(config, settings, file, fs::current_path());
+}
+
+std::string to_yaml(const Config& config) {
+  return write_keys(config, [](const std::string&) { return true; });
+}
+
+std::string model_yaml(const Config& config) {
+  return write_keys(config, [](const std::string& key) {
+    return key == "data.classes" || key.starts_with("input.") ||
+           (key.starts_with("model.") && !key.ends_with("weights"));
+  });
+}
+
+std::vector<Difference> differences(const Config& before, const Config& after) {
+  std::array configs{before, after};
+  const std::vector<Key> old_keys = keys_of(configs[0]);
+  const std::vector<Key> new_keys = keys_of(configs[1]);
+  std::vector<Difference> found;
+  for (std::size_t index = 0; index < old_keys.size(); ++index) {
+    Difference difference{old_keys[index].name, old_keys[index].show(), new_keys[index].show()};
+    if (difference.before != difference.after) found.push_back(std::move(difference));
+  }
+  return found;
+}
+
+}  // namespace cairn

@@ -1,0 +1,369 @@
+#include "tools/config/keys.h"
+
+#include <algorithm>
+#include <limits>
+#include <numeric>
+#include <set>
+
+#include <fmt/format.h>
+
+#include "data/score.h"
+#include "engine/error.h"
+#include "tools/config/setting.h"
+
+namespace cairn {
+namespace {
+
+constexpr Range kFraction{0, 1};
+constexpr Range kPositive{1, 1e9, 1};
+constexpr Range kSide{32, 8192, 1};
+constexpr Range kChannels{16, 4096, 16};
+constexpr Range kBoxes{1, 65536, 1};
+
+template <class Values, class Show>
+std::string show_list(const Values& values, const Show& show) {
+  std::string text;
+  for (const auto& value : values) text += (text.empty() ? "" : ", ") + show(value);
+  return "[" + text + "]";
+}
+
+// A form says how a type of value is read and shown.
+template <class T>
+struct NumberForm {
+  Range range;
+
+  T read(const Setting& setting) const { return static_cast<T>(setting.number(range)); }
+  static std::string show(T value) { return yaml_number(fmt::format("{}", value)); }
+};
+
+using Whole = NumberForm<int>;
+using Real = NumberForm<double>;
+
+template <class T>
+struct ListForm {
+  Range range;
+  std::size_t least = 1;
+  std::size_t most = 1024;
+
+  std::vector<T> read(const Setting& setting) const {
+    std::vector<T> values;
+    for (const Setting& item : setting.items()) values.push_back(NumberForm<T>{range}.read(item));
+    if (values.size() < least || values.size() > most) {
+      setting.expect(least == most ? fmt::format("{} numbers", most) : fmt::format("{} to {} numbers", least, most));
+    }
+    return values;
+  }
+  static std::string show(const std::vector<T>& values) { return show_list(values, NumberForm<T>::show); }
+};
+
+struct ColourForm {
+  Range range;
+
+  std::array<float, 3> read(const Setting& setting) const {
+    const std::vector<float> values = ListForm<float>{range, 3, 3}.read(setting);
+    return {values[0], values[1], values[2]};
+  }
+  static std::string show(const std::array<float, 3>& values) { return show_list(values, NumberForm<float>::show); }
+};
+
+struct FlagForm {
+  static bool read(const Setting& setting) { return setting.flag(); }
+  static std::string show(bool value) { return value ? "true" : "false"; }
+};
+
+template <class T>
+struct ChoiceForm {
+  std::vector<std::pair<std::string, T>> choices;
+
+  T read(const Setting& setting) const {
+    std::vector<std::string> names;
+    for (const auto& [name, value] : choices) {
+      if (setting.value.Scalar() == name) return value;
+      names.push_back(name);
+    }
+    setting.expect(fmt::format("one of {}", fmt::join(names, ", ")));
+  }
+  std::string show(const T& value) const {
+    return std::ranges::find(choices, value, &std::pair<std::string, T>::second)->first;
+  }
+};
+
+template <class Form>
+struct OrNull {
+  Form form;
+
+  auto read(const Setting& setting) const {
+    return setting.is_null() ? std::nullopt : std::optional(form.read(setting));
+  }
+  std::string show(const auto& value) const { return value ? form.show(*value) : "null"; }
+};
+
+struct PaddingForm {
+  static int read(const Setting& setting) {
+    return setting.value.Scalar() == "auto" ? 0 : Whole{{32, 1024, 32}}.read(setting);
+  }
+  static std::string show(int value) { return value == 0 ? "auto" : std::to_string(value); }
+};
+
+struct PathForm {
+  fs::path (Setting::*convert)() const = &Setting::absolute_path;
+
+  fs::path read(const Setting& setting) const { return setting.is_null() ? fs::path() : (setting.*convert)(); }
+  static std::string show(const fs::path& path) { return path.empty() ? "null" : yaml_text(path); }
+};
+
+struct PathOrHubForm : PathForm {
+  std::string read(const Setting& setting) const {
+    return setting.value.Scalar().starts_with("hf://") ? setting.text() : PathForm::read(setting).string();
+  }
+};
+
+struct NamesForm {
+  static std::vector<std::string> read(const Setting& setting) {
+    std::vector<std::string> names;
+    if (setting.is_null()) return names;
+    std::set<std::string> seen;
+    for (const Setting& item : setting.items()) {
+      if (!seen.insert(names.emplace_back(item.text())).second) {
+        reject("{}: {} has \"{}\" twice", item.place(), item.key, names.back());
+      }
+    }
+    if (names.empty() || !setting.value.IsSequence()) setting.expect("a list of names, as in [cat, dog]");
+    return names;
+  }
+  static std::string show(const std::vector<std::string>& names) {
+    return names.empty() ? "null" : show_list(names, yaml_text);
+  }
+};
+
+template <class T, class Form>
+Key key(std::string name, T& value, const Form& form) {
+  return {std::move(name), [&value, form](const Setting& setting) { value = form.read(setting); },
+          [&value, form] { return form.show(value); }};
+}
+
+std::vector<std::string> names_of(const std::vector<Key>& keys) {
+  std::vector<std::string> names;
+  for (const Key& key : keys) {
+    names.push_back(key.name);
+    names.insert(names.end(), key.fields.begin(), key.fields.end());
+  }
+  return names;
+}
+
+std::string last_part(const std::string& name) { return name.substr(name.rfind('.') + 1); }
+
+std::string show_mapping(const std::vector<Key>& keys) {
+  std::string text;
+  for (const Key& key : keys) text += (text.empty() ? "" : ", ") + last_part(key.name) + ": " + key.show();
+  return "{" + text + "}";
+}
+
+std::vector<Key> source_keys(const std::string& name, Source& source) {
+  const PathForm as_given{&Setting::path};
+  return {key(name + ".annotations", source.annotations, as_given), key(name + ".images", source.images, as_given),
+          key(name + ".list", source.list, as_given)};
+}
+
+void read_sources(const std::string& name, std::vector<Source>& sources, const Setting& setting) {
+  const YAML::Node& value = setting.value;
+  const bool complete = value.IsMap() && value["annotations"] && value["images"];
+  if (setting.key == name && (complete || !value.IsMap())) {
+    sources.clear();
+    for (const Setting& item : setting.items()) apply_setting(source_keys(name, sources.emplace_back()), item);
+  } else {
+    if (sources.size() > 1) reject("{}: {} has several sources, so give it whole", setting.place(), name);
+    sources.resize(1);
+    apply_setting(source_keys(name, sources[0]), setting);
+  }
+  std::erase_if(sources, [](const Source& s) { return s.annotations.empty() && s.images.empty() && s.list.empty(); });
+}
+
+// Paths below the root are shown relative to it, so that data can move by a change of the root alone.
+std::string show_sources(const std::string& name, std::vector<Source> sources, const fs::path& root) {
+  const auto show = [&](Source source) {
+    for (fs::path* path : {&source.annotations, &source.images, &source.list}) {
+      const fs::path relative = path->lexically_relative(root);
+      if (!relative.empty() && *relative.begin() != ".." && *relative.begin() != "~") *path = relative;
+    }
+    return show_mapping(source_keys(name, source));
+  };
+  if (sources.empty()) return "null";
+  return sources.size() == 1 ? show(sources[0]) : show_list(sources, show);
+}
+
+Key sources_key(const std::string& name, std::vector<Source>& sources, const fs::path& root) {
+  Source any;
+  return {name, [name, &sources](const Setting& setting) { read_sources(name, sources, setting); },
+          [name, &sources, &root] { return show_sources(name, sources, root); }, names_of(source_keys(name, any))};
+}
+
+Key mask_key(std::optional<MaskOptions>& mask) {
+  static const auto keys = [](MaskOptions& options) {
+    return std::vector{key("model.mask.convs", options.convs, Whole{{0, 16, 1}}),
+                       key("model.mask.channels", options.channels, Whole{kChannels})};
+  };
+  const auto read = [&mask](const Setting& setting) {
+    if (setting.key == "model.mask" && setting.is_null()) return mask.reset();
+    apply_setting(keys(mask ? *mask : mask.emplace()), setting);
+  };
+  MaskOptions any;
+  return {"model.mask", read, [&mask] { return mask ? show_mapping(keys(*mask)) : "null"; }, names_of(keys(any))};
+}
+
+Key absent_head_key(std::string name) {
+  const auto read = [](const Setting& setting) {
+    if (!setting.is_null()) setting.expect("null, as Cairn has no such head");
+  };
+  return {std::move(name), read, [] { return "null"; }};
+}
+
+// A key that takes the place of `other` when it is set.
+template <class Other>
+Key instead_of(std::optional<Other>& other, Key key) {
+  key.read = [&other, read = key.read](const Setting& setting) {
+    read(setting);
+    if (!setting.is_null()) other.reset();
+  };
+  return key;
+}
+
+ChoiceForm<std::string> metric_form() {
+  ChoiceForm<std::string> form;
+  const auto add = [&](const std::string& name) { form.choices.emplace_back(name, name); };
+  for (const char* kind : {"box", "mask"}) {
+    for (const std::string_view figure : CocoScores::kNames) add(fmt::format("{}.{}", kind, figure));
+  }
+  add("voc.AP50_07");
+  add("voc.AP50_12");
+  return form;
+}
+
+std::size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<std::size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t at = 1; at < row.size(); ++at) {
+      const std::size_t changed = diagonal + (letter == b[at - 1] ? 0 : 1);
+      diagonal = std::exchange(row[at], std::min({changed, row[at] + 1, row[at - 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
+// Among keys and sections. The right word in the wrong section counts as two letters off.
+std::string nearest_key(const std::string& unknown) {
+  std::set<std::string> names;
+  for (const std::string& name : key_names()) {
+    for (std::size_t end = name.size(); end != std::string::npos; end = name.rfind('.', end - 1)) {
+      names.insert(name.substr(0, end));
+    }
+  }
+  return *std::ranges::min_element(names, {}, [&](const std::string& name) {
+    const std::size_t distance = edit_distance(unknown, name);
+    return std::pair(last_part(name) == last_part(unknown) ? std::min<std::size_t>(distance, 2) : distance, distance);
+  });
+}
+
+}  // namespace
+
+std::vector<Key> keys_of(Config& config) {
+  DataOptions& data = config.data;
+  InputOptions& input = config.input;
+  ModelOptions& model = config.model;
+  SolverOptions& solver = config.solver;
+  return {
+      key("seed", config.seed, NumberForm<std::uint32_t>{{0, std::numeric_limits<std::uint32_t>::max(), 1}}),
+      key("device", config.device,
+          ChoiceForm<DeviceChoice>{
+              {{"auto", DeviceChoice::automatic}, {"cpu", DeviceChoice::cpu}, {"cuda", DeviceChoice::cuda}}}),
+      key("precision", config.precision,
+          ChoiceForm<Precision>{
+              {{"auto", Precision::automatic}, {"fp32", Precision::fp32}, {"bf16", Precision::bf16}}}),
+
+      key("data.root", data.root, PathForm{}),
+      sources_key("data.train", data.train, data.root),
+      sources_key("data.val", data.val, data.root),
+      key("data.classes", data.classes, NamesForm{}),
+      key("data.skip_empty", data.skip_empty, FlagForm{}),
+
+      key("input.short_side", input.short_side, ListForm<int>{kSide}),
+      key("input.test_short_side", input.test_short_side, Whole{kSide}),
+      key("input.max_side", input.max_side, Whole{kSide}),
+      key("input.pad_to", input.pad_to, PaddingForm{}),
+      key("input.flip", input.flip, NumberForm<float>{kFraction}),
+      key("input.order", input.order,
+          ChoiceForm<ChannelOrder>{{{"rgb", ChannelOrder::rgb}, {"bgr", ChannelOrder::bgr}}}),
+      key("input.mean", input.mean, ColourForm{{0, 255}}),
+      key("input.std", input.std, ColourForm{{1, 255}}),
+
+      key("model.weights", config.weights, PathForm{}),
+      key("model.backbone.depth", model.backbone.depth,
+          ChoiceForm<int>{{{"18", 18}, {"34", 34}, {"50", 50}, {"101", 101}, {"152", 152}}}),
+      key("model.backbone.norm", model.backbone.norm,
+          ChoiceForm<Norm>{{{"frozen_bn", Norm::frozen_bn}, {"group", Norm::group}}}),
+      key("model.backbone.freeze", model.backbone.freeze, Whole{{0, 5, 1}}),
+      key("model.backbone.stride_in_1x1", model.backbone.stride_in_1x1, FlagForm{}),
+      key("model.backbone.weights", config.backbone_weights, PathOrHubForm{}),
+      key("model.fpn.channels", model.fpn.channels, Whole{kChannels}),
+      key("model.rpn.anchor_sizes", model.rpn.anchor_sizes, ListForm<double>{{1, 8192}, 5, 5}),
+      key("model.rpn.aspect_ratios", model.rpn.aspect_ratios, ListForm<double>{{0.01, 100}, 1, 16}),
+      key("model.rpn.samples", model.rpn.samples, Whole{{1, 1e7, 1}}),
+      key("model.rpn.positive_fraction", model.rpn.positive_fraction, Real{kFraction}),
+      key("model.rpn.pre_nms", model.rpn.pre_nms, Whole{kBoxes}),
+      key("model.rpn.post_nms", model.rpn.post_nms, Whole{kBoxes}),
+      key("model.rpn.test_pre_nms", model.rpn.test_pre_nms, Whole{kBoxes}),
+      key("model.rpn.test_post_nms", model.rpn.test_post_nms, Whole{kBoxes}),
+      key("model.box.stage_ious", model.box.stage_ious, ListForm<double>{{0.01, 1}, 1, 3}),
+      key("model.box.samples", model.box.samples, Whole{kBoxes}),
+      key("model.box.positive_fraction", model.box.positive_fraction, Real{kFraction}),
+      key("model.box.hidden", model.box.hidden, Whole{kChannels}),
+      mask_key(model.mask),
+      absent_head_key("model.keypoints"),
+      absent_head_key("model.densepose"),
+      key("model.detections.min_score", model.detections.min_score, Real{kFraction}),
+      key("model.detections.nms", model.detections.nms, Real{kFraction}),
+      key("model.detections.limit", model.detections.limit, Whole{kBoxes}),
+
+      key("solver.batch", solver.batch, Whole{{1, 65536, 1}}),
+      key("solver.accumulate", solver.accumulate, Whole{{1, 65536, 1}}),
+      instead_of(solver.epochs, key("solver.iterations", solver.iterations, OrNull<Whole>{{kPositive}})),
+      instead_of(solver.iterations, key("solver.epochs", solver.epochs, OrNull<Real>{{{0.001, 1e6}}})),
+      key("solver.lr", solver.lr, OrNull<Real>{{{0, 1e30}}}),
+      key("solver.momentum", solver.momentum, Real{kFraction}),
+      key("solver.weight_decay", solver.weight_decay, Real{kFraction}),
+      key("solver.warmup", solver.warmup, OrNull<Whole>{{{0, 1e9, 1}}}),
+      key("solver.decay_at", solver.decay_at, OrNull<ListForm<int>>{{kPositive, 0, 16}}),
+
+      key("validate.every", config.validate.every, OrNull<Whole>{{kPositive}}),
+      key("validate.metric", config.validate.metric, metric_form()),
+      key("validate.patience", config.validate.patience, OrNull<Whole>{{kPositive}}),
+      key("checkpoint.every", config.checkpoint.every, OrNull<Whole>{{kPositive}}),
+      key("checkpoint.keep", config.checkpoint.keep, Whole{kPositive}),
+      key("watchdog.seconds", config.watchdog.seconds, Real{{0.1, 1e9}}),
+      key("watchdog.restarts", config.watchdog.restarts, Whole{{0, 1e9, 1}}),
+  };
+}
+
+void apply_setting(const std::vector<Key>& keys, const Setting& setting) {
+  bool is_section = setting.key.empty();
+  for (const Key& key : keys) {
+    if (key.name == setting.key || std::ranges::count(key.fields, setting.key) != 0) return key.read(setting);
+    is_section = is_section || key.name.starts_with(setting.key + ".");
+  }
+  if (!is_section) {
+    if (setting.key == "base") reject("{}: only a config file can have a base", setting.place());
+    reject("{}: unknown key {}; the nearest is {}", setting.place(), setting.key, nearest_key(setting.key));
+  }
+  for (const Setting& child : setting.children()) apply_setting(keys, child);
+}
+
+std::vector<std::string> key_names() {
+  Config any;
+  std::vector<std::string> names = names_of(keys_of(any));
+  names.emplace_back("base");
+  return names;
+}
+
+}  // namespace cairn

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "tools/config/config.h"
+
+namespace cairn {
+
+struct Setting;
+
+// A key, tied to its place in one config.
+struct Key {
+  std::string name;
+  std::function<void(const Setting&)> read;
+  std::function<std::string()> show;  // as a YAML value on one line
+  std::vector<std::string> fields;    // the keys inside its value, which `read` also takes
+};
+
+// In the order in which they are written.
+std::vector<Key> keys_of(Config& config);
+
+// Hands a setting, or each one inside it, to its key.
+void apply_setting(const std::vector<Key>& keys, const Setting& setting);
+
+// Every key that a config may hold.
+std::vector<std::string> key_names();
+
+}  // namespace cairn

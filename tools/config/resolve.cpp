@@ -1,0 +1,55 @@
+#include <algorithm>
+#include <cmath>
+
+#include "engine/error.h"
+#include "tools/config/config.h"
+
+namespace cairn {
+
+void check_trainable(const Config& config) {
+  if (config.data.train.empty()) reject("data.train is not set, so there is nothing to train on");
+
+  const BackboneOptions& backbone = config.model.backbone;
+  if (config.weights.empty() && config.backbone_weights.empty() &&
+      (backbone.norm == Norm::frozen_bn || backbone.freeze > 0)) {
+    reject(
+        "model.backbone.{} would freeze random weights. Set model.backbone.weights or model.weights, or train from "
+        "scratch with model.backbone.norm=group and model.backbone.freeze=0",
+        backbone.norm == Norm::frozen_bn ? "norm: frozen_bn" : fmt::format("freeze: {}", backbone.freeze));
+  }
+  if (config.validate.metric.starts_with("mask.") && !config.model.mask) {
+    reject("validate.metric is {}, but model.mask is null", config.validate.metric);
+  }
+  if (config.validate.patience && config.data.val.empty()) reject("validate.patience needs data.val");
+}
+
+void resolve_for_device(Config& config, const Device& device) {
+  const bool gpu = device.target() == Target::cuda;
+  if (config.input.pad_to == 0) config.input.pad_to = gpu ? 64 : 32;
+  if (config.precision == Precision::automatic) {
+    config.precision = gpu && device.has_fast_bf16() ? Precision::bf16 : Precision::fp32;
+  }
+  config.model.storage = config.precision == Precision::bf16 ? DType::bf16 : DType::f32;
+  config.model.pixels = {config.input.mean, config.input.std};
+}
+
+void resolve_for_data(Config& config, const std::vector<std::string>& classes, int images) {
+  config.data.classes = classes;
+  config.model.classes = static_cast<int>(classes.size());
+
+  SolverOptions& solver = config.solver;
+  if (solver.epochs) {
+    const double needed = std::ceil(*solver.epochs * images / solver.batch);
+    if (needed > 1e9) reject("solver.epochs: {} epochs are more than 1000000000 iterations", *solver.epochs);
+    solver.iterations = std::max(static_cast<int>(needed), 1);
+    solver.epochs.reset();
+  }
+  const int iterations = *solver.iterations;
+  const auto after = [&](std::int64_t ninths) { return static_cast<int>(std::max(iterations * ninths / 9, 1L)); };
+  if (!solver.lr) solver.lr = 0.02 * solver.batch / 16;
+  if (!solver.warmup) solver.warmup = std::min(1000, iterations / 10);
+  if (!solver.decay_at) solver.decay_at = {after(6), after(8)};
+  if (!config.validate.every) config.validate.every = std::max(iterations / 10, 1);
+}
+
+}  // namespace cairn
