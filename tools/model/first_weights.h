@@ -6,7 +6,8 @@
 namespace cairn {
 
 // Gives a run its first weights: model.weights, or else random ones from the seed over model.backbone.weights.
-// Takes a resolved config. It may download the backbone, and says so on standard error.
+// Where model.weights names other classes than the run's, the layers with an output for each class start afresh.
+// Takes a resolved config. It may download the backbone, and says what it does on standard error.
 void set_first_weights(Weights& weights, const Config& config);
 
 }  // namespace cairn

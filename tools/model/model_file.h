@@ -15,7 +15,10 @@ namespace cairn {
 // Takes a resolved config. Equal weights and settings give equal bytes. A weight that is not finite is refused.
 void save_model(const fs::path& path, const Weights& weights, const Config& config);
 
-// The model's own settings and classes, then `settings`. Bare tensors have only the defaults and `settings`.
+// False for bare tensors.
+bool describes_itself(const TensorFile& file);
+
+// The model's own settings and classes, then `settings`. For bare tensors, `settings` must give the classes.
 Config read_model_config(const TensorFile& file, const Settings& settings = {});
 
 // A parameter, and the name of the tensor that fills it.

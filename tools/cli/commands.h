@@ -1,0 +1,36 @@
+#pragma once
+
+// The commands that train nothing. Each prints its result on standard output, and all else on standard error.
+
+#include <vector>
+
+#include "tools/config/config.h"
+
+namespace cairn {
+
+struct CommonOptions {
+  Settings settings;
+  bool json = false;
+  int threads = 0;  // every core
+};
+
+struct EvalOptions {
+  fs::path model;  // a model file or a run
+  fs::path out;    // optional
+};
+
+struct PredictOptions {
+  fs::path model;
+  std::vector<fs::path> inputs;
+  fs::path out;
+  double min_score = 0.5;
+  bool draw = true;
+};
+
+void eval_command(const EvalOptions& options, const CommonOptions& common);
+void predict_command(const PredictOptions& options, const CommonOptions& common);
+void score_command(const Source& truth, const fs::path& detections, const CommonOptions& common);
+void graph_command(const fs::path& config_file, const CommonOptions& common);
+void sample_command(const fs::path& folder, const CommonOptions& common);
+
+}  // namespace cairn

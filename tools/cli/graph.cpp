@@ -1,0 +1,89 @@
+#include <cstdio>
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include "data/loader.h"
+#include "engine/weights.h"
+#include "tools/cli/commands.h"
+#include "tools/model/programs.h"
+
+namespace cairn {
+namespace {
+
+// Resolves the config for its data. A recipe can be looked at before its data is at hand.
+BatchLimits limits_of_data(Config& config) {
+  if (std::ranges::none_of(config.data.train, [](const Source& source) { return fs::exists(source.annotations); })) {
+    const BatchLimits limits{.objects = 100, .polygons = 100, .points = 10000, .shapes = test_shapes(config.input)};
+    config.model.classes = config.data.classes.empty() ? 80 : static_cast<int>(config.data.classes.size());
+    fmt::print(stderr, "note: data.train is not there, so this is for {} classes, {} objects and test-size images\n",
+               config.model.classes, limits.objects);
+    return limits;
+  }
+  const Dataset dataset = load_dataset(config.data.train, config.data.classes);
+  const TrainLoader loader(dataset, config.input,
+                           {.batch = config.solver.batch,
+                            .part_size = config.solver.batch / config.solver.accumulate,
+                            .masks = config.model.mask.has_value(),
+                            .skip_empty = config.data.skip_empty});
+  resolve_for_data(config, dataset.classes, loader.usable_images());
+  return loader.limits();
+}
+
+std::size_t output_bytes(const Node& node) {
+  std::size_t bytes = 0;
+  for (const Tensor& output : node.outputs) bytes += output.bytes();
+  return bytes;
+}
+
+void print_nodes_as_json(const Graph& graph) {
+  auto nodes = nlohmann::ordered_json::array();
+  for (const Node& node : graph.nodes) {
+    auto outputs = nlohmann::ordered_json::array();
+    for (const Tensor& output : node.outputs) {
+      outputs.push_back({{"dtype", name_of(output.dtype)}, {"shape", output.shape}});
+    }
+    nodes.push_back({{"name", node.name},
+                     {"op", node.op->name()},
+                     {"outputs", outputs},
+                     {"bytes", output_bytes(node)},
+                     {"flops", node.flops}});
+  }
+  fmt::print("{}\n", nodes.dump());
+}
+
+void print_nodes(const Graph& graph, const Plan& plan, Size shape) {
+  std::size_t width = 0;
+  for (const Node& node : graph.nodes) width = std::max(width, node.name.size());
+  fmt::print("{:{}}  {:24} {:>9} {:>9}  outputs\n", "node", width, "op", "MB", "GFLOP");
+  double flops = 0;
+  for (const Node& node : graph.nodes) {
+    std::vector<std::string> outputs;
+    for (const Tensor& output : node.outputs) outputs.push_back(describe(output));
+    fmt::print("{:{}}  {:24} {:9.2f} {:9.2f}  {}\n", node.name, width, node.op->name(), output_bytes(node) / 1e6,
+               node.flops / 1e9, fmt::join(outputs, ", "));
+    flops += node.flops;
+  }
+  fmt::print("{} nodes at {}x{}: {:.1f} GFLOP at full capacity, {:.0f} MB of arena, {:.0f} MB of weights\n",
+             graph.nodes.size(), shape.width, shape.height, flops / 1e9, plan.bytes / 1e6,
+             ParameterLayout(graph.parameters).size() * sizeof(float) / 1e6);
+}
+
+}  // namespace
+
+void graph_command(const fs::path& config_file, const CommonOptions& common) {
+  Config config = load_config(config_file, common.settings);
+  resolve_for_device(config, *open_device({config.device, common.threads}));
+  const BatchLimits limits = limits_of_data(config);
+  const Blueprint<TrainingPorts> blueprint = plan_training(config, limits);
+  const Size largest = std::ranges::max(limits.shapes, {}, [](Size size) { return size.width * size.height; });
+  Graph graph;
+  blueprint.build(graph, largest);
+  if (common.json) {
+    print_nodes_as_json(graph);
+  } else {
+    print_nodes(graph, blueprint.plan, largest);
+  }
+}
+
+}  // namespace cairn

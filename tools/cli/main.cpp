@@ -1,0 +1,154 @@
+#include <cstdio>
+
+#include <CLI/CLI.hpp>
+#include <fmt/core.h>
+
+#include "engine/error.h"
+#include "tools/cli/commands.h"
+#include "tools/train/commands.h"
+
+namespace cairn {
+namespace {
+
+constexpr int kBadInput = 2;
+constexpr int kFault = 3;
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.require_subcommand(1);
+    add_training_commands();
+    add_model_commands();
+    add_data_commands();
+  }
+
+  int run(int argc, char** argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::ParseError& error) {
+      return app_.exit(error) == 0 ? 0 : kBadInput;
+    }
+    if (std::fflush(stdout) != 0) reject("cannot write to standard output");
+    return status_;
+  }
+
+ private:
+  CLI::App& add_command(const char* name, const char* description, std::function<void()> action) {
+    CLI::App& command = *app_.add_subcommand(name, description)->callback(std::move(action));
+    add_repeatable(command, "--set", common_.settings, "A config key and its YAML value")->type_name("KEY=VALUE");
+    command.add_flag("--json", common_.json, "Print the result as one JSON value");
+    command.add_option("--threads", common_.threads, "CPU threads; by default, every core")->check(CLI::Range(1, 4096));
+    return command;
+  }
+
+  // Each use takes one value, as it is.
+  static CLI::Option* add_repeatable(CLI::App& command, const char* name, std::vector<std::string>& values,
+                                     const char* description) {
+    return command.add_option(name, values, description)->allow_extra_args(false);
+  }
+
+  static CLI::Option* add_path(CLI::App& command, const char* name, fs::path& path, const char* description) {
+    const auto assign = [&path](const std::string& text) { path = text; };
+    const auto named = [](const std::string& text) { return std::string(text.empty() ? "the path is empty" : ""); };
+    return command.add_option_function<std::string>(name, assign, description)->check(named)->type_name("PATH");
+  }
+
+  TrainOptions train_options() const {
+    return {common_.settings, common_.threads, common_.json, profile_, injections_};
+  }
+
+  void add_training_commands() {
+    CLI::App& start = add_command("train", "Train a model, or continue the same run",
+                                  [this] { status_ = train(path_, run_, train_options()); });
+    add_path(start, "CONFIG", path_, "A config file")->required();
+    add_path(start, "--out", run_, "The run's folder")->required();
+
+    CLI::App& go_on = add_command("resume", "Continue a run from its newest sound checkpoint",
+                                  [this] { status_ = resume(run_, train_options()); });
+    add_path(go_on, "RUN", run_, "A run's folder")->required();
+
+    CLI::App& again = add_command("replay", "Run one step again, checking after every node",
+                                  [this] { status_ = replay(run_, iteration_, train_options()); });
+    add_path(again, "RUN", run_, "A run's folder")->required();
+    again.add_option("--iteration", iteration_, "The step, from 1")->required()->check(CLI::Range(1, 1'000'000'000));
+
+    CLI::App& timing = add_command("bench", "Time training and inference, whole and by node",
+                                   [this] { status_ = bench(path_, train_options()); });
+    add_path(timing, "CONFIG", path_, "A config file")->required();
+
+    for (CLI::App* command : {&start, &go_on}) {
+      command->add_flag("--profile", profile_, "Write a table of time by node, and a Perfetto trace");
+    }
+    for (CLI::App* command : {&start, &go_on, &again}) {
+      add_repeatable(*command, "--inject", injections_, "Plant a fault: nan, bounds, crash, hang or slow")
+          ->type_name("KIND:NODE@ITERATION[,once]");
+    }
+  }
+
+  void add_model_commands() {
+    CLI::App& eval = add_command("eval", "Score a model on its data.val", [this] { eval_command(eval_, common_); });
+    add_path(eval, "MODEL", eval_.model, "A model file or a run")->required();
+    add_path(eval, "--out", eval_.out, "Save the detections as COCO results");
+
+    CLI::App& predict = add_command("predict", "Find objects in images", [this] {
+      predict_.inputs.assign(images_.begin(), images_.end());
+      predict_command(predict_, common_);
+    });
+    add_path(predict, "MODEL", predict_.model, "A model file or a run")->required();
+    predict.add_option("IMAGE_OR_FOLDER", images_, "Images, and folders of them")->required()->type_name("PATH");
+    add_path(predict, "--out", predict_.out, "The folder for pictures and detections.json")->required();
+    predict.add_option("--min-score", predict_.min_score, "Leave out weaker detections")
+        ->check(CLI::Range(0.0, 1.0))
+        ->capture_default_str();
+    predict.add_flag("!--no-draw", predict_.draw, "Write no pictures");
+
+    CLI::App& graph = add_command("graph", "List the nodes of a training step, with shapes, memory and FLOPs",
+                                  [this] { graph_command(path_, common_); });
+    add_path(graph, "CONFIG", path_, "A config file")->required();
+  }
+
+  void add_data_commands() {
+    CLI::App& score =
+        add_command("score", "Score detections against annotations", [this] { score_command(truth_, path_, common_); });
+    add_path(score, "TRUTH", truth_.annotations, "A COCO JSON file, or a folder of VOC XML files")->required();
+    add_path(score, "DETECTIONS", path_, "COCO results, or predict's detections.json")->required();
+    add_path(score, "--list", truth_.list, "A file of the image ids to score");
+
+    CLI::App& sample =
+        add_command("sample", "Generate a small data set of shapes", [this] { sample_command(path_, common_); });
+    add_path(sample, "FOLDER", path_, "Where to write it")->required();
+  }
+
+  CLI::App app_{"Cairn trains Faster, Mask and Cascade R-CNN.", "cairn"};
+  CommonOptions common_;
+  EvalOptions eval_;
+  PredictOptions predict_;
+  std::vector<std::string> images_;
+  Source truth_;
+  fs::path path_;  // a config, detections or a folder
+  fs::path run_;
+  bool profile_ = false;
+  std::vector<std::string> injections_;
+  int iteration_ = 0;
+  int status_ = 0;
+};
+
+int report(const std::exception& error, int status) {
+  std::fprintf(stderr, "error: %s\n", error.what());
+  return status;
+}
+
+}  // namespace
+}  // namespace cairn
+
+int main(int argc, char** argv) {
+  try {
+    return cairn::CommandLine().run(argc, argv);
+  } catch (const cairn::InputError& error) {
+    return cairn::report(error, cairn::kBadInput);
+  } catch (const std::filesystem::filesystem_error& error) {
+    return cairn::report(error, cairn::kBadInput);
+  } catch (const std::exception& error) {
+    return cairn::report(error, cairn::kFault);
+  }
+}
