@@ -110,6 +110,8 @@ class Scope {
   Scope(Graph& graph, Name name = "") : graph_(&graph), name_(std::move(name)) {}  // NOLINT(*-explicit-*)
 
   Scope operator/(const Name& child) const;
+  // Extends the name but keeps the line, for the inner nodes of a layer.
+  Scope part(std::string child) const { return *this / Name(std::move(child), source()); }
   // The same place, with parameters that are not trained.
   Scope frozen_if(bool frozen) const;
 

@@ -122,7 +122,7 @@ template <int W>
 PackOf<W> load_bf16(const std::uint16_t* from) {
   typename Vector<std::uint16_t, W>::Type bits;
   memcpy(&bits, from, sizeof bits);
-  return reinterpret_cast<PackOf<W> >(__builtin_convertvector(bits, typename Vector<std::uint32_t, W>::Type) << 16);
+  return reinterpret_cast<PackOf<W>>(__builtin_convertvector(bits, typename Vector<std::uint32_t, W>::Type) << 16);
 }
 
 template <int W>
@@ -183,6 +183,13 @@ struct Packs {
     float total = 0;
     for (int lane = 0; lane < W; ++lane) total += pack[lane];
     return total;
+  }
+
+  // A bit for each lane that is above the threshold.
+  CAIRN_SHARED static unsigned lanes_above(Pack pack, float threshold) {
+    unsigned bits = 0;
+    for (int lane = 0; lane < W; ++lane) bits |= static_cast<unsigned>(pack[lane] > threshold) << lane;
+    return bits;
   }
 };
 

@@ -6,15 +6,17 @@
 #include <vector>
 
 #include "engine/graph.h"
+#include "ops/detection/lists_kernels.h"
 
 namespace cairn {
 
 // Level i is [N, H_i, W_i, C], at a stride of 4 << i.
 using Pyramid = std::vector<Tensor>;
+constexpr std::size_t kMostLevels = 5;
 
 struct Truth {
   Tensor boxes;   // [N, G, 4]
-  Tensor labels;  // i32[N, G]
+  Tensor labels;  // i32[N, G]; unset where all objects are of class 0
   Tensor counts;  // i32[N]
 };
 
@@ -30,10 +32,14 @@ struct Rois {
   Tensor images;  // i32[R]
 };
 
-// Box deltas are (shift of the centre / size) * centre, and log(ratio of the sizes) * size.
-struct DeltaWeights {
-  float centre = 1;
-  float size = 1;
-};
+// For ops: each declares a node's inputs, and checks their shapes.
+void declare(NodeBuilder& node, const Pyramid& pyramid);
+void declare(NodeBuilder& node, const Truth& truth);
+void declare(NodeBuilder& node, const BoxLists& lists, Index images);
+void declare(NodeBuilder& node, const Rois& rois);
+
+Boxes boxes_of(const Binder& binder, const Tensor& boxes);
+ListsView view_of(const Binder& binder, const BoxLists& lists);
+TruthView view_of(const Binder& binder, const Truth& truth);
 
 }  // namespace cairn

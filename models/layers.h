@@ -1,0 +1,41 @@
+#pragma once
+
+// Layers: ops together with their parameters, under Detectron2's names and with its initial values.
+
+#include "engine/graph.h"
+#include "models/options.h"
+
+namespace cairn {
+
+struct Affine {
+  Tensor weight;
+  Tensor bias;
+};
+
+enum class Fill {
+  he,      // normal, with variance 2 / fan-out
+  xavier,  // uniform, with variance 1 / fan-in
+  small,   // normal, with deviation 0.01
+  tiny,    // normal, with deviation 0.001
+};
+
+// `shape` is [K, C] or [K, S, S, C].
+Tensor weight_parameter(const Scope& scope, const Shape& shape, Fill fill, const Shape& file_shape = {});
+Tensor bias_parameter(const Scope& scope, Index channels);
+Affine affine_parameters(const Scope& scope, const Shape& shape, Fill fill);
+
+struct ConvShape {
+  Index channels;
+  Index window;
+  Index stride = 1;
+};
+
+Tensor conv_layer(const Scope& scope, const Tensor& x, ConvShape shape, Fill fill);
+// A convolution without a bias, and a norm.
+Tensor normed_conv_layer(const Scope& scope, const Tensor& x, ConvShape shape, Norm norm);
+// x[R, C] or x[R, S, S, C] -> [R, channels].
+Tensor linear_layer(const Scope& scope, const Tensor& x, Index channels, Fill fill);
+// Of a layer with `outputs` for each class, only those of each row's label: x[R, ..., C] -> f32[R, ... * outputs].
+Tensor class_layer(const Scope& scope, const Tensor& x, const Affine& layer, Index outputs, const Tensor& labels);
+
+}  // namespace cairn

@@ -1,0 +1,85 @@
+#include "models/rcnn.h"
+
+#include "engine/autodiff.h"
+#include "engine/passes.h"
+#include "models/backbone.h"
+#include "models/mask_head.h"
+#include "models/rpn.h"
+#include "ops/nn/pointwise.h"
+
+namespace cairn {
+namespace {
+
+Images image_inputs(Graph& graph, const BatchShape& shape) {
+  return {graph.input(DType::u8, {shape.images, shape.height, shape.width, 3}),
+          graph.input(DType::f32, {shape.images, 2})};
+}
+
+TrainingPorts training_inputs(Graph& graph, const ModelOptions& options, const BatchShape& shape) {
+  TrainingPorts ports{.images = image_inputs(graph, shape)};
+  ports.truth = {graph.input(DType::f32, {shape.images, shape.objects, 4}),
+                 graph.input(DType::i32, {shape.images, shape.objects}), graph.input(DType::i32, {shape.images})};
+  if (options.mask) {
+    ports.outlines = {graph.input(DType::f32, {shape.points, 2}), graph.input(DType::i32, {shape.polygons + 1}),
+                      graph.input(DType::i32, {shape.images * shape.objects + 1})};
+  }
+  ports.draws = graph.input(DType::i32, {3});
+  return ports;
+}
+
+Pyramid backbone(const Scope& model, const Images& images, const ModelOptions& options) {
+  const Tensor image = normalize_image(model / "image", images.pixels, images.sizes, options.pixels, options.storage);
+  return fpn(model / "backbone", resnet(model / "backbone.bottom_up", image, options.backbone), options.fpn);
+}
+
+// The heads read p2 to p5. Only the RPN reads p6.
+Pyramid head_levels(const Pyramid& pyramid) { return {pyramid.begin(), pyramid.end() - 1}; }
+
+}  // namespace
+
+TrainingPorts build_training(Graph& graph, const ModelOptions& options, const BatchShape& shape) {
+  const Scope model(graph);
+  TrainingPorts ports = training_inputs(graph, options, shape);
+  const Pyramid pyramid = backbone(model, ports.images, options);
+  const Rpn rpn(model / "proposal_generator", pyramid, options.rpn);
+  const BoxLists proposals = rpn.propose(ports.images.sizes, options.rpn.pre_nms, options.rpn.post_nms);
+  ports.losses = rpn.losses(ports.truth, ports.draws);
+
+  const Scope heads = model / "roi_heads";
+  const Pyramid features = head_levels(pyramid);
+  const BoxTraining boxes = box_losses(heads, features, proposals, ports, options);
+  ports.losses.insert(ports.losses.end(), boxes.losses.begin(), boxes.losses.end());
+  if (options.mask) {
+    ports.losses.push_back(mask_loss(heads / "mask_head", features, boxes.foreground, ports.outlines, options));
+  }
+
+  ports.foreground = {boxes.foreground.labels.count, DType::i32, {1}};
+  graph.keep(ports.foreground);
+  std::vector<Tensor> losses;
+  for (const Loss& loss : ports.losses) graph.keep(losses.emplace_back(loss.value));
+  differentiate_parameters(graph, losses, add);
+  optimize(graph);
+  return ports;
+}
+
+InferencePorts build_inference(Graph& graph, const ModelOptions& options, const BatchShape& shape) {
+  const Scope model(graph);
+  const Images images = image_inputs(graph, shape);
+  const Pyramid pyramid = backbone(model, images, options);
+  const Rpn rpn(model / "proposal_generator", pyramid, options.rpn);
+  const BoxLists proposals = rpn.propose(images.sizes, options.rpn.test_pre_nms, options.rpn.test_post_nms);
+
+  const Scope heads = model / "roi_heads";
+  const Pyramid features = head_levels(pyramid);
+  const BoxDetections found = detect_boxes(heads, features, proposals, images.sizes, options);
+  InferencePorts ports{images, found.rois, found.scores, found.labels};
+  if (options.mask) ports.masks = mask_logits(heads / "mask_head", features, found.rois, found.labels, options);
+
+  for (const Tensor& result : {found.rois.boxes, found.rois.images, found.scores, found.labels, ports.masks}) {
+    if (result) graph.keep(result);
+  }
+  optimize(graph);
+  return ports;
+}
+
+}  // namespace cairn

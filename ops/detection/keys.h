@@ -1,0 +1,48 @@
+#pragma once
+
+// Ranking on the device: a key is a priority above an index, so that sorting breaks ties by index.
+
+#include <cstdint>
+#include <cstring>
+
+#include "engine/portable.h"
+
+namespace cairn {
+
+using Key = std::uint64_t;
+constexpr Key kNoKey = ~Key{0};  // KeySort::kAbsent
+
+CAIRN_SHARED inline Key make_key(std::uint32_t priority, Index index) {
+  return Key{priority} << 32 | static_cast<Key>(index);
+}
+
+CAIRN_SHARED inline Index index_of(Key key) { return static_cast<Index>(key & 0xFFFFFFFFU); }
+
+// Higher scores sort first.
+CAIRN_SHARED inline Key score_key(float score, Index index) {
+  score += 0.F;  // makes -0 equal 0
+  std::uint32_t bits = 0;
+  memcpy(&bits, &score, sizeof bits);
+  return make_key(bits >> 31 != 0 ? bits : bits ^ 0x7FFFFFFFU, index);
+}
+
+// The first of [0, length) that is not `before`, where those that are come first.
+template <class Before>
+CAIRN_SHARED Index first_not(Index length, Before before) {
+  Index low = 0;
+  while (low < length) {
+    const Index middle = (low + length) / 2;
+    if (before(middle)) {
+      low = middle + 1;
+    } else {
+      length = middle;
+    }
+  }
+  return low;
+}
+
+CAIRN_SHARED inline Index count_keys(const Key* sorted, Index length) {
+  return first_not(length, [&](Index i) { return sorted[i] != kNoKey; });
+}
+
+}  // namespace cairn

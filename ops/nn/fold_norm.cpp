@@ -1,0 +1,48 @@
+#include "ops/nn/fold_norm.h"
+
+#include "engine/autodiff.h"
+#include "engine/binder.h"
+#include "ops/nn/fold_norm_kernels.h"
+
+namespace cairn {
+namespace {
+
+const Op kFoldWeight{"fold_weight"};
+const Op kFoldBias{"fold_bias"};
+
+// It is linear, and its own gradient.
+Tensor fold_weight(const Scope& scope, const Tensor& x, const FrozenNorm& norm, DType dtype) {
+  NodeBuilder node(scope, kFoldWeight);
+  node.reals("weight", x, x.shape);
+  node.input("scale", norm.weight, DType::f32, {x[0]});
+  node.input("variance", norm.variance, DType::f32, {x[0]});
+  Tensor y = node.output(dtype, x.shape);
+  node.on_bind([=](Binder& b) {
+    b.launch(Binder::items(x[0], x.row_size()),
+             ScaleRows{{b.data(norm.weight), b.data(norm.variance)}, b.reals(x), b.reals(y), x.row_size()});
+  });
+  node.on_gradient([=](Backward& back) { back.add(x, fold_weight(back.scope(), back.of(y), norm, x.dtype)); });
+  return y;
+}
+
+Tensor fold_bias(const Scope& scope, const FrozenNorm& norm, DType dtype) {
+  NodeBuilder node(scope, kFoldBias);
+  node.input("scale", norm.weight, DType::f32, {kAny});
+  node.input("bias", norm.bias, DType::f32, norm.weight.shape);
+  node.input("mean", norm.mean, DType::f32, norm.weight.shape);
+  node.input("variance", norm.variance, DType::f32, norm.weight.shape);
+  Tensor y = node.output(dtype, norm.bias.shape);
+  node.on_bind([=](Binder& b) {
+    b.launch(b.rows(y),
+             FoldBias{{b.data(norm.weight), b.data(norm.variance)}, b.data(norm.bias), b.data(norm.mean), b.reals(y)});
+  });
+  return y;
+}
+
+}  // namespace
+
+FoldedWeights fold_norm(const Scope& scope, const Tensor& weight, const FrozenNorm& norm, DType storage) {
+  return {fold_weight(scope, weight, norm, storage), fold_bias(scope, norm, storage)};
+}
+
+}  // namespace cairn

@@ -1,0 +1,64 @@
+#include "ops/nn/pointwise.h"
+
+#include "engine/autodiff.h"
+#include "engine/binder.h"
+
+namespace cairn {
+namespace {
+
+const Op kAdd{"add"};
+const Op kCast{"cast"};
+const Op kRelu{"relu"};
+const Op kReluGrad{"relu_grad"};
+
+void bind_pointwise(NodeBuilder& node, const Tensor& x, const Tensor& y) {
+  node.on_bind([=](Binder& b) {
+    const Work work = b.pixels(y);
+    b.launch(work, ApplyEpilogue{b.reals(x), {}, b.epilogue(), b.reals(y), work.channels});
+  });
+}
+
+// A node that is nothing but an epilogue, and so can be fused into the producer of x.
+Tensor epilogue_node(NodeBuilder& node, const Tensor& x, const Epilogue& epilogue) {
+  node.reals("x", x, x.shape);
+  node.reals("addend", epilogue.addend, x.shape);
+  node.reals("gate", epilogue.gate, x.shape);
+  node.fusion(Fusion::pointwise, epilogue);
+  Tensor y = node.output_over(x);
+  bind_pointwise(node, x, y);
+  return y;
+}
+
+}  // namespace
+
+Tensor add(const Scope& scope, const Tensor& x, const Tensor& addend) {
+  NodeBuilder node(scope, kAdd);
+  Tensor y = epilogue_node(node, x, {.addend = addend});
+  node.on_gradient([=](Backward& back) {
+    back.add(x, back.of(y));
+    back.add(addend, back.of(y));
+  });
+  return y;
+}
+
+Tensor cast(const Scope& scope, const Tensor& x, DType dtype) {
+  if (!x || x.dtype == dtype) return x;
+  NodeBuilder node(scope, kCast);
+  node.reals("x", x, x.shape);
+  Tensor y = node.output(dtype, x.shape, x.count);
+  bind_pointwise(node, x, y);
+  node.on_gradient([=](Backward& back) { back.add(x, cast(back.scope(), back.of(y), x.dtype)); });
+  return y;
+}
+
+Tensor relu(const Scope& scope, const Tensor& x) {
+  NodeBuilder node(scope, kRelu);
+  Tensor y = epilogue_node(node, x, {.relu = true});
+  node.on_gradient([=](Backward& back) {
+    NodeBuilder grad(back.scope(), kReluGrad);
+    back.add(x, epilogue_node(grad, back.of(y), {.gate = y}));
+  });
+  return y;
+}
+
+}  // namespace cairn

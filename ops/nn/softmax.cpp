@@ -1,0 +1,21 @@
+#include "ops/nn/softmax.h"
+
+#include "engine/binder.h"
+#include "ops/nn/softmax_kernels.h"
+
+namespace cairn {
+namespace {
+
+const Op kSoftmax{"softmax"};
+
+}  // namespace
+
+Tensor softmax(const Scope& scope, const Tensor& logits, float scale) {
+  NodeBuilder node(scope, kSoftmax);
+  node.input("logits", logits, DType::f32, {kAny, kAny});
+  Tensor y = node.output_per_row(logits, DType::f32, {logits[1]});
+  node.on_bind([=](Binder& b) { b.launch(b.rows(y), Softmax{b.data(logits), logits[1], scale, b.data(y)}); });
+  return y;
+}
+
+}  // namespace cairn

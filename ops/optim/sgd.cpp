@@ -1,0 +1,64 @@
+#include "ops/optim/sgd.h"
+
+#include "ops/nn/row_sum.h"
+#include "ops/optim/sgd_kernels.h"
+
+namespace cairn {
+namespace {
+
+const Op kAccumulate{"accumulate"};
+const Op kGradientNorm{"gradient_norm"};
+const Op kSgd{"sgd"};
+
+// Declares the gradients, and returns their rows.
+Index flat_gradients(NodeBuilder& node, const Tensor& gradients) {
+  node.input("gradients", gradients, DType::f32, {kAny});
+  node.require(gradients[0] % kFlatRow == 0, "a flat buffer of whole rows");
+  return gradients[0] / kFlatRow;
+}
+
+}  // namespace
+
+Tensor accumulate(const Scope& scope, const Tensor& sum, const Tensor& gradients, const Tensor& first, float scale) {
+  NodeBuilder node(scope, kAccumulate);
+  const Index rows = flat_gradients(node, gradients);
+  node.input("sum", sum, DType::f32, gradients.shape);
+  node.input("first", first, DType::i32, {1});
+  node.on_bind([=](Binder& b) {
+    b.launch(Binder::items(rows, kFlatRow),
+             Accumulate{kFlatRow, b.indices(first, 2), scale, b.data(gradients), b.data(sum)});
+  });
+  return node.update(sum);
+}
+
+Tensor gradient_norm(const Scope& scope, const Tensor& gradients) {
+  NodeBuilder node(scope, kGradientNorm);
+  const Index rows = flat_gradients(node, gradients);
+  Tensor norm = node.output(DType::f32, {1});
+  const Tensor squares = node.scratch(DType::f32, {kFlatRow});
+  const RowSum sum(node, 1, rows, kFlatRow);
+  node.on_bind([=](Binder& b) {
+    sum.bind(b, SquareTerm{b.data(gradients), rows, kFlatRow}, b.data(squares));
+    b.launch(Binder::items(1), RootOfSum{b.data(squares), kFlatRow, b.guard(), b.data(norm)});
+  });
+  return norm;
+}
+
+Tensor sgd(const Scope& scope, const Tensor& weights, const Tensor& velocity, const Tensor& gradients,
+           const Tensor& rate, const SgdOptions& options) {
+  NodeBuilder node(scope, kSgd);
+  const Index rows = flat_gradients(node, gradients);
+  node.input("weights", weights, DType::f32, gradients.shape);
+  node.input("velocity", velocity, DType::f32, gradients.shape);
+  node.input("rate", rate, DType::f32, {1});
+  node.on_bind([=](Binder& b) {
+    b.launch(Binder::items(rows, kFlatRow),
+             Sgd{kFlatRow, options.decayed / kFlatRow, options.momentum, options.weight_decay, b.guard().record,
+                 b.data(rate), b.data(gradients), b.data(velocity), b.data(weights)});
+  });
+  Tensor updated = node.update(weights);
+  node.update(velocity);
+  return updated;
+}
+
+}  // namespace cairn
