@@ -9,8 +9,9 @@ namespace cairn {
 constexpr int kBlockThreads = 256;
 
 // As a grid constant, a kernel's arrays are indexed in place and not copied to each thread's local memory.
+// The bound of one block for each multiprocessor keeps ptxas from spilling registers to fit more.
 template <class Kernel>
-__global__ void __launch_bounds__(kBlockThreads) run_items(const Work work, const __grid_constant__ Kernel kernel) {
+__global__ void __launch_bounds__(kBlockThreads, 1) run_items(const Work work, const __grid_constant__ Kernel kernel) {
   const Index item = Index{blockIdx.x} * blockDim.x + threadIdx.x;
   if (item < work.items()) kernel(item);
 }
@@ -22,7 +23,7 @@ constexpr bool kTakesWholeRows = requires {
 
 // Neighbouring threads take neighbouring packs, so their accesses coalesce.
 template <int W, class Kernel>
-__global__ void __launch_bounds__(kBlockThreads) run_packs(const Work work, const __grid_constant__ Kernel kernel) {
+__global__ void __launch_bounds__(kBlockThreads, 1) run_packs(const Work work, const __grid_constant__ Kernel kernel) {
   const Index thread = Index{blockIdx.x} * blockDim.x + threadIdx.x;
   if constexpr (kTakesWholeRows<Kernel>) {
     if (thread < work.items()) kernel(thread, Packs<W>{0, work.channels});
