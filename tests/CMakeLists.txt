@@ -22,3 +22,20 @@ if(TARGET tools_tests)
   add_dependencies(tools_tests cairn)
   target_compile_definitions(tools_tests PRIVATE CAIRN_PROGRAM="$<TARGET_FILE:cairn>")
 endif()
+
+add_executable(draw_mask_targets peer/draw_mask_targets.cpp)
+target_link_libraries(draw_mask_targets PRIVATE cairn_ops)
+target_compile_options(draw_mask_targets PRIVATE -O0)
+
+# For ThreadSanitizer: the tests of the code that starts threads, with only the sources that they need.
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
+  set(sources tests/data/loader_test data/batch data/image data/image_header data/loader data/mask data/resize
+              data/sampler engine/file)
+  list(TRANSFORM sources REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0.cpp")
+  add_executable(threads_tests ${sources})
+  find_package(fmt REQUIRED)
+  target_link_libraries(threads_tests PRIVATE fmt::fmt GTest::gmock GTest::gtest_main ${XXHASH_LIBRARY}
+                        ${OPENCV_imgcodecs_LIBRARY} ${OPENCV_imgproc_LIBRARY} ${OPENCV_core_LIBRARY})
+  target_include_directories(threads_tests SYSTEM PRIVATE ${OPENCV_INCLUDE_DIR})
+  gtest_discover_tests(threads_tests TEST_PREFIX threads. DISCOVERY_MODE PRE_TEST)
+endif()

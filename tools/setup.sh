@@ -59,12 +59,10 @@ build_cairn() {
   install_packages "${build_packages[@]}"
   configure "$root/build" -DCAIRN_TESTS=OFF
   if nvidia-smi -L &>/dev/null && ! builds_cuda; then
-    if has nvcc; then
-      echo "This machine has a GPU and a CUDA toolkit, but Cairn also needs cuDNN 9: https://developer.nvidia.com/cudnn"
-    else
-      echo "This machine has a GPU, but no CUDA toolkit: https://developer.nvidia.com/cuda-downloads"
-    fi
-    echo "Building for the CPU alone. After installing it, delete $root/build and run this again."
+    echo "This machine has a GPU, but Cairn will use the CPU until it finds:"
+    echo "  a CUDA toolkit, 12 or later: https://developer.nvidia.com/cuda-downloads"
+    echo "  cuDNN 9.8 or later: pip install nvidia-cudnn-cu12 (-cu13 for CUDA 13), or https://developer.nvidia.com/cudnn"
+    export CUDA_VISIBLE_DEVICES= # cairn refuses to pass over a card that it can see
   fi
   build "$root/build" cairn
 } >&2
