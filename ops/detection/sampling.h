@@ -15,7 +15,7 @@ struct SampleOptions {
 // negatives to make up `samples`. -> counted i32[N * min(samples, L)], holding image * L + index, ordered by image.
 //
 // `draws` is i32[3]: the seed, the step, and the first image's place in the global batch. Candidates are taken in the
-// order of Random::word(index), whose purpose is the scope's name.
+// order of Random::word(index), whose purpose is the scope's name. Each image's positives come first.
 Tensor sample_rows(const Scope& scope, const Tensor& labels, const Tensor& draws, const SampleOptions& options);
 
 // The places of the ones in `flags` (i32, 0 or 1, any shape, counted or not), in rising order.
