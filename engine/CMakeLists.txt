@@ -6,7 +6,9 @@ find_library(DNNL_LIBRARY dnnl REQUIRED)
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
 
 cairn_part(engine fmt::fmt nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX ${DNNL_LIBRARY} ${XXHASH_LIBRARY})
+# No box arithmetic is in this file, so it may fuse multiplies and adds.
+set_source_files_properties(cpu/winograd.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
 if(CAIRN_HAS_CUDA)
   target_link_libraries(cairn_engine PUBLIC cairn_cuda)
-  set_source_files_properties(cuda/facts.cpp PROPERTIES COMPILE_DEFINITIONS "CAIRN_CUDA_TARGETS=\"${CAIRN_CUDA_TARGETS}\"")
+  target_compile_definitions(cairn_engine PRIVATE "CAIRN_CUDA_TARGETS=\"${CAIRN_CUDA_TARGETS}\"")
 endif()

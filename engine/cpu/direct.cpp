@@ -1,7 +1,6 @@
 // A patch is the source's pixels under the window, end to end (im2col).
 
 #include <algorithm>
-#include <cstring>
 
 #include "engine/cpu/launch.h"
 #include "engine/cpu/lowering.h"
@@ -18,6 +17,11 @@ struct Axis {
   Index window_first, window_step;
 
   bool covers_source() const { return taps == 1 && source_step == 1 && results == source_size; }
+  // Those that miss the padding, when tap 0 is at `position` in the source.
+  Span taps_inside(Index position) const {
+    const Index first = std::max<Index>(-position, 0);
+    return {first, std::min(taps, source_size - position) - first};
+  }
 };
 
 Axis forward_axis(Index size, Index window, Index stride) {
@@ -44,8 +48,6 @@ void copy_reals(Reals from, Index count, Reals to) {
     std::transform(from.f32(), from.f32() + count, to.bf16(), to_bf16);
   }
 }
-
-void clear_reals(Reals to, Index count) { std::fill(to.data, (to + count).data, std::byte{}); }
 
 template <class Body>
 void for_each_row(const Block& block, Body body) {
@@ -92,6 +94,7 @@ class Direct final : public Lowering {
     rows = convolution.batch * down.results * across.results;
     depth = down.taps * across.taps * operands_.source_channels;
     columns = operands_.result_channels;
+    block_rows = 480;
     narrow = operands_.source.narrow && isa >= Isa::avx512_bf16;
     transposed_weights = convolution.pass == Convolution::Pass::forward;
     if (down.covers_source() && across.covers_source()) dense_patches = operands_.source;
@@ -104,21 +107,22 @@ class Direct final : public Lowering {
     if (dense_patches) return read_matrix(dense_patches, depth, to);
     const Index channels = operands_.source_channels;
     const Index run = across_.taps * channels;
+    const Index source_line = across_.source_size * channels;
     for_each_row(to, [&](Index row) {
       const Index line = row / across_.results;
-      const Index image = line / down_.results;
       const Index top = down_.source_first + line % down_.results * down_.source_step;
       const Index left = across_.source_first + row % across_.results * across_.source_step;
-      const Span inside{std::max<Index>(-left, 0) * channels,
-                        (std::min(across_.taps, across_.source_size - left) - std::max<Index>(-left, 0)) * channels};
-      const Reals patch = to.row(row) + -to.columns.first;
-      if (inside.size < run || top < 0 || top + down_.taps > down_.source_size)
-        clear_reals(to.row(row), to.columns.size);
-      for (Index tap = std::max<Index>(-top, 0); tap < std::min(down_.taps, down_.source_size - top); ++tap) {
-        const Index first = std::max(tap * run + inside.first, to.columns.first);
-        const Index end = std::min(tap * run + inside.end(), to.columns.end());
-        const Index start = ((image * down_.source_size + top + tap) * across_.source_size + left) * channels;
-        if (first < end) copy_reals(operands_.source + (start + first - tap * run), end - first, patch + first);
+      const Span lines = down_.taps_inside(top);
+      const Span pixels = across_.taps_inside(left);
+      if (lines.size < down_.taps || pixels.size < across_.taps) clear_reals(to.row(row), to.columns.size);
+      const Reals corner =
+          operands_.source + ((line / down_.results * down_.source_size + top) * source_line + left * channels);
+      const Reals patch = to.row(row);
+      for (Index tap = lines.first; tap < lines.end(); ++tap) {
+        const Index first = std::max(tap * run + pixels.first * channels, to.columns.first);
+        const Index end = std::min(tap * run + pixels.end() * channels, to.columns.end());
+        if (first >= end) continue;
+        copy_reals(corner + (tap * (source_line - run) + first), end - first, patch + (first - to.columns.first));
       }
     });
   }

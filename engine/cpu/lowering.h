@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <vector>
 
@@ -8,6 +9,8 @@
 #include "engine/epilogue_kernels.h"
 
 namespace cairn {
+
+inline void clear_reals(Reals to, Index count) { std::fill(to.data, (to + count).data, std::byte{}); }
 
 struct Span {
   Index first = 0;
@@ -25,7 +28,7 @@ struct Block {
 
   // `index` is that of the whole matrix.
   Reals row(Index index) const { return data + (index - rows.first) * columns.size; }
-  std::byte* plane(Index index) const { return (data + index * plane_stride).data; }
+  Reals plane(Index index) const { return data + index * plane_stride; }
 };
 
 // A convolution's tensors, by their part in its pass.
@@ -61,6 +64,7 @@ class Lowering {
   Index rows = 0;
   Index depth = 0;
   Index columns = 0;
+  Index block_rows = 0;             // enough to repay a pass over the weights
   bool narrow = false;              // the factors are bf16
   bool transposed_weights = false;  // read_weights gives [columns, depth]
 

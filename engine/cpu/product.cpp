@@ -2,6 +2,7 @@
 
 #include <array>
 #include <map>
+#include <vector>
 
 #include <oneapi/dnnl/dnnl.hpp>
 
@@ -16,11 +17,11 @@ dnnl::memory::desc describe_matrix(Index rows, Index columns, bool narrow, bool 
   return {{rows, columns}, narrow ? Type::bf16 : Type::f32, transposed ? Layout::ba : Layout::ab};
 }
 
-void run_sgemm(const Product& p, const void* a, const void* b, float* c) {
+void run_sgemm(const Product& product, const float* a, const float* b, float* c) {
+  const auto& [rows, columns, depth, narrow, transposed_a, transposed_b, accumulate] = product;
   dnnl::error::wrap_c_api(
-      dnnl_sgemm(p.transposed_a ? 'T' : 'N', p.transposed_b ? 'T' : 'N', p.rows, p.columns, p.depth, 1,
-                 static_cast<const float*>(a), p.transposed_a ? p.rows : p.depth, static_cast<const float*>(b),
-                 p.transposed_b ? p.depth : p.columns, p.accumulate ? 1 : 0, c, p.columns),
+      dnnl_sgemm(transposed_a ? 'T' : 'N', transposed_b ? 'T' : 'N', rows, columns, depth, 1, a,
+                 transposed_a ? rows : depth, b, transposed_b ? depth : columns, accumulate ? 1 : 0, c, columns),
       "could not run sgemm");
 }
 
@@ -86,15 +87,20 @@ struct Multiplier::State {
   std::vector<std::byte> scratchpad;
 };
 
-Multiplier::Multiplier() : state_(std::make_unique<State>()) {}
+Multiplier::Multiplier() try : state_(std::make_unique<State>()) {
+} catch (const dnnl::error& error) {
+  throw DeviceError(fmt::format("oneDNN failed to start: {}", error.what()));
+}
+
 Multiplier::~Multiplier() = default;
 
-void Multiplier::multiply(const Product& product, void* a, void* b, float* c) try {
-  if (!product.narrow && 1 > !product.transposed_a) return run_sgemm(product, a, b, c);
+void Multiplier::multiply(const Product& product, Reals a, Reals b, float* c) try {
+  // The primitive would transpose a copy of a, which sgemm reads in place.
+  if (!product.narrow && product.transposed_a) return run_sgemm(product, a.f32(), b.f32(), c);
   auto& [engine, stream, matmuls, scratchpad] = *state_;
   const Matmul& matmul = matmuls.try_emplace(product, engine, product).first->second;
   if (scratchpad.size() < matmul.scratchpad_bytes()) scratchpad.resize(matmul.scratchpad_bytes());
-  matmul.run(stream, {a, b, c, scratchpad.data()});
+  matmul.run(stream, {a.data, b.data, c, scratchpad.data()});
 } catch (const dnnl::error& error) {
   throw DeviceError(fmt::format("oneDNN failed in a {} x {} x {} matrix product: {}", product.rows, product.depth,
                                 product.columns, error.what()));

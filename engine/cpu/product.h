@@ -5,7 +5,7 @@
 #include <compare>
 #include <memory>
 
-#include "engine/portable.h"
+#include "engine/reals.h"
 
 namespace cairn {
 
@@ -35,7 +35,7 @@ class Multiplier {
   Multiplier();
   ~Multiplier();
 
-  void multiply(const Product& product, void* a, void* b, float* c);
+  void multiply(const Product& product, Reals a, Reals b, float* c);
 
  private:
   struct State;

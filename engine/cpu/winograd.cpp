@@ -16,7 +16,7 @@ namespace {
 
 constexpr Index kTile = 4;
 constexpr Index kPoints = 6;
-constexpr Index kMostChannels = 1024;
+constexpr Index kMostChannels = 1024;  // beyond it, too few columns of weights fit in scratch memory
 
 template <std::size_t Rows, std::size_t Columns>
 using Transform = std::array<std::array<float, Columns>, Rows>;
@@ -28,7 +28,7 @@ constexpr Transform<Columns, Rows> transposed(const Transform<Rows, Columns>& ma
   return result;
 }
 
-// The interpolation points are 0, p, -p, q, -q and infinity. These round less than the usual 1 and 2.
+// The interpolation points are 0, p, -p, q, -q and infinity. These give half the rounding error of 1 and 2.
 constexpr float kP = 0.625F;
 constexpr float kQ = 1.5F;
 constexpr float kPP = kP * kP;
@@ -106,6 +106,9 @@ void transpose_packs(Pack* packs, std::integer_sequence<int, Lane...>) {
   }
 }
 
+// A tile's pixels are visited in an order that the processor's own prefetcher cannot follow.
+void prefetch_next_tile(Reals at, Index channels) { __builtin_prefetch((at + kTile * channels).data); }
+
 struct Tiling {
   Index height;
   Index width;
@@ -144,7 +147,10 @@ struct ReadTiles {
     for (const Index c : packs) {
       transform_square<M>(
           [&](int i) {
-            return pixels[i] < 0 ? packs.zero() : packs.load(map + (pixels[i] * channels + to.columns.first + c));
+            if (pixels[i] < 0) return packs.zero();
+            const Reals from = map + (pixels[i] * channels + to.columns.first + c);
+            prefetch_next_tile(from, channels);
+            return packs.load(from);
           },
           [&](int plane, auto value) { packs.store(row + plane * to.plane_stride + c, value); });
     }
@@ -168,6 +174,9 @@ struct WriteTiles {
                             [&](int i, auto value) {
                               if (pixels[i] < 0) return;
                               const Index at = pixels[i] * operands.result_channels + channel;
+                              for (const Reals map : {operands.result, operands.epilogue.gate}) {
+                                if (map) prefetch_next_tile(map + at, operands.result_channels);
+                              }
                               operands.epilogue.store(packs, operands.result, at, value + bias);
                             });
     }
@@ -231,6 +240,7 @@ class Winograd final : public Lowering {
     rows = convolution.batch * tiling_.per_image();
     depth = operands_.source_channels;
     columns = operands_.result_channels;
+    block_rows = 48;
   }
 
   void read_patches(const Block& to) const override {
@@ -275,7 +285,9 @@ bool winograd_wins(const Convolution& convolution, Isa isa) {
   // Its products are f32, for bf16 would lose too much in them.
   const bool fast_direct = convolution.dtype == DType::bf16 && isa >= Isa::avx512_bf16;
   if (fast_direct && isa == Isa::amx) return false;
-  return convolution.batch * convolution.height * convolution.width >= 100 * (fast_direct ? 4 : 1);
+  // A tile costs about as much as 5 pixels summed directly in f32, and the weights' transform as much as 6 tiles.
+  const Index tiles = convolution.batch * Tiling{convolution.height, convolution.width}.per_image();
+  return (tiles + 6) * (fast_direct ? 10 : 5) < convolution.batch * convolution.height * convolution.width;
 }
 
 }  // namespace cairn

@@ -186,7 +186,7 @@ TEST_P(EveryDevice, MultipliesMatrices) {
          {37, 1, 1, 1024, 81, 1, 1},
          {1, 27, 29, 40, 328, 1, 1},
          {1, 27, 29, 272, 48, 1, 1},
-         {5, 1, 1, 530, 1100, 1, 1},
+         {5, 1, 1, 530, 2100, 1, 1},
          {13, 1, 1, 12544, 80, 1, 1}});
 }
 
@@ -203,7 +203,8 @@ TEST_P(EveryDevice, ConvolvesThreeByThree) {
          {1, 21, 23, 48, 80, 3, 1},
          {1, 19, 22, 16, 272, 3, 1},
          {1, 19, 22, 272, 16, 3, 1},
-         {1, 1, 450, 16, 16, 3, 1},
+         {1, 3, 450, 16, 16, 3, 1},
+         {1, 9, 10, 528, 144, 3, 1},
          {1, 9, 10, 7, 9, 3, 1},
          {2, 2, 3, 64, 64, 3, 1}});
 }
@@ -284,8 +285,8 @@ TEST_P(EveryDevice, AllocatesAlignedZeros) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Devices, EveryDevice,
-                         testing::Values(DeviceOptions{DeviceChoice::cpu, 1}, DeviceOptions{DeviceChoice::cpu, 3},
-                                         DeviceOptions{DeviceChoice::cuda, 1}),
+                         testing::Values(DeviceOptions{DeviceChoice::cpu, 1}, DeviceOptions{DeviceChoice::cpu, 2},
+                                         DeviceOptions{DeviceChoice::cpu, 9}, DeviceOptions{DeviceChoice::cuda, 1}),
                          [](const testing::TestParamInfo<DeviceOptions>& info) {
                            return info.param.choice == DeviceChoice::cuda ? std::string("Cuda")
                                                                           : fmt::format("Cpu{}", info.param.threads);

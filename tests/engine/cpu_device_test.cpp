@@ -1,0 +1,57 @@
+#include <atomic>
+#include <vector>
+
+#include <omp.h>
+
+#include "engine/cpu/device.h"
+#include "engine/cpu/launch.h"
+#include "engine/cpu/lowering.h"
+#include "tests/support/files.h"
+
+namespace cairn {
+namespace {
+
+TEST(CpuDevice, VisitsEveryItemOnce) {
+  use_threads(3);
+  for (const Index items : {0, 1, 2, 47, 1000}) {
+    std::vector<std::atomic<int>> visits(items);
+    parallel_for(items, [&](Index begin, Index end) {
+      for (Index item = begin; item < end; ++item) ++visits[item];
+    });
+    EXPECT_EQ(std::count(visits.begin(), visits.end(), 1), items);
+  }
+}
+
+TEST(CpuDevice, KeepsItsThreadsAfterAConvolution) {
+  const auto device = open_cpu_device(3);
+  const Buffer zeros = device->allocate(1024);
+  const Buffer y = device->allocate(1024);
+  device->bind(
+      Convolution{Convolution::Pass::forward, 1, 1, 1, 1, 1, 1, 1, DType::f32, zeros.get(), zeros.get(), y.get()})();
+  EXPECT_EQ(omp_get_max_threads(), 3);
+}
+
+TEST(CpuDevice, RefusesALayerTooDeepForItsWorkspace) {
+  constexpr Index kDepth = 1'000'000;
+  const auto device = open_cpu_device(1);
+  const Buffer zeros = device->allocate(kDepth * sizeof(float));
+  const Buffer y = device->allocate(sizeof(float));
+  const Convolution layer{
+      Convolution::Pass::forward, 1, 1, 1, kDepth, 1, 1, 1, DType::f32, zeros.get(), zeros.get(), y.get()};
+  EXPECT_THAT([&] { device->bind(layer)(); }, test::is_rejected("1000000 inputs"));
+}
+
+TEST(CpuDevice, ChoosesWinogradByShapeAndInstructions) {
+  const Convolution large{.batch = 2, .height = 50, .width = 76, .in_channels = 256, .out_channels = 256, .window = 3};
+  for (const Isa isa : {Isa::avx2, Isa::avx512, Isa::avx512_bf16, Isa::amx}) {
+    Convolution layer = large;
+    EXPECT_TRUE(winograd_wins(layer, isa));
+    layer.dtype = DType::bf16;
+    EXPECT_EQ(winograd_wins(layer, isa), isa != Isa::amx);
+    layer.height = layer.width = 2;
+    EXPECT_FALSE(winograd_wins(layer, isa));
+  }
+}
+
+}  // namespace
+}  // namespace cairn
