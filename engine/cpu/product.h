@@ -25,7 +25,7 @@ struct Product {
   bool transposed_b = false;  // stored as [columns, depth]
   bool accumulate = false;    // adds to c
 
-  auto operator<=>(const Product&) const = default;
+  auto operator<=>(const Product&) const = default;  // NOLINT(modernize-use-nullptr): it sees a 0 that is not there
 };
 
 // Keeps generated code for every product that it meets, so callers draw their sizes from a small set. It is for one
