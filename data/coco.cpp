@@ -14,7 +14,7 @@ class CocoReader {
 
   Dataset read() {
     if (file_.has_list(JsonFile::kWholeFile)) {
-      reject("{}: the file is one list, as results are; annotations have \"images\" and \"categories\"", name());
+      reject(R"({}: the file is one list, as results are; annotations have "images" and "categories")", name());
     }
     read_categories();
     read_each("images", "image", &CocoReader::read_image_entry);
@@ -31,7 +31,7 @@ class CocoReader {
   }
 
  private:
-  static constexpr int kLeftOut = -1;  // an image that is declared but not used
+  static constexpr int kLeftOut = -1;  // an image or a category that is declared but not used
 
   std::string name() const { return source_.annotations.string(); }
 
@@ -55,17 +55,22 @@ class CocoReader {
   void read_categories() {
     read_each("categories", "category", &CocoReader::read_category);
     for (const auto& [id, category] : categories_) {
-      const auto [label, is_new] = labels_.try_emplace(id.text, labels_.size());
-      if (is_new) {
+      int& label = labels_.at(id.text);
+      if (label == kLeftOut) {
+        label = static_cast<int>(dataset_.classes.size());
         dataset_.classes.push_back(category);
         dataset_.category_ids.push_back({id});
-      } else if (const std::string& first = dataset_.classes[label->second]; first != category) {
+      } else if (const std::string& first = dataset_.classes[label]; first != category) {
         errors_.add(fmt::format("{}: category {} is both {} and {}", name(), id.text, first, category));
       }
     }
   }
 
-  void read_category(Json item, std::size_t) { categories_.emplace(get_id(item, "id"), get_name(item, "name")); }
+  void read_category(Json item, std::size_t) {
+    const Id id = get_id(item, "id");
+    labels_.emplace(id.text, kLeftOut);
+    categories_.emplace(id, parse_class_name(get_name(item, "name")));
+  }
 
   void read_image_entry(Json item, std::size_t) {
     ImageRecord record{.id = get_id(item, "id")};
@@ -123,13 +128,14 @@ class CocoReader {
     const Id category_id = get_id(item, "category_id");
     const auto label = labels_.find(category_id.text);
     if (label == labels_.end()) reject("category {} is not declared in \"categories\"", category_id.text);
+    if (label->second == kLeftOut) return;
 
     ImageRecord& record = dataset_.images[image->second];
     CocoShape shape = get_shape(item, record.size);
     Object object{
         .box = shape.box, .mask = std::move(shape.mask), .label = label->second, .crowd = get_flag(item, "iscrowd")};
     if (object.has_mask() && record.size == Size{} && source_.images.empty()) {
-      reject("it has a mask, so image {} needs a \"width\" and a \"height\"", image_id.text);
+      reject(R"(it has a mask, so image {} needs a "width" and a "height")", image_id.text);
     }
     const std::optional<Json> stated_area = find_field(item, "area");
     object.area = stated_area ? as_number(*stated_area, "\"area\"") : measure_area(object);

@@ -104,6 +104,10 @@ void JsonFile::for_each(std::string_view key, const std::function<void(Json, std
     const bool needs_padding = text_.data() + text_.size() - end < std::ptrdiff_t{simdjson::SIMDJSON_PADDING};
     Json item;
     if (const auto error = parser.parse(begin, end - begin, needs_padding).get(item)) {
+      // Python writes these words, which JSON lacks.
+      const std::string_view text(begin, end);
+      const std::size_t word = std::min(text.find("NaN"), text.find("Infinity"));
+      if (word != std::string_view::npos) fail(begin + word, "a number is not finite");
       fail(begin, fmt::format("in the item that starts here: {}", simdjson::error_message(error)));
     }
     visit(item, ++number);

@@ -16,6 +16,7 @@ inline constexpr std::int64_t kMaxXmlBytes = 64 << 20;
 inline constexpr std::int64_t kMaxListBytes = 1 << 30;
 inline constexpr std::int64_t kMaxImageBytes = 1 << 30;
 inline constexpr std::int64_t kMaxImagePixels = 1 << 30;  // OpenCV's own limit
+inline constexpr int kMaxPathBytes = 4096;
 inline constexpr int kMaxImageSide = 65535;
 inline constexpr int kMaxObjectsInImage = 50'000;
 inline constexpr int kMaxPointsInObject = 100'000;

@@ -8,35 +8,44 @@
 namespace cairn {
 namespace {
 
-using Matches = std::unordered_multimap<std::string, int>;
+// Indices by key. A key that was given two indices is refused when it is looked up.
+class Lookup {
+ public:
+  explicit Lookup(std::string_view things) : things_(things) {}
 
-std::optional<int> only_match(const Matches& matches, const std::string& key, std::string_view noun) {
-  const auto [first, last] = matches.equal_range(key);
-  if (first == last) return std::nullopt;
-  for (auto other = std::next(first); other != last; ++other) {
-    if (other->second != first->second) reject("{} {} means different things in different sources", noun, key);
+  void add(const std::string& key, int index) {
+    int& known = indices_.try_emplace(key, index).first->second;
+    if (known != index) known = kAmbiguous;
   }
-  return first->second;
-}
 
-// How many folders and names, from the end, two paths have in common.
-int shared_ending(const fs::path& a, const fs::path& b) {
-  const auto backwards = [](const fs::path::iterator& at) { return std::make_reverse_iterator(at); };
-  const auto differs =
-      std::mismatch(backwards(a.end()), backwards(a.begin()), backwards(b.end()), backwards(b.begin()));
-  return static_cast<int>(std::distance(backwards(a.end()), differs.first));
-}
+  std::optional<int> find(const std::string& key) const {
+    const auto found = indices_.find(key);
+    if (found == indices_.end()) return std::nullopt;
+    if (found->second == kAmbiguous) reject("{} could be several {} of the ground truth", key, things_);
+    return found->second;
+  }
+
+ private:
+  static constexpr int kAmbiguous = -1;
+
+  std::string_view things_;
+  std::unordered_map<std::string, int> indices_;
+};
 
 class ResultsReader {
  public:
   ResultsReader(const fs::path& path, const Dataset& dataset) : path_(path), dataset_(dataset), file_(path) {
     for (int i = 0; i < std::ssize(dataset.images); ++i) {
-      images_by_id_.emplace(dataset.images[i].id.text, i);
-      images_by_stem_.emplace(image_stem(dataset.images[i].path), i);
+      const ImageRecord& record = dataset.images[i];
+      const std::vector<std::string> endings = path_endings(record.path);
+      images_by_id_.add(record.id.text, i);
+      images_by_stem_.add(image_stem(record.path), i);
+      if (!endings.empty()) images_by_path_.add(endings.front(), i);
+      for (const std::string& ending : endings) images_by_ending_.add(ending, i);
     }
     for (int i = 0; i < std::ssize(dataset.classes); ++i) {
-      labels_by_name_.emplace(dataset.classes[i], i);
-      for (const Id& id : dataset.category_ids[i]) labels_by_id_.emplace(id.text, i);
+      labels_by_name_.add(dataset.classes[i], i);
+      for (const Id& id : dataset.category_ids[i]) labels_by_id_.add(id.text, i);
     }
   }
 
@@ -91,52 +100,57 @@ class ResultsReader {
     if (find_field(item, "file")) return image_named(get_name(item, "file"));
     const Id id = get_id(item, "image_id");
     if (!own_files_.empty()) return image_named(own_name(own_files_, id, "image"));
-    const std::optional<int> image = only_match(images_by_id_, id.text, "image id");
+    const std::optional<int> image = images_by_id_.find(id.text);
     if (!image && !dataset_.is_listed) reject("image {} is not in the ground truth", id.text);
     return image;
   }
 
   std::optional<int> find_label(Json item) const {
-    if (!find_field(item, "category_id")) return only_match(labels_by_name_, get_name(item, "category"), "class");
+    if (!find_field(item, "category_id")) return class_named(get_name(item, "category"));
     const Id id = get_id(item, "category_id");
-    if (!own_classes_.empty()) return only_match(labels_by_name_, own_name(own_classes_, id, "category"), "class");
-    const std::optional<int> label = only_match(labels_by_id_, id.text, "category id");
+    if (!own_classes_.empty()) return class_named(own_name(own_classes_, id, "category"));
+    const std::optional<int> label = labels_by_id_.find(id.text);
     if (!label) reject("category {} is not in the ground truth", id.text);
     return label;
   }
 
+  std::optional<int> class_named(const std::string& name) const { return labels_by_name_.find(parse_class_name(name)); }
+
   std::optional<int> image_named(const std::string& name) {
     const auto [known, is_new] = images_by_name_.try_emplace(name);
-    if (is_new) known->second = closest_image(parse_path(name));
-    return known->second;
+    std::optional<int>& image = known->second;
+    if (is_new && (image = closest_image(parse_path(name)))) {
+      const std::string& first = names_by_image_.try_emplace(*image, name).first->second;
+      if (first != name) reject("{} and {} both match {}", first, name, dataset_.images[*image].path.string());
+    }
+    return image;
   }
 
-  // By the file's stem. Among images that share it, the extension and then the folders decide.
+  // The image whose path ends most like the file's, and one whose whole path does so before others.
   std::optional<int> closest_image(const fs::path& file) const {
     const std::string stem = image_stem(file);
-    if (dataset_.is_voc && images_by_id_.count(stem) == 1) return images_by_id_.find(stem)->second;
-    std::optional<int> best;
-    int longest = -1;
-    bool is_tied = false;
-    for (auto [match, last] = images_by_stem_.equal_range(stem); match != last; ++match) {
-      const int length = shared_ending(file, dataset_.images[match->second].path);
-      if (length >= longest) is_tied = length == longest;
-      if (length > longest) std::tie(best, longest) = std::pair(match->second, length);
+    // Without its images, a VOC set knows them only by <filename>, which may be wrong.
+    if (const auto image = dataset_.is_voc ? images_by_id_.find(stem) : std::nullopt) return image;
+    for (const std::string& ending : path_endings(file)) {
+      if (const auto image = images_by_path_.find(ending)) return image;
+      if (const auto image = images_by_ending_.find(ending)) return image;
     }
-    if (is_tied) reject("{} could be several images of the ground truth", file.string());
-    return best;
+    return images_by_stem_.find(stem);
   }
 
   const fs::path& path_;
   const Dataset& dataset_;
   JsonFile file_;
-  Matches images_by_id_;
-  Matches images_by_stem_;
-  Matches labels_by_id_;
-  Matches labels_by_name_;
+  Lookup images_by_id_{"images"};
+  Lookup images_by_path_{"images"};
+  Lookup images_by_ending_{"images"};
+  Lookup images_by_stem_{"images"};
+  Lookup labels_by_id_{"classes"};
+  Lookup labels_by_name_{"classes"};
   Names own_files_;
   Names own_classes_;
-  std::unordered_map<std::string, std::optional<int>> images_by_name_;  // a cache
+  std::unordered_map<std::string, std::optional<int>> images_by_name_;  // as the file spells them
+  std::unordered_map<int, std::string> names_by_image_;
   std::vector<Detection> detections_;
 };
 

@@ -8,6 +8,7 @@
 #include "data/colour.h"
 #include "data/image.h"
 #include "data/mask.h"
+#include "data/prefetcher.h"
 #include "engine/random.h"
 
 namespace cairn {
@@ -133,12 +134,17 @@ class Scene {
 void write_split(const fs::path& folder, std::string_view split, std::uint32_t seed, int first, int count) {
   std::vector<std::string> images;
   std::vector<std::string> annotations;
+  const auto file_name = [&](Index i) { return fmt::format("{}_{:03}.jpg", split, i); };
+  constexpr int kWriters = 16;  // they mostly wait for the disk
+  Prefetcher<Scene> scenes(count, kWriters, [&](Index i) {
+    Scene scene(seed, first + i);
+    write_image(folder / "images" / file_name(i), scene.image());
+    return scene;
+  });
   for (int id = first; id < first + count; ++id) {
-    const Scene scene(seed, id);
-    const std::string name = fmt::format("{}_{:03}.jpg", split, id - first);
-    write_image(folder / "images" / name, scene.image());
-    images.push_back(fmt::format(R"({{"id": {}, "file_name": "{}", "width": {}, "height": {}}})", id, name,
-                                 scene.size().width, scene.size().height));
+    const Scene scene = scenes.next();
+    images.push_back(fmt::format(R"({{"id": {}, "file_name": "{}", "width": {}, "height": {}}})", id,
+                                 file_name(id - first), scene.size().width, scene.size().height));
     for (const SampleShape& shape : scene.shapes()) {
       std::vector<float> numbers;
       for (const auto [x, y] : shape.polygon) numbers.insert(numbers.end(), {x, y});

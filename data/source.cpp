@@ -80,10 +80,8 @@ ImageFolder::ImageFolder(fs::path folder) : folder_(std::move(folder)) {
 
 std::optional<fs::path> ImageFolder::find(const fs::path& name) const {
   std::error_code ignored;
-  for (std::string end = name.relative_path().string(); !end.empty();) {
-    if (fs::is_regular_file(folder_ / end, ignored)) return folder_ / end;
-    const std::size_t slash = end.find('/');
-    end.erase(0, slash == std::string::npos ? slash : end.find_first_not_of('/', slash));
+  for (const std::string& ending : path_endings(name)) {
+    if (fs::is_regular_file(folder_ / ending, ignored)) return folder_ / ending;
   }
   if (name.is_absolute() && fs::is_regular_file(name, ignored)) return name;
   return find_stem(image_stem(name));

@@ -5,7 +5,9 @@
 #include <cmath>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "data/limits.h"
 #include "engine/error.h"
 #include "engine/file.h"
 
@@ -48,11 +50,33 @@ inline bool parse_flag(std::string_view text, std::string_view what) {
   return parse_number(text, what) != 0;
 }
 
+// A no-break space looks like a space, and must not make a second class.
+inline std::string parse_class_name(std::string_view text) {
+  constexpr std::string_view kNoBreakSpace = "\u00A0";
+  std::string name;
+  for (std::size_t at = 0; (at = text.find(kNoBreakSpace)) != std::string_view::npos;) {
+    name.append(text.substr(0, at)) += ' ';
+    text.remove_prefix(at + kNoBreakSpace.size());
+  }
+  return std::string(trim(name.append(text)));
+}
+
 // A path as any system writes it.
 inline fs::path parse_path(std::string_view text) {
   std::string path(trim(text));
   std::ranges::replace(path, '\\', '/');
   return path;
+}
+
+// "/a/b/c" gives "a/b/c", "b/c" and "c".
+inline std::vector<std::string> path_endings(const fs::path& path) {
+  if (path.native().size() > kMaxPathBytes) reject("a path is longer than the limit of {} bytes", kMaxPathBytes);
+  const std::string whole = path.lexically_normal().relative_path().string();
+  std::vector<std::string> endings;
+  for (std::size_t at = 0; at < whole.size(); ++at) {
+    if (at == 0 || whole[at - 1] == '/') endings.push_back(whole.substr(at));
+  }
+  return endings;
 }
 
 // Such as the ._NAME files that macOS leaves beside each file in an archive.

@@ -77,7 +77,7 @@ VocFile read_voc_file(const fs::path& path, std::string_view bytes, const std::o
     const std::size_t number = record.objects.size() + 1;
     with_place([&] { return fmt::format("object {}", number); },
                [&] {
-                 const std::string& name = file.names.emplace_back(voc_text(node, "name"));
+                 const std::string& name = file.names.emplace_back(parse_class_name(voc_text(node, "name")));
                  if (name.empty()) reject("<name> is missing");
                  if (!simdjson::validate_utf8(name)) reject("<name> is not UTF-8; save the file as UTF-8");
                  if (const auto cause = add_object(record, read_voc_object(node))) {

@@ -106,8 +106,15 @@ TEST_F(Coco, ListsEveryErrorTogether) {
                           "val.json: the JSON is empty or cut short", "absent.json: cannot read"));
 }
 
+TEST_F(Coco, ABrokenCategoryIsOneError) {
+  EXPECT_THAT(loading(file(object("'bbox': [1, 2, 3, 4]"), "{'id': 1}")),
+              testing::ThrowsMessage<InputError>(testing::EndsWith("category 1: \"name\" is missing")));
+}
+
 TEST_F(Coco, NamesThePlaceOfBadJson) {
-  EXPECT_THAT(loading(file("\n\n  " + object("'bbox': [NaN, 1, 2, 3]"))), is_rejected("set.json", "line 3, column 3"));
+  EXPECT_THAT(loading(file("\n\n  " + object("'bbox': [NaN, 1, 2, 3]"))),
+              is_rejected("set.json", "line 3, column 55", "not finite"));
+  EXPECT_THAT(loading(file("\n {'id' 1}")), is_rejected("line 2, column 2", "in the item"));
   EXPECT_THAT(loading(file("{} {}")), is_rejected("expected ','"));
   EXPECT_THAT(loading(file("") + file("")), is_rejected("more text follows"));
   EXPECT_THAT(loading("[]"), is_rejected("as results are"));
@@ -150,6 +157,8 @@ TEST_F(Coco, KeepsToItsLimits) {
   };
   EXPECT_TRUE(load(polygon(100'000)).has_masks);
   EXPECT_THAT(loading(polygon(100'001)), is_rejected("limit of 100000 points"));
+  EXPECT_THAT(loading(file("", "", "{'id': 1, 'file_name': '" + repeated("a/", 3000) + "'}")),
+              is_rejected("limit of 4096"));
   EXPECT_THAT(loading(repeated("[", 1'000'000)), is_rejected("nested deeper"));
   EXPECT_THAT(loading(file(object("'bbox': [1e300, 1, 2, 3]"))), is_rejected("coordinate", "limit"));
   EXPECT_THAT(loading(file("", "", "{'id': 1, 'width': 1e12, 'height': 5}")), is_rejected("size", "limit"));

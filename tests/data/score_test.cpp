@@ -152,6 +152,21 @@ TEST(Results, BothFormatsAreReadBackExactly) {
   EXPECT_TRUE(read_detections(folder.write("none.json", coco_results_json(truth, {})), truth).empty());
 }
 
+TEST(Results, JoinsEachFileToOneImageByTheEndOfItsPath) {
+  const TempFolder folder;
+  Dataset truth = small_truth();
+  truth.images[0].path = "a.jpg";
+  const auto read = [&](const std::vector<fs::path>& files) {
+    const std::vector<Detection> found = {{.image = 0}, {.image = 1}};
+    return read_detections(folder.write("found.json", predictions_json(files, truth.classes, found)), truth);
+  };
+  const auto found = read({"/photos/y/a.jpg", "/photos/a.jpg"});
+  EXPECT_EQ(found.at(0).image, 1);
+  EXPECT_EQ(found.at(1).image, 0);
+  EXPECT_EQ(read({"unlabelled.jpg", "a.jpg"}).size(), 1);
+  EXPECT_THAT([&] { read({"train/a.jpg", "val/a.jpg"}); }, is_rejected("train/a.jpg and val/a.jpg both match"));
+}
+
 TEST(Results, RefusesWhatCannotBeJoined) {
   const TempFolder folder;
   Dataset truth = small_truth();
@@ -165,7 +180,7 @@ TEST(Results, RefusesWhatCannotBeJoined) {
   EXPECT_THAT(reading(R"("file": "a.jpg")"), is_rejected("several images"));
   EXPECT_THAT(reading(R"("file": "other.jpg")"), is_rejected("no detection names"));
   truth.images[1].id = {"0"};
-  EXPECT_THAT(reading(R"("image_id": 0)"), is_rejected("different sources"));
+  EXPECT_THAT(reading(R"("image_id": 0)"), is_rejected("0 could be several images"));
   EXPECT_THAT([&] { coco_results_json(truth, {}); }, is_rejected("image_id 0"));
 }
 

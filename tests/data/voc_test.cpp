@@ -43,7 +43,7 @@ class Voc : public testing::Test {
 TEST_F(Voc, ReadsObjectsAsToolsWriteThem) {
   const std::string part = "<part><name>head</name><bndbox><xmin>1</xmin></bndbox></part>";
   add("a", xml_object("\r\n dog ", {0, 1.5, 20.25, 30}, part + "<difficult>1</difficult>") +
-               xml_object("caf&#233; &amp; bar", {11, 6, 30, 20}, "<difficult/>") + xml_object("dog") +
+               xml_object("caf&#233; &amp; bar", {11, 6, 30, 20}, "<difficult/>") + xml_object("dog\u00A0") +
                "<size><width>0</width><height>0</height></size>");
   add("b", "");
   const Dataset dataset = load();
