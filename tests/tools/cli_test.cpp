@@ -87,10 +87,9 @@ TEST_F(Cli, GraphShowsARecipeWithoutItsData) {
               HasSubstr("roi_heads.box_head.2.fc1"));
 }
 
-TEST_F(CliWithRun, EvalAgreesWithScoreOnItsOwnDetections) {
+TEST_F(CliWithRun, EvalScoresARunOrALoneModelAndSparesItsInputs) {
   const json scores = result({"eval", "run", "--out", "out/results.json"});
   EXPECT_TRUE(scores.at("mask").at("AP").is_number());
-  EXPECT_EQ(result({"score", "val.json", "out/results.json"})["box"]["AR100"], scores["box"]["AR100"]);
   const json results = json::parse(read_file(folder_ / "out/results.json"));
   EXPECT_EQ(results.front()["image_id"], 7);
   EXPECT_EQ(results.back()["image_id"], 9);
@@ -105,9 +104,17 @@ TEST_F(CliWithRun, EvalAgreesWithScoreOnItsOwnDetections) {
   }
 }
 
-TEST_F(CliWithRun, ScoreGivesPerfectDetectionsFullMarks) {
-  folder_.write("found.json", R"([{"image_id": 7, "category_id": 6, "bbox": [10, 10, 30, 30], "score": 0.9}])");
-  EXPECT_NEAR(result({"score", "val.json", "found.json"})["box"]["AP"], 1, 1e-9);
+TEST_F(CliWithRun, AModelsOwnDetectionsAsTruthGiveFullMarks) {
+  EXPECT_LT(result({"eval", "run", "--out", "results.json"})["box"]["AP"], 0.5);
+  json truth = json::parse(read_file(folder_ / "val.json"));
+  truth["annotations"] = json::parse(read_file(folder_ / "results.json"));
+  folder_.write("own.json", truth.dump());
+  output({"predict", "run", "été 1", "--out", ".", "--no-draw", "--min-score", "0"});
+
+  EXPECT_NEAR(result({"eval", "run", "--set", "data.val.annotations=own.json"})["box"]["AP"], 1, 1e-9);
+  EXPECT_NEAR(result({"score", "own.json", "results.json"})["box"]["AP"], 1, 1e-9);
+  EXPECT_NEAR(result({"score", "own.json", "detections.json"})["box"]["AP"], 1, 1e-9);
+  EXPECT_LT(result({"score", "own.json", "results.json", "--set", "model.detections.limit=1"})["box"]["AP"], 1);
 }
 
 TEST_F(CliWithRun, PredictKeepsImagesOfOneNameApartAndCanRunAgain) {

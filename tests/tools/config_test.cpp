@@ -50,6 +50,7 @@ TEST_F(Configs, ReadsValuesAsPeopleTypeThem) {
   EXPECT_EQ(config.data.root, folder_ / "données d'été");
   EXPECT_TRUE(config.data.skip_empty);
   EXPECT_THAT(config.data.classes, ElementsAre("no", "007", "a: b"));
+  EXPECT_EQ(load("# old line ends\rseed: 3\r").seed, 3);
 }
 
 TEST_F(Configs, PathsStartWhereTheyAreGiven) {
@@ -84,6 +85,8 @@ TEST_F(Configs, AMistakeIsNamedWithItsPlace) {
   EXPECT_THAT(loading("seed: 1\nsolver: [\n"), is_rejected("run.yaml:", "not valid YAML"));
   EXPECT_THAT(loading("seed: 1\n---\nseed: 2"), is_rejected("run.yaml:2", "follows the end"));
   EXPECT_THAT(loading("", {"input.short_side=[64],96"}), is_rejected("not valid YAML"));
+  EXPECT_THAT(loading("solver:\n\tlr: 1\n\tbatch: 2"), is_rejected("run.yaml:2", "tabs"));
+  EXPECT_THAT(loading("solver:\n  lr:\u00a01\n  batch: 2"), is_rejected("no-break"));
   EXPECT_THAT(loading("solver.lr: 1"), is_rejected("nest"));
   EXPECT_THAT(loading("data: {classes: [caf\xE9]}"), is_rejected("data.classes", "UTF-8"));
   EXPECT_THAT(loading("base: run.yaml"), is_rejected("leads back"));

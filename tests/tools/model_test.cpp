@@ -230,6 +230,12 @@ TEST_F(Detectors, GiveEachImageWhatItGetsAlone) {
   EXPECT_EQ(all.size(), total);
 }
 
+TEST_F(Detectors, RunAtAnyWidthAndInBf16) {
+  TinyModel odd({"precision=bf16", "model={fpn: {channels: 7}, box: {hidden: 5}, mask: {channels: 3, convs: 0}}"});
+  EXPECT_EQ(odd.config.model.storage, DType::bf16);
+  EXPECT_EQ(Detector(odd.config, odd.blueprint, odd.store).detect(images_).size(), 5 * images_.size());
+}
+
 TEST_F(Detectors, ReportAFaultWithItsNodeAndImage) {
   int runs = 0;
   detector_.run = [&](Program& program) {

@@ -1,4 +1,5 @@
 #include <cstdio>
+#include <system_error>
 
 #include <CLI/CLI.hpp>
 #include <fmt/core.h>
@@ -146,7 +147,7 @@ int main(int argc, char** argv) {
     return cairn::CommandLine().run(argc, argv);
   } catch (const cairn::InputError& error) {
     return cairn::report(error, cairn::kBadInput);
-  } catch (const std::filesystem::filesystem_error& error) {
+  } catch (const std::system_error& error) {  // files, streams and threads
     return cairn::report(error, cairn::kBadInput);
   } catch (const std::exception& error) {
     return cairn::report(error, cairn::kFault);

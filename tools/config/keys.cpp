@@ -17,7 +17,7 @@ namespace {
 constexpr Range kFraction{0, 1};
 constexpr Range kPositive{1, 1e9, 1};
 constexpr Range kSide{32, 8192, 1};
-constexpr Range kChannels{16, 4096, 16};
+constexpr Range kChannels{1, 8192, 1};
 constexpr Range kBoxes{1, 65536, 1};
 
 template <class Values, class Show>

@@ -43,11 +43,21 @@ YAML::Node load_only_document(const std::string& yaml) {
   return YAML::Load(yaml);
 }
 
-Setting parse_setting(std::string key, const std::string& yaml, const fs::path& file) {
+// For mistakes that an editor does not show.
+std::string_view invisible_cause(const std::string& yaml) {
+  if (yaml.find("\n\t") != std::string::npos) return "; indent with spaces, not tabs";
+  if (yaml.find("\u00a0") != std::string::npos) return "; replace its no-break spaces with plain ones";
+  return "";
+}
+
+Setting parse_setting(std::string key, std::string yaml, const fs::path& file) {
+  // YAML lets a lone CR end a line, and yaml-cpp does not.
+  if (yaml.find('\n') == std::string::npos) std::ranges::replace(yaml, '\r', '\n');
   try {
     return {std::move(key), load_only_document(yaml), file, 1};
   } catch (const YAML::Exception& error) {
-    reject("{}: not valid YAML: {}", Setting{.file = file, .line = error.mark.line + 1}.place(), error.msg);
+    reject("{}: not valid YAML: {}{}", Setting{.file = file, .line = error.mark.line + 1}.place(), error.msg,
+           invisible_cause(yaml));
   }
 }
 
