@@ -141,10 +141,11 @@ TEST_F(Graphs, GradientsOfEveryUseReachTheFlatBuffer) {
   Program program = compile();
   program.write(slope, Floats{1, 2, 3, 4});
   Floats gradient(4);
-  program.run(Phase::forward);
+  const auto forward = std::ranges::count(graph_.nodes, Phase::forward, &Node::phase);
+  program.run(0, forward);
   device_->download(gradient.data(), store_.at(Weights::kGradientBuffer).data(), 16);
   EXPECT_THAT(gradient, testing::Each(0));
-  program.run(Phase::backward);
+  program.run(forward, graph_.nodes.size());
   device_->download(gradient.data(), store_.at(Weights::kGradientBuffer).data(), 16);
   EXPECT_THAT(gradient, ElementsAre(2, 2, 6, 4));
 }

@@ -63,6 +63,7 @@ Input& grid_boxes(Trial& t, const Axes& axes) {
 
 Input& image_sizes(Trial& t) {
   Input& sizes = t.zeros({2, 2});
+  sizes.role = Role::finite;
   sizes.values = {64, 37, 43, 48};
   return sizes;
 }
@@ -91,7 +92,7 @@ TruthInputs::TruthInputs(Trial& t)
 ListInputs::ListInputs(Trial& t, Index length)
     : boxes(grid_boxes(t, {t.either("shared") ? 1 : TruthInputs::kImages, length, 4})) {
   if (boxes.rows() == 1) return;
-  live = &t.integers({TruthInputs::kImages, length}, 2);
+  live = &t.indices({TruthInputs::kImages, length}, 2);
   for (Index i = 0; i < live->size(); ++i) {
     if ((*live)[i] == 0) set_box(boxes, i, {});
   }

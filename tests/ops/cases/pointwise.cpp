@@ -61,16 +61,22 @@ const Case kCastRounding("cast_rounding", [](Trial& t) {
   });
 });
 
-const Case kSumRows("sum_rows", [](Trial& t) {
-  const Index channels = t.channels();
-  const Input& x =
-      t.constant(t.either("maps") ? Axes{t.rows(3), 9, 31, channels} : Axes{t.rows(7), channels}, t.storage());
+void expect_sum(Trial& t, const Input& x) {
   t.expect({sum_rows(t.scope(), x)}, [&] {
-    Array sums({channels});
-    for (Index i = 0; i < x.size(); ++i) sums[i % channels] += x[i];
+    Array sums({x.axes.back()});
+    for (Index i = 0; i < x.size(); ++i) sums[i % sums.size()] += x[i];
     return Arrays{sums};
   });
+}
+
+const Case kSumRows("sum_rows", [](Trial& t) {
+  const Index channels = t.channels();
+  expect_sum(t,
+             t.constant(t.either("maps") ? Axes{t.rows(3), 5, 13, channels} : Axes{t.rows(7), channels}, t.storage()));
 });
+
+// As many pixels as a real batch's finest level has.
+const Case kSumManyRows("sum_many_rows", [](Trial& t) { expect_sum(t, t.constant({3, 300, 301, 1})); });
 
 const Case kRepeatRows("repeat_rows", [](Trial& t) {
   const Input& x = t.variable({t.channels()});

@@ -88,6 +88,20 @@ const Case kLinear("linear", [](Trial& t) {
       });
 });
 
+// As in the mask head: ops make the rows that each convolution reads, forward and backward.
+const Case kConvChain("conv_chain", [](Trial& t) {
+  const Input& x = t.variable({t.rows(5), 3, 3, 8});
+  const Input& weight = t.variable({8, 3, 3, 8}, DType::f32, weight_scale(72));
+  const Input& bias = t.variable({8});
+  Tensor y = x;
+  for (int layer = 0; layer < 3; ++layer) y = relu(t.scope(), conv(t.scope(), y, weight, bias));
+  t.expect({y}, [&] {
+    Array result = x;
+    for (int layer = 0; layer < 3; ++layer) result = rectified(convolved(result, weight, &bias, 1));
+    return Arrays{result};
+  });
+});
+
 const Case kClassLinear("class_linear", [](Trial& t) {
   constexpr Index kClasses = 3;
   const Index channels = t.channels();

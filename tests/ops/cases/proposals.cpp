@@ -66,16 +66,16 @@ const Case kAnchors("make_anchors", [](Trial& t) {
 const Case kAnchorCandidates("anchor_candidates", [](Trial& t) {
   const Index limit = t.choose("limit", {1, 20, 500});
   const std::array<Index, 4> starts{0, 90, 126, 132};  // of each level's anchors
-  std::vector<const Input*> logits;
-  std::vector<const Input*> deltas;
+  std::vector<Input*> logits;
+  std::vector<Input*> deltas;
   for (const auto& [height, width] : {std::array{5, 6}, {3, 4}, {1, 2}}) {
     Input& level = t.zeros({2, height, width, 3});
     for (double& logit : level.values) logit = 8 * coarse_score(t) - 4;
     logits.push_back(&level);
     deltas.push_back(&t.constant({2, height, width, 12}, DType::f32, height == 1 ? 8 : 1));
+    level.role = deltas.back()->role = Role::finite;
   }
-  Input& anchors = grid_boxes(t, {1, starts.back(), 4});
-  anchors.role = Role::none;  // they do not come from data
+  const Input& anchors = grid_boxes(t, {1, starts.back(), 4});
   const Input& sizes = image_sizes(t);
   const Candidates found = anchor_candidates(t.scope(), {*logits[0], *logits[1], *logits[2]},
                                              {*deltas[0], *deltas[1], *deltas[2]}, anchors, sizes, limit);
@@ -98,9 +98,9 @@ const Case kClassCandidates("class_candidates", [](Trial& t) {
   const Axis rows = t.rows(24);
   const Index boxes_per_roi = t.choose("boxes", {1, kClasses});
   Input& probabilities = t.zeros({rows, kClasses + 1});
+  probabilities.role = Role::finite;
   for (double& probability : probabilities.values) probability = coarse_score(t);
-  Input& boxes = grid_boxes(t, {rows, 4 * boxes_per_roi});
-  boxes.role = Role::none;  // they are only copied
+  const Input& boxes = grid_boxes(t, {rows, 4 * boxes_per_roi});
   Input& images = t.indices({rows}, 3);
   for (Index r = 0; r < rows.live; ++r) images[r] = r < 10 ? 0 : 2;
   const Candidates found = class_candidates(t.scope(), probabilities, {boxes, images}, {3, 14, 0.25F});
@@ -122,6 +122,7 @@ const Case kNms("nms", [](Trial& t) {
   const NmsOptions options{t.either("strict") ? 0.5F : 0.7F, t.choose("limit", {12, 1000}), t.either("drop empty")};
   Input& boxes = grid_boxes(t, {2, kGroups, kLength, 4});
   Input& scores = t.zeros({2, kGroups, kLength});
+  scores.role = Role::finite;
   Input& counts = t.indices({2, kGroups}, kLength + 1);
   const auto most = static_cast<double>(t.live(kLength));
   counts.values = {most, 0, std::min(most, 64.0), std::min(most, 1.0), most, std::min(most, 65.0)};

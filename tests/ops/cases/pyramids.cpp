@@ -9,18 +9,19 @@
 namespace cairn::test {
 namespace {
 
-// Three levels of two images.
+// Of two images.
 struct PyramidInputs {
-  PyramidInputs(Trial& t, Index height, Index width) : channels(t.channels()) {
+  PyramidInputs(Trial& t, Index count, Index height, Index width) : channels(t.channels()) {
     const DType storage = t.storage();
-    for (const Index scale : {1, 2, 4}) {
+    for (Index scale = 1; scale < 1 << count; scale *= 2) {
       levels.push_back(&t.variable({2, ceil_div(height, scale), ceil_div(width, scale), channels}, storage));
+      tensors.push_back(*levels.back());
     }
   }
-  operator Pyramid() const { return {*levels[0], *levels[1], *levels[2]}; }  // NOLINT(*-explicit-*)
 
   Index channels;
   std::vector<const Input*> levels;
+  Pyramid tensors;
 };
 
 struct Tap {
@@ -49,7 +50,7 @@ Array aligned(const PyramidInputs& pyramid, const Array& boxes, const Array& ima
   for (Index r = 0; r < y.rows(); ++r) {
     const Corners box = box_at(boxes, r);
     const auto level =
-        static_cast<int>(std::clamp(std::floor(std::log2(std::sqrt(area_of(box)) / 224 + 1e-8)) + 2, 0., 2.));
+        static_cast<int>(std::clamp(std::floor(std::log2(std::sqrt(area_of(box)) / 224 + 1e-8)) + 2, 0., 3.));
     const Input& x = *pyramid.levels[level];
     const auto taps = [&](int k, Index bin) {
       const double bin_size = (box[k + 2] - box[k]) / (4 << level) / static_cast<double>(options.bins);
@@ -74,14 +75,14 @@ Array aligned(const PyramidInputs& pyramid, const Array& boxes, const Array& ima
 
 // Two heads read one pyramid, so the second's gradient adds to the first's.
 const Case kRoiAlign("roi_align", [](Trial& t) {
-  const PyramidInputs pyramid(t, 11, 18);
+  const PyramidInputs pyramid(t, 4, 11, 18);
   const Axis rows = t.rows(12);
   Input& boxes = grid_boxes(t, {rows, 4});
   for (double& coordinate : boxes.values) coordinate += t.uniform(-3, 3);
   const std::vector<Corners> special{
       {-28, -42, 84, 70},        // just large enough for the second level
       {-100, -97, 141, 152},     // the third
-      {-900, -800, 1001, 903},   // beyond the last
+      {-900, -20, 1001, 503},    // beyond the last
       {200, 10, 260, 40},        // outside the image
       {20, 9, 20, 31},           // empty
       {30.2, 20.1, 30.9, 21.3},  // within one cell
@@ -90,20 +91,20 @@ const Case kRoiAlign("roi_align", [](Trial& t) {
   const Input& images = roi_images(t, rows, 2);
   const RoiAlignOptions first{7, 0.25F};
   const RoiAlignOptions second{2, 1};
-  t.expect(
-      {roi_align(t.scope(), pyramid, {boxes, images}, first), roi_align(t.scope(), pyramid, {boxes, images}, second)},
-      [&] {
-        return Arrays{aligned(pyramid, boxes, images, first), aligned(pyramid, boxes, images, second)};
-      });
+  t.expect({roi_align(t.scope(), pyramid.tensors, {boxes, images}, first),
+            roi_align(t.scope(), pyramid.tensors, {boxes, images}, second)},
+           [&] {
+             return Arrays{aligned(pyramid, boxes, images, first), aligned(pyramid, boxes, images, second)};
+           });
 });
 
 const Case kGatherPatches("gather_patches", [](Trial& t) {
   constexpr Index kRatios = 3;
-  constexpr Index kPixels = 5 * 6 + 3 * 3 + 2 * 2;
-  const PyramidInputs pyramid(t, 5, 6);
+  constexpr Index kPixels = 5 * 6 + 3 * 3 + 2 * 2 + 1 + 1;
+  const PyramidInputs pyramid(t, 5, 5, 6);
   Input& rows = t.indices({t.rows(40)}, 2 * kPixels * kRatios);
   std::ranges::stable_sort(rows.values, {}, [](double row) { return row >= kPixels * kRatios; });
-  const Patches found = gather_patches(t.scope(), pyramid, rows, kRatios);
+  const Patches found = gather_patches(t.scope(), pyramid.tensors, rows, kRatios);
   // One level also has a gradient from elsewhere.
   const Input& shared = *pyramid.levels[1];
   t.expect({found.features, found.ratios, add(t.scope(), shared, shared)}, [&] {

@@ -56,18 +56,19 @@ std::vector<Index> places_of_ones(const Array& flags) {
 }
 
 const Case kSelectRows("select_rows", [](Trial& t) {
-  const Input& flags = t.integers(t.either("counted") ? Axes{t.rows(300)} : Axes{3, 700}, 2);
+  const Input& flags = t.indices(t.either("counted") ? Axes{t.rows(300)} : Axes{3, 700}, 2);
   const std::vector<Index> places = places_of_ones(flags);
   const Index capacity = std::max<Index>(std::ssize(places), 1) + t.choose("spare", {0, 9});
   t.expect({select_rows(t.scope(), flags, capacity)}, [&] { return Arrays{counted_list(capacity, places)}; });
 });
 
 const Case kSelectTooManyRows("select_too_many_rows", [](Trial& t) {
-  const Input& flags = t.integers({300}, 2);
-  const Index capacity = t.either("by one") ? std::ssize(places_of_ones(flags)) - 1 : 3;
-  const Tensor rows = select_rows(t.scope(), flags, capacity);
+  const Input& flags = t.indices({300}, 2);
+  std::vector<Index> places = places_of_ones(flags);
+  places.resize(t.either("by one") ? places.size() - 1 : 3);
+  const Index capacity = std::ssize(places);
   t.expect_fault(Check::count);
-  t.expect({rows}, [&] { return Arrays{counted_list(capacity, {})}; });
+  t.expect({select_rows(t.scope(), flags, capacity)}, [&] { return Arrays{counted_list(capacity, places)}; });
 });
 
 const Case kGatherRows("gather_rows", [](Trial& t) {
@@ -89,7 +90,6 @@ const Case kAppendTruth("append_truth", [](Trial& t) {
   constexpr Index kTotal = kLength + TruthInputs::kObjects;
   const TruthInputs truth(t);
   const ListInputs lists(t, kLength);
-  truth.boxes.role = lists.boxes.role = Role::none;  // they are only copied
   const BoxLists found = append_truth(t.scope(), lists, truth);
   t.expect({found.boxes, found.live}, [&] {
     Arrays out{Array({TruthInputs::kImages, kTotal, 4}), Array({TruthInputs::kImages, kTotal})};
@@ -107,7 +107,6 @@ const Case kAppendTruth("append_truth", [](Trial& t) {
 const Case kTakeRois("take_rois", [](Trial& t) {
   constexpr Index kLength = 9;
   const ListInputs lists(t, kLength);
-  lists.boxes.role = Role::none;  // they are only copied
   const Input& rows = t.indices({t.rows(12)}, TruthInputs::kImages * kLength);
   const Rois found = take_rois(t.scope(), lists.boxes, rows, TruthInputs::kImages);
   t.expect({found.boxes, found.images}, [&] {
@@ -128,6 +127,7 @@ const Case kRefineBoxes("refine_boxes", [](Trial& t) {
   Input& boxes = grid_boxes(t, {rows, 4});
   const Input& images = roi_images(t, rows, 2);
   Input& deltas = t.constant({rows, 4 * classes}, DType::f32, 8);
+  deltas.role = Role::finite;
   if (rows.live > 0) {
     set_box(boxes, 0, {20, 20, 20.25, 20.5});  // grows as far as a box may, and still fits the image
     set_box(deltas, 0, {1, -1, 25, 1000});

@@ -55,16 +55,18 @@ const Case kMatchRois("match_rois", [](Trial& t) {
   const TruthInputs truth(t);
   const Axis rows = t.rows(200);
   Input& boxes = grid_boxes(t, {rows, 4});
-  if (rows.live > 0) set_box(boxes, 1, {8, 8, 8, 24});
+  if (rows.live > 0) set_box(boxes, 1, {8, 8, 8, 24});  // empty
   const Input& images = roi_images(t, rows, TruthInputs::kImages);
-  const Targets found = match_rois(t.scope(), {boxes, images}, truth, options);
+  const bool labelled = t.either("labelled");
+  const Targets found = match_rois(t.scope(), {boxes, images},
+                                   {truth.boxes, labelled ? truth.labels.tensor : Tensor{}, truth.counts}, options);
   t.expect({found.foreground, found.labels, found.objects, found.deltas}, [&] {
     Arrays out{Array({rows}), Array({rows}), Array({rows}), Array({rows, 4})};
     for (Index r = 0; r < rows.live; ++r) {
       const auto [object, iou] = best_object(truth, images.integer(r), box_at(boxes, r));
       const bool foreground = iou > 0 && iou >= options.iou;
       out[0][r] = foreground ? 1 : 0;
-      out[1][r] = foreground ? truth.labels[object] : TruthInputs::kClasses;
+      out[1][r] = !foreground ? TruthInputs::kClasses : labelled ? truth.labels[object] : 0;
       out[2][r] = static_cast<double>(object);
       if (iou > 0) set_box(out[3], r, deltas_between(box_at(boxes, r), box_at(truth.boxes, object), options.weights));
     }
@@ -95,7 +97,7 @@ const Case kMaskTargets("mask_targets", [](Trial& t) {
   // Random vertices make polygons that cross themselves and each other. The second object has none, and the ends of
   // all three arrays are padding.
   Input& points = t.zeros({30, 2});
-  points.role = Role::point;
+  points.role = Role::finite;
   for (Index i = 0; i < points.size(); ++i) points[i] = i < 2 * 26 ? t.uniform(-4, 64) : kNaN;
   Input& polygon_starts = t.indices({8}, 30 + 1);
   polygon_starts.values = {0, 7, 10, 15, 19, 26, 26, 26};

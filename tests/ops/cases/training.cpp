@@ -43,7 +43,7 @@ const Case kSoftmaxLoss("softmax_loss", [](Trial& t) {
 const Case kSigmoidLoss("sigmoid_loss", [](Trial& t) {
   const Input& logits =
       t.variable(t.either("masks") ? Axes{t.rows(5), 6, 6} : Axes{t.rows(70), 1}, DType::f32, logit_scale(t));
-  const Input& targets = t.integers(logits.axes, 2);
+  const Input& targets = t.indices(logits.axes, 2);
   const std::optional<float> divisor = some_divisor(t);
   t.expect({sigmoid_loss(t.scope(), logits, targets, divisor)}, [&] {
     double sum = 0;
@@ -55,7 +55,7 @@ const Case kSigmoidLoss("sigmoid_loss", [](Trial& t) {
 const Case kL1Loss("l1_loss", [](Trial& t) {
   const Input& prediction = t.variable({t.rows(70), 4});
   Input& target = t.constant(prediction.axes);
-  const Input& rows = t.integers({prediction.axes[0]}, 2);
+  const Input& rows = t.indices({prediction.axes[0]}, 2);
   // On the kink itself the gradient is 0, as a central difference is. Rows that do not count are not used.
   for (Index i = 0; i < target.size(); ++i)
     target[i] = rows[i / 4] == 0 ? kNaN : i % 7 == 0 ? prediction[i] : target[i];
@@ -83,11 +83,9 @@ const Case kNonFiniteLoss("non_finite_loss", [](Trial& t) {
 const Case kAccumulate("accumulate", [](Trial& t) {
   Input& sum = t.state("sum", {3 * kFlatRow});
   const Input& gradients = t.constant(sum.axes);
-  Input& first = t.integers({1}, 1);
-  if (t.either("first")) {
-    first[0] = 1;
-    sum.values.assign(sum.size(), kNaN);  // as a bad step may leave it
-  }
+  Input& first = t.indices({1}, 2);
+  first[0] = t.either("first") ? 1 : 0;
+  if (first[0] == 1) sum.values.assign(sum.size(), kNaN);  // as a bad step may leave it
   t.expect({accumulate(t.scope(), sum, gradients, first, 0.25F)}, [&] {
     Array y(sum.axes);
     for (Index i = 0; i < y.size(); ++i) y[i] = (first[0] == 1 ? 0 : sum[i]) + gradients[i] / 4;

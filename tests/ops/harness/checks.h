@@ -17,7 +17,7 @@ using Failures = std::vector<std::string>;
 // changes, and every run gives the same bits. With a `peer`, all results equal that device's too.
 Failures check_results(Case::Body body, Device& device, Device* peer = nullptr);
 
-// A bad index, count, box or point is named in the fault record, unless it is never used. Whatever the inputs hold, no
+// A bad index, count, box or number is named in the fault record, unless it is never used. Whatever the inputs hold, no
 // guard band changes.
 Failures check_hostile_inputs(Case::Body body, Device& device);
 

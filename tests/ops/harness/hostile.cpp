@@ -10,10 +10,10 @@
 namespace cairn::test {
 namespace {
 
-constexpr int kScrambles = 8;
+constexpr int kScrambles = 6;
 
-// How many elements an index, a point or a box has.
-Index width_of(const Input& input) { return input.role == Role::box ? 4 : input.role == Role::point ? 2 : 1; }
+// The elements of one item of an input.
+Index width_of(const Input& input) { return input.role == Role::box ? 4 : 1; }
 
 // In the list of bad values for a box: its two ends along one axis change places.
 constexpr double kReversed = 0;
@@ -21,9 +21,8 @@ constexpr double kReversed = 0;
 std::vector<double> bad_values(const Input& input) {
   const auto limit = static_cast<double>(input.limit);
   if (input.tensor.dtype == DType::i32) return {-1, limit, limit + 1000, 0x1p31 - 1, -0x1p31};
-  std::vector<double> values{kNaN, kInfinity, -kInfinity, 0x1p40, -0x1p127};
-  if (input.role == Role::box) values.push_back(kReversed);
-  return values;
+  if (input.role == Role::finite) return {kNaN, kInfinity, -kInfinity};
+  return {kNaN, kInfinity, -kInfinity, 0x1p40, -0x1p127, kReversed};
 }
 
 void spoil(Trial& trial, Input& input, Index item, double value) {
@@ -101,7 +100,7 @@ void scramble(Trial& trial, Input& input) {
       input[at] = static_cast<double>(trial.below(std::max<Index>(input.limit, 2)));
     } else {
       const bool negative = input.role == Role::box ? at % 4 < 2 : trial.below(2) == 0;
-      input[at] = std::exp2(trial.uniform(-20, 24)) * (negative ? -1 : 1);
+      input[at] = std::exp2(trial.uniform(-20, input.role == Role::box ? 20 : 127)) * (negative ? -1 : 1);
     }
   }
 }

@@ -135,6 +135,8 @@ void Trial::expect(const std::vector<Tensor>& outputs, const Reference& referenc
 }
 
 void Trial::differentiate() {
+  // The gradient of a bf16 tensor is an f32 where it has been summed in place.
+  const bool wide = results_[0].dtype == DType::bf16 && either("f32 gradients");
   std::vector<Seed> seeds;
   for (std::size_t i = 0; i < expected_.size(); ++i) {
     const Tensor& output = results_[i];
@@ -145,7 +147,7 @@ void Trial::differentiate() {
       seeds.push_back({output});
       continue;
     }
-    Input& gradient = constant(weights.axes, output.dtype);
+    Input& gradient = constant(weights.axes, wide ? DType::f32 : output.dtype);
     gradient.tensor.count = output.count;
     for (Index at = 0; at < gradient.size(); ++at) {
       if (expected_[i].excluded[at]) gradient[at] = 0;

@@ -24,7 +24,7 @@
 namespace cairn::test {
 
 // What an op has to check in an input before it relies on it.
-enum class Role { none, index, box, point };
+enum class Role { none, index, box, finite };
 
 // A tensor that the host writes. The case may change its values until it calls expect().
 struct Input : Array {
