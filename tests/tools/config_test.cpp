@@ -161,7 +161,7 @@ TEST_F(Configs, DefaultsFollowFromOtherSettings) {
 
 TEST_F(Configs, AWrittenConfigLoadsAnywhereAndItsDataCanMove) {
   Config config = load(data_, {"solver.weight_decay=1e-5", "solver.lr=0.012345678901234568", "model.mask.convs=1"});
-  resolve_for_data(config, {"null", "a \"b\" \\ #c", "猫\n"}, 10);
+  resolve_for_data(config, {"null", R"(a "b" \ #c)", "猫\n"}, 10);
   const std::string yaml = to_yaml(config);
   EXPECT_THAT(yaml, HasSubstr("\n  weight_decay: 1.0e-05\n"));
 

@@ -16,7 +16,8 @@ Settings settings_of_run(const fs::path& folder) {
   Settings settings;
   if (!fs::exists(folder / "config.yaml") || !fs::exists(folder / "metrics.jsonl")) return settings;
   for (const auto& [key, before, after] : differences({}, load_config(folder / "config.yaml"))) {
-    if (key == "data.root" || key == "data.val" || key == "precision") settings.push_back(key + "=" + after);
+    if (key == "data.root" || key == "data.val" || key == "precision")
+      settings.push_back(fmt::format("{}={}", key, after));
   }
   return settings;
 }

@@ -14,7 +14,7 @@ namespace {
 // Resolves the config for its data. A recipe can be looked at before its data is at hand.
 BatchLimits limits_of_data(Config& config) {
   if (std::ranges::none_of(config.data.train, [](const Source& source) { return fs::exists(source.annotations); })) {
-    const BatchLimits limits{.objects = 100, .polygons = 100, .points = 10000, .shapes = test_shapes(config.input)};
+    BatchLimits limits{.objects = 100, .polygons = 100, .points = 10000, .shapes = test_shapes(config.input)};
     config.model.classes = config.data.classes.empty() ? 80 : static_cast<int>(config.data.classes.size());
     fmt::print(stderr, "note: data.train is not there, so this is for {} classes, {} objects and test-size images\n",
                config.model.classes, limits.objects);

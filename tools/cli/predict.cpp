@@ -84,7 +84,7 @@ void predict_command(const PredictOptions& options, const CommonOptions& common)
   const std::string json = predictions_json(images, config.data.classes, detections);
   write_file(results, json);
   if (common.json) fmt::print("{}", json);
-  fmt::print(common.json ? stderr : stdout, "{} detections in {} images; {} in {}\n", detections.size(), images.size(),
+  fmt::print(common.json ? stderr : stdout, "images: {}, detections: {}; {} in {}\n", images.size(), detections.size(),
              options.draw ? "the pictures and detections.json are" : "detections.json is", options.out.string());
 }
 
