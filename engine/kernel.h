@@ -8,6 +8,8 @@
 // Work items run in any order, and no two write the same element. A packed kernel that sums over its channels declares
 // `static constexpr bool kWholeRows = true`, and then gets every pack of its row on a GPU too.
 
+#include <type_traits>
+
 #include "engine/checked.h"
 #include "engine/pack.h"
 
@@ -38,5 +40,5 @@ void launch_cuda(void* stream, const Work& work, const Kernel& kernel);
 #include "engine/cuda/launch.h"
 #define CAIRN_CUDA_KERNEL(...) template void launch_cuda(void*, const Work&, const __VA_ARGS__&)
 #else
-#define CAIRN_CUDA_KERNEL(...) static_assert(sizeof(__VA_ARGS__) > 0)
+#define CAIRN_CUDA_KERNEL(...) static_assert(std::is_trivially_copyable_v<__VA_ARGS__>)
 #endif

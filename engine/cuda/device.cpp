@@ -1,8 +1,10 @@
 #include "engine/cuda/device.h"
 
 #include <algorithm>
+#include <map>
 
 #include "engine/cuda/convolution.h"
+#include "engine/cuda/downloader.h"
 #include "engine/cuda/health.h"
 #include "engine/cuda/replay.h"
 #include "engine/cuda/sort.h"
@@ -21,31 +23,6 @@ std::size_t unallocated_bytes() {
   CAIRN_CUDA_CALL(cudaMemGetInfo, &free, &total);
   return free;
 }
-
-class EventStopwatch final : public Stopwatch {
- public:
-  EventStopwatch(std::size_t slots, cudaStream_t stream) : marks_(slots), stream_(stream) {
-    for (CudaEvent& mark : marks_) mark = make_event(cudaEventDefault);
-  }
-
-  void mark(std::size_t slot) override {
-    // In a capture only an external record takes the time, and outside one that flag is an error.
-    cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
-    CAIRN_CUDA_CALL(cudaStreamIsCapturing, stream_, &capture);
-    CAIRN_CUDA_CALL(cudaEventRecordWithFlags, marks_.at(slot).get(), stream_,
-                    capture == cudaStreamCaptureStatusNone ? cudaEventRecordDefault : cudaEventRecordExternal);
-  }
-
-  double seconds(std::size_t from, std::size_t to) const override {
-    float milliseconds = 0;
-    CAIRN_CUDA_CALL(cudaEventElapsedTime, &milliseconds, marks_.at(from).get(), marks_.at(to).get());
-    return milliseconds / 1e3;
-  }
-
- private:
-  std::vector<CudaEvent> marks_;
-  cudaStream_t stream_;
-};
 
 class CudaDevice final : public Device {
  public:
@@ -81,7 +58,20 @@ class CudaDevice final : public Device {
     if (bytes != 0) CAIRN_CUDA_CALL(cudaMemcpyAsync, to, from, bytes, cudaMemcpyDeviceToHost, stream_.get());
     synchronize();
   }
+  std::future<std::vector<std::byte>> download_later(const void* from, std::size_t bytes) override {
+    return downloader_.download(from, bytes);
+  }
   void synchronize() override { CAIRN_CUDA_CALL(cudaStreamSynchronize, stream_.get()); }
+
+  void* share(void* pages, std::size_t bytes) override {
+    if (!shared_.contains(pages)) {  // registering twice is an error
+      CAIRN_CUDA_CALL(cudaHostRegister, pages, bytes, cudaHostRegisterMapped);
+      shared_[pages].reset(pages);
+    }
+    void* mapped = nullptr;
+    CAIRN_CUDA_CALL(cudaHostGetDevicePointer, &mapped, pages, 0);
+    return mapped;
+  }
 
   // The host never learns a count, so the libraries run over the whole capacity.
   Index row_chunk(Index capacity) const override { return capacity; }
@@ -93,16 +83,14 @@ class CudaDevice final : public Device {
     return [replay = std::make_shared<Replay>(std::move(tasks), stream_.get())] { replay->run(); };
   }
 
-  std::unique_ptr<Stopwatch> stopwatch(std::size_t slots) override {
-    return std::make_unique<EventStopwatch>(slots, stream_.get());
-  }
-
  private:
   CardFacts card_;
   CudaStream stream_ = make_stream();
   Buffer workspace_ = allocate(Queue::kWorkspaceBytes);
   Queue queue_{stream_.get(), workspace_.get()};
   Uploader uploader_{stream_.get()};
+  Downloader downloader_{stream_.get()};
+  std::map<void*, Owned<void*, cudaHostUnregister>> shared_;
   CudaConvolutions convolutions_{queue_};
 };
 

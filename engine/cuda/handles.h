@@ -28,9 +28,9 @@ inline CudaStream make_stream() {
   return CudaStream(stream);
 }
 
-inline CudaEvent make_event(unsigned flags) {
+inline CudaEvent make_event() {
   cudaEvent_t event = nullptr;
-  CAIRN_CUDA_CALL(cudaEventCreateWithFlags, &event, flags);
+  CAIRN_CUDA_CALL(cudaEventCreateWithFlags, &event, cudaEventDisableTiming);
   return CudaEvent(event);
 }
 

@@ -21,17 +21,17 @@ void sort_segments(const KeySort& sort, Index first, Index segments, const Queue
   std::uint64_t* sorted = sort.sorted + first * sort.length;
   auto* workspace = reinterpret_cast<std::uint64_t*>(queue.workspace);
   const std::span scratch(queue.workspace + kHalfWorkspace, kHalfWorkspace);
-  SortBuffers keys{sort.keys + first * sort.length, sorted};
+  SortBuffers ranks{sort.keys + first * sort.length, sorted};
   SortBuffers owners{workspace, workspace + kMostKeys};
 
   launch_cuda(queue.stream, {{.capacity = count}}, NumberSegments{owners.current, sort.length});
-  radix_sort(keys, owners, count, 64, scratch, queue.stream);
+  radix_sort(ranks, owners, count, 64, scratch, queue.stream);
   if (segments > 1) {
     const auto bits = static_cast<int>(std::bit_width(static_cast<std::uint64_t>(segments - 1)));
-    radix_sort(owners, keys, count, bits, scratch, queue.stream);
+    radix_sort(owners, ranks, count, bits, scratch, queue.stream);
   }
-  if (keys.current != sorted) {
-    CAIRN_CUDA_CALL(cudaMemcpyAsync, sorted, keys.current, count * sizeof *sorted, cudaMemcpyDeviceToDevice,
+  if (ranks.current != sorted) {
+    CAIRN_CUDA_CALL(cudaMemcpyAsync, sorted, ranks.current, count * sizeof *sorted, cudaMemcpyDeviceToDevice,
                     queue.stream);
   }
 }

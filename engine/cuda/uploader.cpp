@@ -11,7 +11,7 @@ Uploader::Uploader(cudaStream_t queue) : queue_(queue) {
   pinned_.reset(memory);
   CAIRN_CUDA_CALL(cudaMalloc, &memory, kSlots * kSlotBytes);
   landing_.reset(memory);
-  for (CudaEvent& event : vacated_) event = make_event(cudaEventDisableTiming);
+  for (CudaEvent& event : vacated_) event = make_event();
 }
 
 void Uploader::upload(std::byte* to, const std::byte* from, std::size_t bytes) {

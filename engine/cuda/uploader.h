@@ -23,7 +23,7 @@ class Uploader {
   CudaStream bus_ = make_stream();
   Owned<void*, cudaFreeHost> pinned_;
   Owned<void*, cudaFree> landing_;
-  CudaEvent landed_ = make_event(cudaEventDisableTiming);
+  CudaEvent landed_ = make_event();
   std::array<CudaEvent, kSlots> vacated_;
   std::size_t next_ = 0;
 };

@@ -79,15 +79,34 @@ TEST_F(CudaCard, ARecordedSortFollowsItsInput) {
   }
 }
 
-TEST_F(CudaCard, AGraphKeepsItsMarksAndACountStopsALaunch) {
+TEST_F(CudaCard, LaterDownloadsKeepWhatTheQueueHeldAtTheTime) {
+  std::uint64_t* number = put({0});
+  for (int round = 0; round < 2; ++round) {
+    std::vector<std::future<std::vector<std::byte>>> results(5);
+    for (std::uint64_t i = 0; i < results.size(); ++i) {
+      device_->upload(number, &i, sizeof i);
+      results[i] = device_->download_later(number, 1);
+    }
+    for (std::size_t i = 0; i < results.size(); ++i)
+      EXPECT_EQ(results[i].get(), std::vector{static_cast<std::byte>(i)});
+  }
+}
+
+TEST_F(CudaCard, KernelsWriteToSharedPages) {
+  alignas(4096) static std::uint64_t pages[4];
+  void* mapped = device_->share(pages, sizeof pages);
+  EXPECT_EQ(device_->share(pages, sizeof pages), mapped);
+  launch_cuda(device_->stream(), {{.capacity = 4}}, NumberSegments{static_cast<std::uint64_t*>(mapped), 1});
+  device_->synchronize();
+  EXPECT_THAT(pages, testing::ElementsAre(0, 1, 2, 3));
+}
+
+TEST_F(CudaCard, ACountOnTheDeviceStopsALaunch) {
   const Numbers zeros(100000);
   const auto* count = reinterpret_cast<std::int32_t*>(put({70001}));
   std::uint64_t* numbers = put(zeros);
-  const auto stopwatch = device_->stopwatch(2);
   const Task replay = device_->record({[&] {
-    stopwatch->mark(0);
     launch_cuda(device_->stream(), {{count, std::ssize(zeros)}}, NumberSegments{numbers, 1});
-    stopwatch->mark(1);
   }});
   Numbers expected = zeros;
   std::iota(expected.begin(), expected.begin() + 70001, 0);
@@ -95,7 +114,6 @@ TEST_F(CudaCard, AGraphKeepsItsMarksAndACountStopsALaunch) {
     device_->upload(numbers, zeros.data(), zeros.size() * sizeof zeros[0]);
     replay();
     EXPECT_TRUE(get(numbers, zeros.size()) == expected);
-    EXPECT_GT(stopwatch->seconds(0, 1), 0);
   }
 }
 
