@@ -27,6 +27,7 @@ Survivors nms(const Scope& scope, const Candidates& candidates, const NmsOptions
                 node.output(DType::i32, {images, places})};
   const Tensor split = node.scratch(DType::f32, {groups, blocks, 4, BoxPlanes::kBlock});
   const Tensor overlaps = node.scratch(DType::u64, {groups, length, blocks});
+  const Tensor rivals = node.scratch(DType::u64, {groups, BoxPlanes::kBlock});
   const Tensor kept = node.scratch(DType::u64, {groups, blocks});
   const Ranking ranking(node, groups * length);
   node.on_bind([=](Binder& b) {
@@ -37,8 +38,12 @@ Survivors nms(const Scope& scope, const Candidates& candidates, const NmsOptions
     const Work each_box = Binder::items(groups * length, BoxPlanes::kBlock);
     b.launch(Binder::items(groups * blocks), SplitBoxes{lists, planes});
     b.launch(each_box, FindOverlaps{lists, planes, options.iou, b.data<BoxSet>(overlaps)});
-    b.launch(Binder::items(groups),
-             SweepGroups{lists, b.data<BoxSet>(overlaps), blocks, places, options.drop_empty, b.data<BoxSet>(kept)});
+    for (Index block = 0; block < blocks; ++block) {
+      const SweepBlock sweep{lists, b.data<BoxSet>(overlaps), blocks,
+                             block, b.data<BoxSet>(rivals),   b.data<BoxSet>(kept)};
+      b.launch(Binder::items(groups * BoxPlanes::kBlock), FindRivals{sweep, options.drop_empty});
+      b.launch(Binder::items(groups), SettleRivals{sweep});
+    }
     b.launch(each_box, SurvivorKeys{scores, b.data<BoxSet>(kept), length, blocks, per_image, sort.keys});
     b.call(sort);
     b.launch(Binder::items(images * places),

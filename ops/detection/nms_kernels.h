@@ -37,31 +37,54 @@ struct FindOverlaps {
 };
 CAIRN_CUDA_KERNEL(FindOverlaps);
 
-// Keeps each box that overlaps none kept before it. Item: a group.
-struct SweepGroups {
+// A box stays if it overlaps none that stayed before it. That is settled a block at a time, in two launches, so that
+// the only serial part is a pass over one word for each box.
+struct SweepBlock {
   ListsView groups;
   const BoxSet* overlaps;
   Index blocks;
-  Index limit;
-  bool drop_empty;
-  BoxSet* kept;  // [groups, blocks]
+  Index block;
+  BoxSet* rivals;  // [groups, kBlock]: the earlier boxes of this block that a box overlaps, and itself if it is out
+  BoxSet* kept;    // [groups, blocks]
+};
 
-  CAIRN_SHARED void operator()(Index group) const {
-    BoxSet* set = kept + group * blocks;
-    for (Index block = 0; block < blocks; ++block) set[block] = 0;
-    Index total = 0;
-    for (Index i = 0, count = groups.counts[group]; i < count && total < limit; ++i) {
-      const Index item = group * groups.stride + i;
-      BoxSet rivals = 0;
-      for (Index block = 0; block <= i / BoxPlanes::kBlock; ++block)
-        rivals |= overlaps[item * blocks + block] & set[block];
-      if (rivals != 0 || (drop_empty && is_empty(groups.boxes[item]))) continue;
-      set[i / BoxPlanes::kBlock] |= BoxSet{1} << (i % BoxPlanes::kBlock);
-      ++total;
+// Item: a place in one group's block.
+struct FindRivals {
+  SweepBlock sweep;
+  bool drop_empty;
+
+  CAIRN_SHARED void operator()(Index item) const {
+    const Index group = item / BoxPlanes::kBlock;
+    const Index i = sweep.block * BoxPlanes::kBlock + item % BoxPlanes::kBlock;
+    const Index box = group * sweep.groups.stride + i;
+    const BoxSet itself = BoxSet{1} << (item % BoxPlanes::kBlock);
+    if (!sweep.groups.live(group, i) || (drop_empty && is_empty(sweep.groups.boxes[box]))) {
+      sweep.rivals[item] = itself;
+      return;
     }
+    const BoxSet* overlaps = sweep.overlaps + box * sweep.blocks;
+    const BoxSet* kept = sweep.kept + group * sweep.blocks;
+    BoxSet beaten = 0;
+    for (Index block = 0; block < sweep.block; ++block) beaten |= overlaps[block] & kept[block];
+    sweep.rivals[item] = beaten != 0 ? itself : overlaps[sweep.block] & (itself - 1);
   }
 };
-CAIRN_CUDA_KERNEL(SweepGroups);
+CAIRN_CUDA_KERNEL(FindRivals);
+
+// Item: a group.
+struct SettleRivals {
+  SweepBlock sweep;
+
+  CAIRN_SHARED void operator()(Index group) const {
+    BoxSet kept = 0;
+    for (int lane = 0; lane < BoxPlanes::kBlock; ++lane) {
+      const BoxSet with_it = kept | BoxSet{1} << lane;
+      if ((sweep.rivals[group * BoxPlanes::kBlock + lane] & with_it) == 0) kept = with_it;
+    }
+    sweep.kept[group * sweep.blocks + sweep.block] = kept;
+  }
+};
+CAIRN_CUDA_KERNEL(SettleRivals);
 
 // Item: a box.
 struct SurvivorKeys {

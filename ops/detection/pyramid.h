@@ -44,9 +44,11 @@ class PyramidGradient {
 
   template <class Source>
   void bind(Binder& b, const Source& source, const Footprint* footprints, const Count& rows) const {
+    // Every tile looks through all the rows, but a GPU needs far more work items than large tiles would give.
+    const Index side = b.target() == Target::cuda ? 2 : 8;
     for (std::int32_t i = 0; i < std::ssize(levels_); ++i) {
       const ScatterTiles<Source> scatter{
-          source, footprints, rows, i, grid_of(levels_[i]), b.reals(earlier_[i]), b.data(levels_[i])};
+          source, footprints, rows, i, grid_of(levels_[i]), b.reals(earlier_[i]), b.data(levels_[i]), side};
       b.launch(b.rows(levels_[i], scatter.tiles().height * scatter.tiles().width, scatter.grid.channels), scatter);
     }
   }

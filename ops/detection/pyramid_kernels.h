@@ -49,7 +49,6 @@ struct Footprint {
 // A Source can add() one row's gradient to a part of its footprint.
 template <class Source>
 struct ScatterTiles {
-  static constexpr Index kSide = 8;
   Source source;
   const Footprint* footprints;
   Count rows;
@@ -57,10 +56,11 @@ struct ScatterTiles {
   Grid grid;
   Reals earlier;  // what the gradient starts from: null for zero, and often `gradient` itself
   float* gradient;
+  Index side;  // of a tile; it changes no bit of the result
 
-  CAIRN_SHARED Grid tiles() const { return {ceil_div(grid.height, kSide), ceil_div(grid.width, kSide), 1}; }
-  CAIRN_SHARED static Span span(Index tile, Index size) {
-    return {static_cast<std::int32_t>(tile * kSide), static_cast<std::int32_t>(smaller(tile * kSide + kSide, size))};
+  CAIRN_SHARED Grid tiles() const { return {ceil_div(grid.height, side), ceil_div(grid.width, side), 1}; }
+  CAIRN_SHARED Span span(Index tile, Index size) const {
+    return {static_cast<std::int32_t>(tile * side), static_cast<std::int32_t>(smaller(tile * side + side, size))};
   }
 
   template <int W>
