@@ -102,16 +102,33 @@ const Case kGradientNorm("gradient_norm", [](Trial& t) {
   });
 });
 
+const Case kVeto("veto", [](Trial& t) {
+  const Input& gradients = t.state("gradients", {3 * kFlatRow});
+  const bool faulty = t.either("faulty");
+  Input& other = t.constant({kFlatRow});
+  if (faulty) {
+    other[0] = kNaN;
+    t.expect_fault(Check::finite);
+  }
+  const Tensor norm = gradient_norm(t.scope(), other);
+  t.expect({veto(t.scope(), gradients), norm}, [&] {
+    Arrays next{gradients, any_scalar()};
+    next[0].exact = true;
+    if (faulty) next[0][0] = kNaN;
+    return next;
+  });
+});
+
 const Case kSgd("sgd", [](Trial& t) {
   const Input& weights = t.state("weights", {3 * kFlatRow});
   const Input& velocity = t.state("velocity", weights.axes);
   const Input& gradients = t.constant(weights.axes);
   const Input& rate = t.constant({1});
-  const SgdOptions options{0.75F, 0.125F, t.choose("decayed rows", {0, 2, 3}) * kFlatRow};
+  const SgdOptions options{0.75F, 0.125F, t.choose("decayed rows", {0, 2, 3}) * kFlatRow, 0.5F};
   t.expect({sgd(t.scope(), weights, velocity, gradients, rate, options), velocity}, [&] {
     Arrays next{weights, velocity};
     for (Index i = 0; i < weights.size(); ++i) {
-      next[1][i] = 0.75 * velocity[i] + gradients[i] + (i < options.decayed ? 0.125 * weights[i] : 0);
+      next[1][i] = 0.75 * velocity[i] + 0.5 * gradients[i] + (i < options.decayed ? 0.125 * weights[i] : 0);
       next[0][i] -= rate[0] * next[1][i];
     }
     return next;
