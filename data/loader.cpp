@@ -127,12 +127,10 @@ void append_objects(const ImageRecord& record, const Augmentation& augmentation,
 
 }  // namespace
 
-TrainLoader::TrainLoader(const Dataset& dataset, InputOptions input, const LoaderOptions& options,
-                         std::int64_t first_step)
+TrainLoader::TrainLoader(const Dataset& dataset, InputOptions input, const LoaderOptions& options)
     : dataset_(dataset),
       input_(std::move(input)),
       options_(options),
-      first_step_(first_step),
       sampler_(dataset, images_to_train_on(dataset, options), options.seed, options.batch),
       limits_(find_limits(dataset, sampler_, input_, options)) {}
 
@@ -174,15 +172,6 @@ Batch TrainLoader::load(std::int64_t step, int part) const {
   }
   if (options_.masks) batch.polygon_starts.resize(limits_.polygons + 1, batch.polygon_starts.back());
   return batch;
-}
-
-Batch TrainLoader::next() {
-  if (!prefetcher_) {
-    prefetcher_.emplace(std::numeric_limits<std::int64_t>::max(), options_.threads, [this](std::int64_t index) {
-      return load(first_step_ + index / parts(), static_cast<int>(index % parts()));
-    });
-  }
-  return prefetcher_->next();
 }
 
 }  // namespace cairn

@@ -11,6 +11,14 @@ namespace cairn {
 
 class Program;
 
+template <class Kernel>
+Task bind_kernel(const Device& device, const Work& work, const Kernel& kernel) {
+#ifdef CAIRN_HAS_CUDA
+  if (device.target() == Target::cuda) return [=, stream = device.stream()] { launch_cuda(stream, work, kernel); };
+#endif
+  return [=, avx512 = device.target() == Target::avx512] { launch_cpu(avx512, work, kernel); };
+}
+
 // What a node sees while it turns itself into tasks on fixed addresses.
 class Binder {
  public:
@@ -24,6 +32,7 @@ class Binder {
   Reals reals(const Tensor& tensor) const { return {address(tensor.value), tensor.dtype == DType::bf16}; }
   std::int32_t* ints(const Tensor& tensor) const { return data<std::int32_t>(tensor); }
 
+  Target target() const { return device_.target(); }
   Guard guard() const { return guard_; }
   Indices indices(const Tensor& tensor, Index limit) const { return {ints(tensor), limit, guard_}; }
   Count counts(const Tensor& tensor, Index capacity) const { return {ints(tensor), capacity, guard_}; }
@@ -44,13 +53,7 @@ class Binder {
 
   template <class Kernel>
   void launch(const Work& work, const Kernel& kernel) {
-#ifdef CAIRN_HAS_CUDA
-    if (device_.target() == Target::cuda) {
-      tasks_.emplace_back([=, stream = device_.stream()] { launch_cuda(stream, work, kernel); });
-      return;
-    }
-#endif
-    tasks_.emplace_back([=, avx512 = device_.target() == Target::avx512] { launch_cpu(avx512, work, kernel); });
+    tasks_.push_back(bind_kernel(device_, work, kernel));
   }
 
   template <class Problem>

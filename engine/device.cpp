@@ -8,7 +8,7 @@ namespace cairn {
 
 std::unique_ptr<Device> open_device(const DeviceOptions& options) {
   if (options.choice == DeviceChoice::cuda || (options.choice == DeviceChoice::automatic && cuda_card_present())) {
-    const CudaFacts facts = gather_cuda_facts();
+    const CudaFacts facts = gather_cuda_facts(options.card);
     require_usable(facts);  // a build without CUDA never passes
 #ifdef CAIRN_HAS_CUDA
     use_threads(options.threads);

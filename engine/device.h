@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <future>
 #include <memory>
 #include <string>
 #include <vector>
@@ -61,15 +62,6 @@ struct KeySort {
   Index keep = 0;  // at most `length`
 };
 
-// Times queued work without making the host wait for it.
-class Stopwatch {
- public:
-  virtual ~Stopwatch() = default;
-  virtual void mark(std::size_t slot) = 0;
-  // Valid once the device has passed both marks.
-  virtual double seconds(std::size_t from, std::size_t to) const = 0;
-};
-
 // Which compilation of a kernel a device runs.
 enum class Target { avx2, avx512, cuda };
 
@@ -91,7 +83,11 @@ class Device {
   // The host's memory may be reused as soon as either returns.
   virtual void upload(void* to, const void* from, std::size_t bytes) = 0;
   virtual void download(void* to, const void* from, std::size_t bytes) = 0;
+  // Queues a small copy to the host without waiting. The result waits for that copy alone.
+  virtual std::future<std::vector<std::byte>> download_later(const void* from, std::size_t bytes) = 0;
   virtual void synchronize() = 0;
+  // The address at which kernels can write to these pages of the host. What they wrote outlasts a fault of the device.
+  virtual void* share(void* pages, std::size_t bytes) = 0;
 
   // Library calls may read and write the rows of a counted tensor up to the next multiple of this, or its capacity.
   // Those rows are zero in what they read, and later rows may hold anything.
@@ -103,7 +99,6 @@ class Device {
 
   // One task that replays them all: as a CUDA graph on a GPU.
   virtual Task record(std::vector<Task> tasks) = 0;
-  virtual std::unique_ptr<Stopwatch> stopwatch(std::size_t slots) = 0;
 };
 
 enum class DeviceChoice { automatic, cpu, cuda };
@@ -111,6 +106,7 @@ enum class DeviceChoice { automatic, cpu, cuda };
 struct DeviceOptions {
   DeviceChoice choice = DeviceChoice::automatic;
   int threads = 0;  // of the CPU; 0 is every core that this process may use
+  int card = 0;     // among the visible GPUs
 };
 
 // Throws InputError, with the reason, when the chosen device cannot be used. There is no silent fallback.

@@ -37,13 +37,8 @@ Program::Program(Graph graph, const Plan& plan, Store& store) : graph_(std::move
     addresses_.push_back(room.empty() ? nullptr : room.data());
   }
 
-  std::map<Phase, std::vector<Task>> phases;
-  for (const Node& node : graph_.nodes) {
-    const std::size_t index = tasks_.size();
-    tasks_.push_back(bind(static_cast<int>(index)));
-    phases[node.phase].emplace_back([this, index] { run_node(index); });
-  }
-  for (auto& [phase, tasks] : phases) phases_[phase] = store.device().record(std::move(tasks));
+  if (graph_.nodes.size() > Store::kMostNodes) throw std::logic_error("the graph has too many nodes");
+  for (int node = 0; node < std::ssize(graph_.nodes); ++node) tasks_.push_back(bind(node));
 }
 
 std::vector<Task> Program::bind(int node) const {
@@ -61,8 +56,24 @@ std::vector<Task> Program::bind(int node) const {
   return tasks;
 }
 
-void Program::run() {
-  for (const auto& [phase, task] : phases_) task();
+void Program::run(std::size_t first, std::size_t last) {
+  Task& recording = recordings_[{first, last}];
+  if (!recording) {
+    recording = store_.device().record({[=, this] {
+      for (std::size_t node = first; node < last; ++node) {
+        mark(node);
+        run_node(node);
+      }
+      mark(last);
+    }});
+  }
+  recording();
+}
+
+void Program::mark(std::size_t node) {
+  const MarkNode kernel{store_.run()->run.data(), static_cast<std::int32_t>(node), store_.trail()->run.data(),
+                        store_.node_times()};
+  bind_kernel(store_.device(), Binder::items(1), kernel)();
 }
 
 void Program::run_node(std::size_t node) {

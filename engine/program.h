@@ -23,8 +23,11 @@ class Program {
   std::byte* address(ValueId value) const { return addresses_.at(graph_.resolve(value)); }
 
   // None of these waits for the device.
-  void run();
-  void run(Phase phase) { phases_.at(phase)(); }
+  void run() { run(0, graph_.nodes.size()); }
+  // Runs the nodes [first, last) as one recording, which is kept for that range.
+  void run(std::size_t first, std::size_t last);
+  // The same in single steps: each node is marked and then run, and a mark past the last ends the run.
+  void mark(std::size_t node);
   void run_node(std::size_t node);
 
   // Writes the start of a tensor.
@@ -50,7 +53,7 @@ class Program {
   Store& store_;
   std::vector<std::byte*> addresses_;     // by value
   std::vector<std::vector<Task>> tasks_;  // by node
-  std::map<Phase, Task> phases_;
+  std::map<std::pair<std::size_t, std::size_t>, Task> recordings_;
 };
 
 }  // namespace cairn

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <chrono>
+
 #include "engine/kernel.h"
 
 namespace cairn {
@@ -19,5 +21,24 @@ struct ClearDeadRows {
   }
 };
 CAIRN_CUDA_KERNEL(ClearDeadRows);
+
+// Runs before each node, and after the last. One item.
+struct MarkNode {
+  const std::int32_t* run;  // [3]
+  std::int32_t node;
+  std::int32_t* trail;  // a Position
+  std::uint64_t* times;
+
+  CAIRN_SHARED void operator()(Index) const {
+    for (int i = 0; i < 3; ++i) trail[i] = run[i];
+    trail[3] = node;
+#ifdef __CUDA_ARCH__
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(times[node]));
+#else
+    times[node] = std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+#endif
+  }
+};
+CAIRN_CUDA_KERNEL(MarkNode);
 
 }  // namespace cairn

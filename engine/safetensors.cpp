@@ -127,7 +127,7 @@ TensorFile::TensorFile(fs::path path) : path_(std::move(path)) {
   std::uint64_t length = kMaxHeaderBytes;
   if (size >= kLengthBytes) read(0, std::as_writable_bytes(std::span(&length, 1)));
   if (length > kMaxHeaderBytes || kLengthBytes + length > size) {
-    reject("{}: not a safetensors file, or truncated in its header", path_.string());
+    throw DamagedFile(fmt::format("{}: not a safetensors file, or truncated in its header", path_.string()));
   }
   std::string header(length, '\0');
   read(kLengthBytes, std::as_writable_bytes(std::span(header)));
@@ -137,7 +137,8 @@ TensorFile::TensorFile(fs::path path) : path_(std::move(path)) {
 
 void TensorFile::parse(const std::string& header, std::uint64_t file_size) {
   const auto json = nlohmann::json::parse(header, nullptr, false);
-  if (!json.is_object()) reject("{}: not a safetensors file, or damaged: its header is not JSON", path_.string());
+  if (!json.is_object())
+    throw DamagedFile(fmt::format("{}: not a safetensors file, or damaged: its header is not JSON", path_.string()));
 
   std::uint64_t end = kLengthBytes + header.size();
   std::vector<std::pair<std::uint64_t, std::uint64_t>> places;
@@ -150,18 +151,20 @@ void TensorFile::parse(const std::string& header, std::uint64_t file_size) {
         metadata_ = value.get<Metadata>();
       }
     } catch (const std::exception& cause) {
-      reject("{}: damaged: the header's entry for {} is unsound: {}", path_.string(), name, cause.what());
+      throw DamagedFile(
+          fmt::format("{}: damaged: the header's entry for {} is unsound: {}", path_.string(), name, cause.what()));
     }
   }
 
   std::ranges::sort(places);
   for (const auto& [offset, bytes] : places) {
-    if (offset != end) reject("{}: damaged: its tensors overlap or leave a gap at byte {}", path_.string(), end);
+    if (offset != end)
+      throw DamagedFile(fmt::format("{}: damaged: its tensors overlap or leave a gap at byte {}", path_.string(), end));
     end += bytes;
   }
   if (end != file_size) {
-    reject("{}: {}: it has {} bytes, and its header describes {}", path_.string(),
-           end > file_size ? "truncated" : "damaged", file_size, end);
+    throw DamagedFile(fmt::format("{}: {}: it has {} bytes, and its header describes {}", path_.string(),
+                                  end > file_size ? "truncated" : "damaged", file_size, end));
   }
 }
 
@@ -170,12 +173,10 @@ void TensorFile::verify(const std::string& header, std::uint64_t file_size) {
   const auto format = metadata_.extract(kFormatKey);
   const auto expected = metadata_.extract(kChecksumKey);
   if (!format && !expected) return;
-  if (format && format.mapped() != kFormat) {
-    reject("{}: it has format {}, and this version of Cairn reads format {}", path_.string(), format.mapped(), kFormat);
-  }
 
   const std::size_t digits = expected ? header.find(expected.mapped()) : std::string::npos;
-  if (digits == std::string::npos) reject("{}: damaged: its checksum is missing", path_.string());
+  if (digits == std::string::npos)
+    throw DamagedFile(fmt::format("{}: damaged: its checksum is missing", path_.string()));
   Checksum checksum;
   std::vector<std::byte> block(1 << 20);
   for (std::uint64_t at = kLengthBytes + digits + Checksum::kDigits; at < file_size; at += block.size()) {
@@ -183,7 +184,11 @@ void TensorFile::verify(const std::string& header, std::uint64_t file_size) {
     read(at, block);
     checksum.add(chars_of(std::span(block)));
   }
-  if (checksum.digits() != expected.mapped()) reject("{}: damaged: its checksum does not match", path_.string());
+  if (checksum.digits() != expected.mapped())
+    throw DamagedFile(fmt::format("{}: damaged: its checksum does not match", path_.string()));
+  if (format && format.mapped() != kFormat) {
+    reject("{}: it has format {}, and this version of Cairn reads format {}", path_.string(), format.mapped(), kFormat);
+  }
 }
 
 void TensorFile::read(std::uint64_t offset, std::span<std::byte> bytes) const {

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/error.h"
 #include "engine/file.h"
 #include "engine/tensor.h"
 
@@ -24,6 +25,12 @@ struct TensorView {
 
 // Atomic. The same tensors and metadata give the same bytes, in whatever order they come.
 void write_tensors(const fs::path& path, std::vector<TensorView> tensors, const Metadata& metadata = {});
+
+// A file whose bytes are not those that were written.
+class DamagedFile : public InputError {
+ public:
+  using InputError::InputError;
+};
 
 class TensorFile {
  public:

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <optional>
 #include <span>
@@ -11,11 +12,20 @@
 
 namespace cairn {
 
+// Where a device is. Before each node it leaves this where a supervisor can read it, even after a crash.
+struct Position {
+  std::array<std::int32_t, 3> run{};  // whatever the host calls this run of a program
+  std::int32_t node = -1;
+};
+
 // All the device memory of a job: the arena that its programs share, the fault record, and named tensors that outlive
 // a step.
 class Store {
  public:
-  Store(Device& device, std::size_t arena_bytes);
+  static constexpr std::size_t kMostNodes = 1 << 14;  // of one program
+
+  // `trail` is optional, and lies in pages of the host that outlive the device.
+  Store(Device& device, std::size_t arena_bytes, Position* trail = nullptr);
 
   Device& device() const { return device_; }
   std::span<std::byte> arena() const { return arena_; }
@@ -30,13 +40,27 @@ class Store {
   std::optional<FaultRecord> fault() const;
   void clear_fault();
 
+  // Names the runs that are queued from now on.
+  void name_run(const std::array<std::int32_t, 3>& run) { device_.upload(run_, &run, sizeof run); }
+  const Position* run() const { return run_; }
+  Position* trail() const { return trail_; }
+  // When the last program's nodes began and when it ended, in nanoseconds of the device's own clock.
+  std::uint64_t* node_times() const { return node_times_; }
+
  private:
   std::span<std::byte> own(std::size_t bytes);
+  template <class T>
+  T* own(std::size_t count) {
+    return reinterpret_cast<T*>(own(count * sizeof(T)).data());
+  }
 
   Device& device_;
   std::vector<Buffer> buffers_;
   std::span<std::byte> arena_;
   FaultRecord* fault_;
+  Position* run_;
+  Position* trail_;
+  std::uint64_t* node_times_;
   std::map<std::string, std::span<std::byte>> named_;
 };
 

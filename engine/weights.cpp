@@ -47,6 +47,21 @@ std::array<float, 2> draw_pair(const Init& init, std::uint32_t first, std::uint3
 
 }  // namespace
 
+std::vector<float> to_file_order(const Parameter& parameter, std::span<const float> values) {
+  std::vector<float> arranged(values.size());
+  for_file_order(parameter, [&](Index file, Index device) { arranged[file] = values[device]; });
+  return arranged;
+}
+
+std::vector<float> to_device_order(const Parameter& parameter, std::span<const float> values) {
+  if (std::ssize(values) != element_count(parameter.shape)) {
+    throw std::logic_error("wrong number of values for " + parameter.name);
+  }
+  std::vector<float> arranged(values.size());
+  for_file_order(parameter, [&](Index file, Index device) { arranged[device] = values[file]; });
+  return arranged;
+}
+
 ParameterLayout::ParameterLayout(const std::vector<Parameter>& parameters) {
   for (const Parameter& parameter : parameters) entries_.push_back({parameter});
   std::ranges::stable_sort(entries_, {}, &Entry::update);
@@ -96,19 +111,14 @@ void Weights::initialize(const Parameter& parameter, std::uint32_t seed) {
 
 void Weights::set(const Parameter& parameter, std::span<const float> values) {
   const auto place = store_.at(parameter.name);
-  if (values.size_bytes() != place.size()) throw std::logic_error("wrong number of values for " + parameter.name);
-  std::vector<float> arranged(values.size());
-  for_file_order(parameter, [&](Index file, Index device) { arranged[device] = values[file]; });
-  store_.device().upload(place.data(), arranged.data(), place.size());
+  store_.device().upload(place.data(), to_device_order(parameter, values).data(), place.size());
 }
 
 std::vector<float> Weights::get(const Parameter& parameter) const {
   const auto place = store_.at(parameter.name);
-  std::vector<float> arranged(place.size() / sizeof(float));
-  store_.device().download(arranged.data(), place.data(), place.size());
-  std::vector<float> values(arranged.size());
-  for_file_order(parameter, [&](Index file, Index device) { values[file] = arranged[device]; });
-  return values;
+  std::vector<float> values(place.size() / sizeof(float));
+  store_.device().download(values.data(), place.data(), place.size());
+  return to_file_order(parameter, values);
 }
 
 }  // namespace cairn

@@ -32,6 +32,10 @@ class ParameterLayout {
   Index size_ = 0;
 };
 
+// One parameter's values, between the order of the device and that of files.
+std::vector<float> to_file_order(const Parameter& parameter, std::span<const float> values);
+std::vector<float> to_device_order(const Parameter& parameter, std::span<const float> values);
+
 // A model's parameters on the device, as one flat buffer in which each has its name in the store.
 class Weights {
  public:
@@ -41,6 +45,7 @@ class Weights {
   Weights(Store& store, ParameterLayout layout);
 
   const ParameterLayout& layout() const { return layout_; }
+  Store& store() const { return store_; }
   // Adds the flat buffer that the backward pass writes.
   void allocate_gradients();
 

@@ -35,9 +35,7 @@ Pyramid backbone(const Scope& model, const Images& images, const ModelOptions& o
 // The heads read p2 to p5. Only the RPN reads p6.
 Pyramid head_levels(const Pyramid& pyramid) { return {pyramid.begin(), pyramid.end() - 1}; }
 
-}  // namespace
-
-TrainingPorts build_training(Graph& graph, const ModelOptions& options, const BatchShape& shape) {
+TrainingPorts add_losses(Graph& graph, const ModelOptions& options, const BatchShape& shape) {
   const Scope model(graph);
   TrainingPorts ports = training_inputs(graph, options, shape);
   const Pyramid pyramid = backbone(model, ports.images, options);
@@ -55,9 +53,23 @@ TrainingPorts build_training(Graph& graph, const ModelOptions& options, const Ba
 
   ports.foreground = {boxes.foreground.labels.count, DType::i32, {1}};
   graph.keep(ports.foreground);
+  for (const Loss& loss : ports.losses) graph.keep(loss.value);
+  return ports;
+}
+
+}  // namespace
+
+TrainingPorts build_training(Graph& graph, const ModelOptions& options, const BatchShape& shape) {
+  TrainingPorts ports = add_losses(graph, options, shape);
   std::vector<Tensor> losses;
-  for (const Loss& loss : ports.losses) graph.keep(losses.emplace_back(loss.value));
+  for (const Loss& loss : ports.losses) losses.push_back(loss.value);
   differentiate_parameters(graph, losses, add);
+  optimize(graph);
+  return ports;
+}
+
+TrainingPorts build_losses(Graph& graph, const ModelOptions& options, const BatchShape& shape) {
+  TrainingPorts ports = add_losses(graph, options, shape);
   optimize(graph);
   return ports;
 }

@@ -1,7 +1,6 @@
 #include "engine/cpu/device.h"
 
 #include <algorithm>
-#include <chrono>
 #include <cstring>
 
 #include <omp.h>
@@ -18,19 +17,6 @@ namespace {
 
 // Left for oneDNN's generated code and buffers, and for thread stacks.
 constexpr std::size_t kHostHeadroom = std::size_t{128} << 20;
-
-class CpuStopwatch final : public Stopwatch {
- public:
-  explicit CpuStopwatch(std::size_t slots) : marks_(slots) {}
-
-  void mark(std::size_t slot) override { marks_.at(slot) = std::chrono::steady_clock::now(); }
-  double seconds(std::size_t from, std::size_t to) const override {
-    return std::chrono::duration<double>(marks_.at(to) - marks_.at(from)).count();
-  }
-
- private:
-  std::vector<std::chrono::steady_clock::time_point> marks_;
-};
 
 // A page costs nothing until it is touched.
 Buffer map_pages(std::size_t bytes) {
@@ -81,7 +67,13 @@ class CpuDevice final : public Device {
     std::copy_n(static_cast<const std::byte*>(from), bytes, static_cast<std::byte*>(to));
   }
   void download(void* to, const void* from, std::size_t bytes) override { upload(to, from, bytes); }
+  std::future<std::vector<std::byte>> download_later(const void* from, std::size_t bytes) override {
+    std::promise<std::vector<std::byte>> copy;
+    copy.set_value({static_cast<const std::byte*>(from), static_cast<const std::byte*>(from) + bytes});
+    return copy.get_future();
+  }
   void synchronize() override {}
+  void* share(void* pages, std::size_t) override { return pages; }
 
   Index row_chunk(Index) const override { return 1; }
 
@@ -102,8 +94,6 @@ class CpuDevice final : public Device {
       for (const Task& task : tasks) task();
     };
   }
-
-  std::unique_ptr<Stopwatch> stopwatch(std::size_t slots) override { return std::make_unique<CpuStopwatch>(slots); }
 
  private:
   Isa isa_;

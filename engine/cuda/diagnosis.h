@@ -11,6 +11,9 @@ namespace cairn {
 // Whether the machine has a card, usable or not, that CUDA_VISIBLE_DEVICES does not hide. It does not initialise CUDA.
 bool cuda_card_present();
 
+// The visible cards that CUDA can start on. A child process asks, so the caller may still fork workers.
+int count_cards();
+
 struct CardFacts {
   std::string name;
   std::string bus_id;
@@ -34,15 +37,15 @@ struct CudaFacts {
 
   int start_error = 0;  // the cudaError_t from opening the card
   std::string start_error_name;
-  std::optional<CardFacts> card;  // the first visible one
+  std::optional<CardFacts> card;
 
   std::string targets;       // as CMake names them: "80-real 90-virtual 120"
   int cudnn_capability = 0;  // the newest that the loaded cuDNN knows
   std::vector<LibraryFacts> libraries;
 };
 
-// Initialises CUDA.
-CudaFacts gather_cuda_facts();
+// Initialises CUDA, on this one of the visible cards.
+CudaFacts gather_cuda_facts(int card = 0);
 
 struct Finding {
   enum class Level { fine, warning, error };

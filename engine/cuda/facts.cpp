@@ -2,6 +2,9 @@
 #include <fstream>
 #include <string_view>
 
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include "engine/cuda/diagnosis.h"
 #include "engine/file.h"
 
@@ -24,15 +27,15 @@ std::string first_word(const fs::path& file) {
 }
 
 #ifdef CAIRN_HAS_CUDA
-cudaError_t open_first_card(CudaFacts& facts) {
+cudaError_t open_card(int card, CudaFacts& facts) {
   cudaDeviceProp properties{};
-  if (const cudaError_t error = cudaGetDeviceProperties(&properties, 0)) return error;
+  if (const cudaError_t error = cudaGetDeviceProperties(&properties, card)) return error;
   int watchdog = 0;
-  if (const cudaError_t error = cudaDeviceGetAttribute(&watchdog, cudaDevAttrKernelExecTimeout, 0)) return error;
+  if (const cudaError_t error = cudaDeviceGetAttribute(&watchdog, cudaDevAttrKernelExecTimeout, card)) return error;
   char bus_id[32] = {};
-  if (const cudaError_t error = cudaDeviceGetPCIBusId(bus_id, sizeof bus_id, 0)) return error;
+  if (const cudaError_t error = cudaDeviceGetPCIBusId(bus_id, sizeof bus_id, card)) return error;
   facts.card = CardFacts{properties.name, bus_id, properties.major * 10 + properties.minor, watchdog != 0};
-  return cudaSetDevice(0);  // makes the context
+  return cudaSetDevice(card);  // makes the context
 }
 #endif
 
@@ -52,13 +55,26 @@ bool cuda_card_present() {
   return fs::exists("/dev/nvidiactl", unreadable) || fs::exists("/usr/lib/wsl/lib/nvidia-smi", unreadable);
 }
 
-CudaFacts gather_cuda_facts() {
+int count_cards() {
+#ifdef CAIRN_HAS_CUDA
+  if (!cuda_card_present()) return 0;
+  int status = 0;
+  const pid_t child = fork();
+  if (child == 0) _exit(cudaGetDeviceCount(&status) == cudaSuccess ? status : 0);
+  if (child > 0 && TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child && WIFEXITED(status)) {
+    return WEXITSTATUS(status);
+  }
+#endif
+  return 0;
+}
+
+CudaFacts gather_cuda_facts([[maybe_unused]] int card) {
   CudaFacts facts;
 #ifdef CAIRN_HAS_CUDA
   facts.runtime = CUDART_VERSION;  // it is linked statically
   facts.targets = CAIRN_CUDA_TARGETS;
   cudaDriverGetVersion(&facts.driver);
-  const cudaError_t error = open_first_card(facts);
+  const cudaError_t error = open_card(card, facts);
   facts.start_error = error;
   facts.start_error_name = cudaGetErrorName(error);
   cudaGetLastError();

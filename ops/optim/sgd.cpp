@@ -7,6 +7,7 @@ namespace cairn {
 namespace {
 
 const Op kAccumulate{"accumulate"};
+const Op kVeto{"veto"};
 const Op kGradientNorm{"gradient_norm"};
 const Op kSgd{"sgd"};
 
@@ -31,6 +32,13 @@ Tensor accumulate(const Scope& scope, const Tensor& sum, const Tensor& gradients
   return node.update(sum);
 }
 
+Tensor veto(const Scope& scope, const Tensor& gradients) {
+  NodeBuilder node(scope, kVeto);
+  flat_gradients(node, gradients);
+  node.on_bind([=](Binder& b) { b.launch(Binder::items(1), Veto{b.guard().record, b.data(gradients)}); });
+  return node.update(gradients);
+}
+
 Tensor gradient_norm(const Scope& scope, const Tensor& gradients) {
   NodeBuilder node(scope, kGradientNorm);
   const Index rows = flat_gradients(node, gradients);
@@ -53,8 +61,8 @@ Tensor sgd(const Scope& scope, const Tensor& weights, const Tensor& velocity, co
   node.input("rate", rate, DType::f32, {1});
   node.on_bind([=](Binder& b) {
     b.launch(Binder::items(rows, kFlatRow),
-             Sgd{kFlatRow, options.decayed / kFlatRow, options.momentum, options.weight_decay, b.guard().record,
-                 b.data(rate), b.data(gradients), b.data(velocity), b.data(weights)});
+             Sgd{kFlatRow, options.decayed / kFlatRow, options.momentum, options.weight_decay, options.gradient_scale,
+                 b.guard().record, b.data(rate), b.data(gradients), b.data(velocity), b.data(weights)});
   });
   Tensor updated = node.update(weights);
   node.update(velocity);

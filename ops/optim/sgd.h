@@ -11,6 +11,9 @@ constexpr Index kFlatRow = 64;
 // sum = (first ? 0 : sum) + gradients * scale, where `first` is i32[1].
 Tensor accumulate(const Scope& scope, const Tensor& sum, const Tensor& gradients, const Tensor& first, float scale);
 
+// Makes the first gradient NaN while the fault record is set. Summed over ranks, that stops the step on all of them.
+Tensor veto(const Scope& scope, const Tensor& gradients);
+
 // -> f32[1], the L2 norm. One that is not finite is a fault.
 Tensor gradient_norm(const Scope& scope, const Tensor& gradients);
 
@@ -18,10 +21,11 @@ struct SgdOptions {
   float momentum = 0;
   float weight_decay = 0;
   Index decayed = 0;  // how many of the weights, from the first, decay; a multiple of kFlatRow
+  float gradient_scale = 1;
 };
 
-// velocity = momentum * velocity + gradients + weight_decay * weights, then weights -= rate[0] * velocity.
-// It changes nothing while the fault record is set. Returns the weights.
+// velocity = momentum * velocity + gradient_scale * gradients + weight_decay * weights, then weights -= rate[0] *
+// velocity. It changes nothing while the fault record is set. Returns the weights.
 Tensor sgd(const Scope& scope, const Tensor& weights, const Tensor& velocity, const Tensor& gradients,
            const Tensor& rate, const SgdOptions& options);
 

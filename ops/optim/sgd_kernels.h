@@ -26,6 +26,17 @@ struct Accumulate {
 };
 CAIRN_CUDA_KERNEL(Accumulate);
 
+// One item.
+struct Veto {
+  const FaultRecord* fault;
+  float* gradients;
+
+  CAIRN_SHARED void operator()(Index) const {
+    if (fault->raised != 0) *gradients = NAN;
+  }
+};
+CAIRN_CUDA_KERNEL(Veto);
+
 struct SquareTerm {
   static constexpr int kSums = 1;
   const float* x;
@@ -62,6 +73,7 @@ struct Sgd {
   Index decayed_rows;
   float momentum;
   float weight_decay;
+  float gradient_scale;
   const FaultRecord* fault;
   const float* rate;
   const float* gradients;
@@ -76,7 +88,8 @@ struct Sgd {
     for (const Index c : packs) {
       const Index at = row * row_size + c;
       const auto weight = packs.load(weights + at);
-      const auto speed = packs.load(velocity + at) * momentum + (packs.load(gradients + at) + weight * decay);
+      const auto speed =
+          packs.load(velocity + at) * momentum + (packs.load(gradients + at) * gradient_scale + weight * decay);
       packs.store(velocity + at, speed);
       packs.store(weights + at, weight - speed * step);
     }

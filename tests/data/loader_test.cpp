@@ -3,6 +3,7 @@
 #include <map>
 #include <numeric>
 
+#include "data/prefetcher.h"
 #include "tests/data/fixtures.h"
 
 namespace cairn::test {
@@ -117,16 +118,18 @@ TEST_F(Loader, AnImageDependsOnItsPlaceAndNotOnTheParts) {
 TEST_F(Loader, ThreadsAndResumingChangeNothing) {
   add_mixed_images();
   for (const int threads : {1, 4}) {
-    TrainLoader loader(dataset, varied, {.batch = 4, .part_size = 2, .masks = true, .threads = threads}, 7);
-    for (int i = 0; i < 20; ++i) ASSERT_TRUE(fields_of(loader.next()) == fields_of(loader.load(7 + i / 2, i % 2)));
+    const TrainLoader loader(dataset, varied, {.batch = 4, .part_size = 2, .masks = true});
+    Prefetcher<Batch> batches(20, threads, [&](int i) { return loader.load(7 + i / 2, i % 2); });
+    for (int i = 0; i < 20; ++i) ASSERT_TRUE(fields_of(batches.next()) == fields_of(loader.load(7 + i / 2, i % 2)));
   }
 }
 
 TEST_F(Loader, ThreadsPassOnAnImageThatChanged) {
   add({30, 20}, {});
   write_image(dataset.images[0].path, noise_image({5, 5}));
-  TrainLoader loader(dataset, twice, {.threads = 2});
-  EXPECT_THAT([&] { loader.next(); }, is_rejected("0.png", "changed"));
+  const TrainLoader loader(dataset, twice, {});
+  Prefetcher<Batch> batches(1, 2, [&](int step) { return loader.load(step, 0); });
+  EXPECT_THAT([&] { batches.next(); }, is_rejected("0.png", "changed"));
 }
 
 TEST(Prefetcher, ThreadsKeepTheOrderAndGoOnAfterAnError) {

@@ -243,7 +243,7 @@ TEST_F(Detectors, ReportAFaultWithItsNodeAndImage) {
     program.run();
   };
   EXPECT_THAT([&] { detector_.detect(images_); }, testing::ThrowsMessage<InferenceFault>(testing::AllOf(
-                                                      HasSubstr("proposal_generator"), HasSubstr("64.png"))));
+                                                      HasSubstr("backbone.fpn_output2 (conv)"), HasSubstr("64.png"))));
 }
 
 TEST_F(Detectors, ReportMasksThatAreNotFinite) {

@@ -55,7 +55,7 @@ class CommandLine {
   }
 
   TrainOptions train_options() const {
-    return {common_.settings, common_.threads, common_.json, profile_, injections_};
+    return {common_.settings, common_.threads, loader_threads_, ranks_, common_.json, profile_, injections_};
   }
 
   void add_training_commands() {
@@ -82,7 +82,11 @@ class CommandLine {
     }
     for (CLI::App* command : {&start, &go_on, &again}) {
       add_repeatable(*command, "--inject", injections_, "Plant a fault: nan, bounds, crash, hang or slow")
-          ->type_name("KIND:NODE@ITERATION[,once]");
+          ->type_name("KIND:NODE@ITERATION[,once][,rank=R][,output=K]");
+      command->add_option("--ranks", ranks_, "Processes on this host; by default, one for each GPU")
+          ->check(CLI::Range(1, 256));
+      command->add_option("--loader-threads", loader_threads_, "Threads that read images, in each rank")
+          ->check(CLI::Range(1, 256));
     }
   }
 
@@ -128,6 +132,8 @@ class CommandLine {
   Source truth_;
   fs::path path_;  // a config, detections or a folder
   fs::path run_;
+  int loader_threads_ = 0;
+  int ranks_ = 0;
   bool profile_ = false;
   std::vector<std::string> injections_;
   int iteration_ = 0;

@@ -4,7 +4,7 @@
 #include <deque>
 #include <future>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "data/prefetcher.h"
 
@@ -20,8 +20,14 @@ struct Findings {
   int mask_side = 0;
 };
 
+[[noreturn]] void attribute(Program& program, const FaultRecord& record, const fs::path& image) {
+  const Culprit noticed{report_on(program.graph().nodes.at(record.node)), record.check == Check::finite,
+                        describe(record) + ", but not when it was run again"};
+  throw InferenceFault(inspect(program).value_or(noticed), record, image);
+}
+
 // No kernel reads the results, so none has checked them.
-std::vector<float> read_finite(const Program& program, const Tensor& tensor, const fs::path& image) {
+std::vector<float> read_finite(Program& program, const Tensor& tensor, const fs::path& image) {
   std::vector<float> values = program.read(tensor);
   const auto bad = std::ranges::find_if_not(values, [](float value) { return std::isfinite(value); });
   if (bad == values.end()) return values;
@@ -35,13 +41,11 @@ std::vector<float> read_finite(const Program& program, const Tensor& tensor, con
                            .check = Check::finite,
                            .value = *bad,
                            .element = bad - values.begin()};
-  throw InferenceFault(*writer, record, image);
+  attribute(program, record, image);
 }
 
-Findings read_findings(const Program& program, const InferencePorts& ports, const fs::path& image) {
-  if (const auto fault = program.store().fault()) {
-    throw InferenceFault(program.graph().nodes.at(fault->node), *fault, image);
-  }
+Findings read_findings(Program& program, const InferencePorts& ports, const fs::path& image) {
+  if (const auto fault = program.store().fault()) attribute(program, *fault, image);
   Findings findings{read_finite(program, ports.detections.boxes, image), read_finite(program, ports.scores, image),
                     program.read<std::int32_t>(ports.labels)};
   if (ports.masks) {
@@ -68,13 +72,12 @@ std::vector<Detection> to_detections(const Findings& findings, const TestImage& 
 
 }  // namespace
 
-InferenceFault::InferenceFault(Node failed, const FaultRecord& fault, fs::path file)
+InferenceFault::InferenceFault(const Culprit& culprit, const FaultRecord& fault, const fs::path& image)
     : std::runtime_error(
-          fmt::format("fault in inference\n  node    {} ({}), built at {}:{}\n  found   {}\n  image   {}", failed.name,
-                      failed.op->name(), failed.source.file, failed.source.line, describe(fault), file.string())),
-      node(std::move(failed)),
-      record(fault),
-      image(std::move(file)) {}
+          fmt::format("fault in inference\n  node    {} ({}), built at {}\n  inputs  {}\n  found   {}\n  image   {}",
+                      culprit.node.name, culprit.node.op, culprit.node.source, fmt::join(culprit.node.inputs, "; "),
+                      culprit.finding, image.string())),
+      record(fault) {}
 
 Detector::Detector(const Config& config, Blueprint<InferencePorts> blueprint, Store& store, int threads)
     : input_(config.input),

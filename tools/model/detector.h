@@ -7,18 +7,17 @@
 
 #include "data/detection.h"
 #include "data/score.h"
+#include "engine/inspect.h"
 #include "tools/model/programs.h"
 
 namespace cairn {
 
-// A check failed during inference. The store's fault record is left as it is.
+// Inference went wrong. The image has been run again, node by node, to name the first node that did.
 class InferenceFault : public std::runtime_error {
  public:
-  InferenceFault(Node failed, const FaultRecord& fault, fs::path file);
+  InferenceFault(const Culprit& culprit, const FaultRecord& fault, const fs::path& image);
 
-  Node node;  // the one that noticed
-  FaultRecord record;
-  fs::path image;
+  FaultRecord record;  // of the node that noticed
 };
 
 struct Evaluation {

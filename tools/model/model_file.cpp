@@ -45,8 +45,10 @@ void save_model(const fs::path& path, const Weights& weights, const Config& conf
       throw std::runtime_error(fmt::format("{} is not saved, as {} is not finite", path.string(), parameter.name));
     }
   }
-  write_tensors(path, std::move(tensors), {{kConfigKey, model_yaml(config)}});
+  write_tensors(path, std::move(tensors), model_metadata(config));
 }
+
+Metadata model_metadata(const Config& config) { return {{kConfigKey, model_yaml(config)}}; }
 
 bool describes_itself(const TensorFile& file) { return file.metadata().contains(kConfigKey); }
 
@@ -87,7 +89,7 @@ void load_tensors(Weights& weights, const TensorFile& file, const std::vector<As
 void load_weights(Weights& weights, const TensorFile& file) {
   std::vector<Assignment> assignments;
   for (const Parameter& parameter : weights.layout().entries()) assignments.push_back({&parameter, parameter.name});
-  load_tensors(weights, file, assignments, [](const std::string&) { return false; });
+  load_tensors(weights, file, assignments, [](const std::string& name) { return name.starts_with(kOptimizerPrefix); });
 }
 
 }  // namespace cairn

@@ -15,6 +15,12 @@ namespace cairn {
 // Takes a resolved config. Equal weights and settings give equal bytes. A weight that is not finite is refused.
 void save_model(const fs::path& path, const Weights& weights, const Config& config);
 
+// What makes a file describe itself.
+Metadata model_metadata(const Config& config);
+
+// A checkpoint is a model file that also holds the optimiser's state, under names that start with this.
+constexpr std::string_view kOptimizerPrefix = "optimizer/";
+
 // False for bare tensors.
 bool describes_itself(const TensorFile& file);
 

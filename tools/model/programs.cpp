@@ -36,6 +36,11 @@ Blueprint<TrainingPorts> plan_training(const Config& config, const BatchLimits& 
   return make_blueprint(build_training, config.model, capacities, limits.shapes);
 }
 
+Blueprint<TrainingPorts> plan_losses(const Config& config, const BatchLimits& limits) {
+  const BatchShape capacities{.objects = limits.objects, .polygons = limits.polygons, .points = limits.points};
+  return make_blueprint(build_losses, config.model, capacities, limits.shapes);
+}
+
 Blueprint<InferencePorts> plan_inference(const Config& config) {
   return make_blueprint(build_inference, config.model, {}, test_shapes(config.input));
 }

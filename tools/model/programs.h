@@ -21,8 +21,9 @@ struct Blueprint {
   std::vector<Parameter> parameters;
 };
 
-// Both take a resolved config. Training is on one part of a batch, and inference on one image.
+// Each takes a resolved config. Training is on one part of a batch, and the others on one image.
 Blueprint<TrainingPorts> plan_training(const Config& config, const BatchLimits& limits);
+Blueprint<TrainingPorts> plan_losses(const Config& config, const BatchLimits& limits);
 Blueprint<InferencePorts> plan_inference(const Config& config);
 
 // The programs of the shapes that were last used.

@@ -13,9 +13,11 @@ namespace cairn {
 struct TrainOptions {
   std::vector<std::string> settings;  // each KEY=VALUE
   int threads = 0;                    // 0 is the run's own number, or every core
+  int loader_threads = 0;
+  int ranks = 0;  // on this host; 0 is every GPU, or on a CPU the run's own number, or 1
   bool json = false;
   bool profile = false;
-  std::vector<std::string> injections;  // each KIND:NODE@ITERATION[,once]
+  std::vector<std::string> injections;  // each KIND:NODE@ITERATION[,once][,rank=R][,output=K]
 };
 
 int train(const fs::path& config, const fs::path& run, const TrainOptions& options);

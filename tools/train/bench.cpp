@@ -1,0 +1,140 @@
+#include <algorithm>
+#include <chrono>
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "ops/nn/conv.h"
+#include "ops/nn/pointwise.h"
+#include "tools/model/detector.h"
+#include "tools/model/first_weights.h"
+#include "tools/train/commands.h"
+#include "tools/train/console.h"
+#include "tools/train/profile.h"
+#include "tools/train/step.h"
+
+namespace cairn {
+namespace {
+
+constexpr int kUntimedRuns = 2;  // they touch memory, generate code and record graphs
+constexpr std::size_t kListedNodes = 25;
+
+// Calls `run`, which returns its seconds, for a few seconds in all. Returns the median.
+double median_seconds(const std::function<double(bool timed)>& run, double budget, std::size_t most) {
+  for (int untimed = 0; untimed < kUntimedRuns; ++untimed) run(false);
+  std::vector<double> times;
+  for (double spent = 0; times.size() < 3 || (spent < budget && times.size() < most); spent += times.back()) {
+    times.push_back(run(true));
+  }
+  std::ranges::sort(times);
+  return times[times.size() / 2];
+}
+
+DeviceLimits measure_limits(Device& device) {
+  Graph graph;
+  const Scope scope(graph, "limit");
+  const Tensor matrix = graph.input(DType::f32, {2048, 2048});
+  const Tensor large = graph.input(DType::f32, {32768, 1024});
+  graph.keep(linear(scope, matrix, matrix, {}));
+  graph.keep(relu(scope, large));
+  const Plan plan = plan_memory({&graph});
+  Store store(device, plan.bytes);
+  Program program(graph, plan, store);
+  program.write(large, std::vector<float>(large.size(), 1));
+
+  DeviceLimits limits;
+  for (int run = 0; run < 5; ++run) {
+    std::vector<NodeCost> costs;
+    program.run();
+    RunTimes(program, 0).collect(costs);
+    limits.flops_per_second = std::max(limits.flops_per_second, costs[0].flops / costs[0].seconds);
+    limits.bytes_per_second = std::max(limits.bytes_per_second, costs[1].bytes / costs[1].seconds);
+  }
+  return limits;
+}
+
+struct Timed {
+  double seconds;
+  Profile profile;
+};
+
+Timed time_training(Job& job, TrainingMemory& memory) {
+  const auto trail = std::make_unique<Trail>();
+  const auto alone = open_collective(*job.device, {});
+  Runner runner(*trail, 0);
+  Stepper stepper(job, memory, *alone, runner, 1);
+  Profile profile(stepper.labels());
+  const auto step = [&](bool timed) {
+    const Reading reading = stepper.launch().get();
+    if (reading.fault) throw FaultNoticed(*reading.fault, "a fault in training: " + reading.finding);
+    if (timed) profile.add(reading.iteration, reading.nodes, reading.seconds.data);
+    return reading.seconds.total;
+  };
+  return {median_seconds(step, 10, 50), profile};
+}
+
+// From an image's file to its detections.
+Timed time_inference(const Job& job, Store& store) {
+  Graph graph;
+  job.detection.build(graph, job.loader->limits().shapes.front());
+  std::vector<NodeLabel> labels;
+  add_labels(labels, graph);
+  Profile profile(labels);
+
+  Detector detector(job.config, job.detection, store);
+  const Dataset& dataset = job.val ? *job.val : job.train;
+  int images = 0;
+  const auto detect = [&](bool timed) {
+    detector.run = [&](Program& program) {
+      program.run();
+      std::vector<NodeCost> costs;
+      RunTimes(program, 0).collect(costs);
+      if (timed) profile.add(images, costs, 0);
+    };
+    const auto start = std::chrono::steady_clock::now();
+    detector.detect({&dataset.images[images++ % dataset.images.size()].path, 1});
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  };
+  return {median_seconds(detect, 5, 50), profile};
+}
+
+}  // namespace
+
+int bench(const fs::path& config, const TrainOptions& options) {
+  const Config given = load_config(config, options.settings);
+  check_trainable(given);
+  Job job(given, {.threads = options.threads});
+  job.detection = plan_inference(job.config);
+  const DeviceLimits limits = measure_limits(*job.device);
+  require_memory(job, job.device->free_bytes());
+  TrainingMemory memory(job, nullptr);
+  set_first_weights(memory.weights, job.config);
+  const Timed inference = time_inference(job, memory.store);
+  const Timed training = time_training(job, memory);
+
+  const double batch = job.config.solver.batch;
+  if (options.json) {
+    using Json = nlohmann::ordered_json;
+    const auto figures = [](const Timed& timed, double images) {
+      return Json{
+          {"seconds", timed.seconds}, {"images_per_second", images / timed.seconds}, {"nodes", timed.profile.nodes()}};
+    };
+    fmt::print("{}", json_line({{"device", job.device->name()},
+                                {"flops_per_second", limits.flops_per_second},
+                                {"bytes_per_second", limits.bytes_per_second},
+                                {"memory_bytes", needed_bytes(job)},
+                                {"train", figures(training, batch)},
+                                {"inference", figures(inference, 1)}}));
+    return 0;
+  }
+  fmt::print("Training\n{}\nInference\n{}\n", training.profile.table(kListedNodes, limits),
+             inference.profile.table(kListedNodes, limits));
+  fmt::print("{} reaches {:.0f} GFLOP/s in an fp32 matrix product, and {:.0f} GB/s.\n", job.device->name(),
+             limits.flops_per_second / 1e9, limits.bytes_per_second / 1e9);
+  fmt::print("Training:  {:.3f} s a step, {:.2f} images/s, in {} MiB\nInference: {:.3f} s an image, {:.2f} images/s\n",
+             training.seconds, batch / training.seconds, needed_bytes(job) >> 20, inference.seconds,
+             1 / inference.seconds);
+  return 0;
+}
+
+}  // namespace cairn

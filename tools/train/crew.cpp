@@ -1,0 +1,109 @@
+#include "tools/train/crew.h"
+
+#include <algorithm>
+#include <thread>
+
+#include <fmt/format.h>
+
+namespace cairn {
+namespace {
+
+// Time is counted in ticks, so that a suspended job does not seem to have stalled.
+constexpr std::chrono::duration<double> kTick{0.01};
+constexpr int kTicksBetweenHosts = 25;
+
+}  // namespace
+
+Crew::Crew(Orders orders, Hosts* hosts, std::vector<std::uint32_t>& drills_fired)
+    : hosts_(hosts),
+      patience_(orders.config.watchdog.seconds),
+      writes_(orders.purpose != Purpose::replay),
+      drills_fired_(drills_fired) {
+  const int ranks = orders.seat.ranks;
+  const int first_card = orders.seat.card;
+  drills_fired.resize(ranks);
+  for (int index = 0; index < (hosts == nullptr ? ranks : 1); ++index) {
+    if (hosts == nullptr) orders.seat.rank = index;
+    orders.seat.card = orders.cards == 0 ? 0 : (first_card + index) % orders.cards;
+    orders.membership.rank = orders.seat.rank;
+    workers_.emplace_back(orders, drills_fired[orders.seat.rank]);
+  }
+}
+
+int Crew::completed() const {
+  int least = std::numeric_limits<int>::max();
+  for (const Worker& worker : workers_) least = std::min(least, worker.trail().completed.load());
+  return least;
+}
+
+void Crew::stop(int signal) {
+  for (const Worker& worker : workers_) worker.trail().stop = signal;
+}
+
+Outcome Crew::wait(const std::function<void()>& meanwhile) {
+  std::optional<Outcome> outcome;
+  for (int tick = 0; !outcome; ++tick) {
+    std::this_thread::sleep_for(kTick);
+    if (stop_signal() != 0) stop(stop_signal());
+    for (Worker& worker : workers_) worker.observe(kTick.count());
+    const Worker& liveliest = *std::ranges::min_element(workers_, {}, &Worker::stalled_seconds);
+    all_stalled_seconds_ = liveliest.stalled_seconds() == 0 ? 0 : all_stalled_seconds_ + kTick.count();
+    if (hosts_ != nullptr && tick % kTicksBetweenHosts == 0) {
+      hosts_->publish(liveliest.running() && !liveliest.is_waiting());
+      // A rank that is busy has its own watchdog.
+      if (all_stalled_seconds_ > patience_ / 4 && hosts_->look()) all_stalled_seconds_ = 0;
+      if (const auto status = hosts_->ending()) outcome = {*status};
+    }
+    if (meanwhile) meanwhile();
+    if (!outcome) outcome = judge();
+  }
+  // The reason is claimed before the other ranks can see this one go.
+  if (hosts_ != nullptr && (outcome->fault || !outcome->refusal.empty()) && !hosts_->claim_ending(outcome->status)) {
+    outcome = {hosts_->ending().value_or(kFaultStatus)};
+  }
+  for (Worker& worker : workers_) {
+    worker.kill();
+    drills_fired_[worker.rank()] = worker.trail().drills_fired;
+  }
+  return *outcome;
+}
+
+std::optional<Outcome> Crew::judge() {
+  // A crash comes first, as it may have caused the other ranks' errors.
+  for (const bool crashed : {true, false}) {
+    for (const Worker& worker : workers_) {
+      if (crashed != (!worker.running() && !worker.ending())) continue;
+      if (worker.ending() == Ending::bad_input) return Outcome{kBadInputStatus, {}, worker.trail().finding.first()};
+      if (auto fault = worker.fault(patience_)) return Outcome{kFaultStatus, std::move(fault)};
+    }
+  }
+  const auto all_ended = [&](Ending ending) {
+    return std::ranges::count(workers_, ending, &Worker::ending) == std::ssize(workers_);
+  };
+  if (all_ended(Ending::done)) return Outcome{};
+  if (all_ended(Ending::stopped)) return Outcome{128 + workers_[0].trail().stop};
+  // Before the first step there is nothing to save.
+  if (stop_signal() != 0 && (completed() < 0 || !writes_)) {
+    if (hosts_ != nullptr) hosts_->claim_ending(128 + stop_signal());
+    return Outcome{128 + stop_signal()};
+  }
+  if (all_stalled_seconds_ > patience_ || std::ranges::none_of(workers_, &Worker::running)) return lost_link();
+  return {};
+}
+
+Outcome Crew::lost_link() {
+  const auto lost = std::ranges::find(workers_, Ending::peer_lost, &Worker::ending);
+  const Worker& witness = lost == workers_.end() ? workers_[0] : *lost;
+  Fault fault =
+      fault_in_flight(witness.trail(), witness.rank(), FaultKind::link,
+                      lost == workers_.end() ? fmt::format("every rank has waited for another for {} s", patience_)
+                                             : witness.trail().finding.first());
+  if (const auto silent = hosts_ == nullptr ? std::vector<int>{} : hosts_->silent_ranks(); !silent.empty()) {
+    fault.rank = silent[0];
+    fault.images.clear();
+    fault.finding = fmt::format("rank {} has gone silent, as rank {} found", fmt::join(silent, ", "), witness.rank());
+  }
+  return {kFaultStatus, fault};
+}
+
+}  // namespace cairn

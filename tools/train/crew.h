@@ -1,0 +1,46 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+
+#include "tools/train/hosts.h"
+#include "tools/train/process.h"
+
+namespace cairn {
+
+constexpr int kBadInputStatus = 2;
+constexpr int kFaultStatus = 3;
+
+// How one attempt at a job ended.
+struct Outcome {
+  int status = 0;
+  std::optional<Fault> fault;
+  std::string refusal;
+};
+
+// The workers of one attempt: every rank or, under a launcher, this one.
+class Crew {
+ public:
+  // `drills_fired` is by rank, and is kept up to date.
+  Crew(Orders orders, Hosts* hosts, std::vector<std::uint32_t>& drills_fired);
+
+  // Watches until all have ended, one has failed or none moves, and leaves none running.
+  Outcome wait(const std::function<void()>& meanwhile = {});
+
+  // The last iteration that all have finished.
+  int completed() const;
+  void stop(int signal);
+
+ private:
+  std::optional<Outcome> judge();
+  Outcome lost_link();
+
+  Hosts* hosts_;
+  double patience_;
+  bool writes_;
+  std::vector<std::uint32_t>& drills_fired_;
+  std::deque<Worker> workers_;
+  double all_stalled_seconds_ = 0;
+};
+
+}  // namespace cairn

@@ -1,0 +1,155 @@
+#include "tools/train/fault.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include "engine/cuda/health.h"
+#include "tools/train/console.h"
+
+namespace cairn {
+namespace {
+
+struct KindNames {
+  const char* key;
+  const char* title;
+};
+
+KindNames names_of(FaultKind kind) {
+  constexpr KindNames kNames[] = {{"nan", "non-finite value"},
+                                  {"bounds", "bad index or box"},
+                                  {"library", "library error"},
+                                  {"crash", "crash"},
+                                  {"hang", "hang"},
+                                  {"link", "lost link between ranks"},
+                                  {"mismatch", "weights differ between ranks"}};
+  return kNames[static_cast<int>(kind)];
+}
+
+Fault fault_at(const Trail& trail, const Verdict& verdict, const char* outside) {
+  Fault fault{verdict.kind, verdict.rank, verdict.run, verdict.doubted, {.name = outside}};
+  const auto table = trail.nodes.at(static_cast<std::size_t>(verdict.run.stage) % kStages).list();
+  if (const std::size_t first = 3 * verdict.node; verdict.node >= 0 && first + 2 < table.size()) {
+    fault.node = {table[first], table[first + 1], table[first + 2], trail.inputs.list()};
+  }
+  fault.images = trail.images.list();
+  fault.norms = trail.norms.list();
+  fault.device = trail.device.first();
+  if (trail.on_gpu) fault.health = card_health();
+  return fault;
+}
+
+std::string for_shell(const std::string& word) {
+  const auto plain = [](unsigned char letter) { return std::isalnum(letter) != 0 || std::strchr("_-+./", letter); };
+  if (std::ranges::all_of(word, plain)) return word;
+  std::string quoted;
+  for (const char letter : word) quoted += letter == '\'' ? "'\\''" : std::string(1, letter);
+  return "'" + quoted + "'";
+}
+
+bool was_diverging(const Fault& fault) {
+  const auto by_value = [](const std::string& norm) { return std::stod(norm); };
+  return !fault.norms.empty() &&
+         by_value(fault.norms.back()) > std::min(1e4, 5 * by_value(std::ranges::min(fault.norms, {}, by_value)));
+}
+
+std::string recurrence(const Fault& fault) {
+  if (!fault.recurred) return "It was not replayed.";
+  if (!*fault.recurred) return "It did not recur when replayed, so it is transient: hardware, a driver or a race.";
+  if (!fault.recurred_elsewhere) return "It fails again when replayed.";
+  return *fault.recurred_elsewhere ? "It fails again when replayed, also on another GPU, so the card is not at fault."
+                                   : "It fails again when replayed, but not on another GPU: the card is at fault.";
+}
+
+std::string remedy(const Fault& fault, const std::string& run, double lr) {
+  const std::string resume = "\n  cairn resume " + run;
+  const std::string replay = fmt::format("\n  cairn replay {} --iteration {}", run, std::max(fault.run.iteration, 1));
+  if (!fault.ends_run) return "Training goes on, and its result will be that of an undisturbed run.";
+  if (fault.kind == FaultKind::link)
+    return "Check the network and the other hosts. The same command continues the run.";
+  if (fault.finding.starts_with("SIGKILL")) {
+    return "Linux sends that when memory runs out: see dmesg, and free memory or raise solver.accumulate." + resume;
+  }
+  if (!fault.recurred) return "The same command continues the run. To run the step again, node by node:" + replay;
+  if (!*fault.recurred) return "That is more such faults than watchdog.restarts allows: check the machine." + resume;
+  if (fault.recurred_elsewhere == false) return "Leave that card out with CUDA_VISIBLE_DEVICES." + resume;
+  if (fault.node.name == "data") return "Check these images and the storage that holds them." + resume;
+  if (fault.kind == FaultKind::hang) {
+    return "If it is only slow, give it more time:" + resume + " --set watchdog.seconds=3600";
+  }
+  if (fault.kind == FaultKind::non_finite) {
+    return fmt::format("{}{} --set solver.lr={:.3g}",
+                       was_diverging(fault)
+                           ? "The gradient norm was growing: lower solver.lr."
+                           : "Check these images' annotations and the first weights, or lower solver.lr.",
+                       resume, lr / 10);
+  }
+  return "This looks like a defect in Cairn or a library. Please report it, with what this prints:" + replay;
+}
+
+std::string advice(const Fault& fault, const fs::path& folder, double lr) {
+  const bool withheld = fault.ends_run && !fault.run.is_validation() && fault.run.iteration > 0;
+  return fmt::format("{}{}\n{}", withheld ? "The step was not applied. " : "", recurrence(fault),
+                     remedy(fault, for_shell(folder.string()), lr));
+}
+
+}  // namespace
+
+Fault fault_in_flight(const Trail& trail, int rank, FaultKind kind, std::string finding) {
+  constexpr const char* kOutside[] = {"start-up", "data", "step", "reduce", "score", "checkpoint"};
+  Verdict verdict{kind, rank, {trail.iteration}};
+  if (trail.activity == Activity::computing && trail.position.run[0] != 0) {
+    verdict.run = std::bit_cast<RunName>(trail.position.run);
+    verdict.node = trail.position.node;
+  }
+  Fault fault = fault_at(trail, verdict, kOutside[static_cast<int>(trail.activity.load())]);
+  fault.finding = std::move(finding);
+  return fault;
+}
+
+Fault fault_of_verdict(const Trail& trail) {
+  Fault fault = fault_at(trail, trail.verdict, "checkpoint");
+  fault.finding = trail.finding.first();
+  return fault;
+}
+
+std::string fault_text(const Fault& fault, const fs::path& folder, double lr) {
+  std::string text =
+      fmt::format("{}: {} at iteration {}{} (rank {}{}{})\n", fault.ends_run ? "error" : "warning",
+                  names_of(fault.kind).title, fault.run.iteration, fault.run.is_validation() ? ", in validation" : "",
+                  fault.rank, fault.device.empty() ? "" : ", ", fault.device);
+  const auto row = [&](const char* label, const std::string& value) {
+    if (!value.empty()) text += fmt::format("  {:7} {}\n", label, value);
+  };
+  const NodeReport& node = fault.node;
+  row("node", node.op.empty() ? node.name : fmt::format("{} ({}), built at {}", node.name, node.op, node.source));
+  row("inputs", fmt::to_string(fmt::join(node.inputs, "; ")));
+  row("found", fault.finding);
+  row("images", fmt::to_string(fmt::join(fault.images, ", ")));
+  row("before", fault.norms.empty() ? "" : fmt::format("gradient norm {}", fmt::join(fault.norms, ", ")));
+  row("cards", fault.health);
+  return text + advice(fault, folder, lr);
+}
+
+std::string fault_json(const Fault& fault, const fs::path& folder, double lr) {
+  using Json = nlohmann::ordered_json;
+  return json_line({{"kind", names_of(fault.kind).key},
+                    {"iteration", fault.run.iteration},
+                    {"rank", fault.rank},
+                    {"node", fault.node.name},
+                    {"op", fault.node.op},
+                    {"source", fault.node.source},
+                    {"inputs", fault.node.inputs},
+                    {"images", fault.images},
+                    {"recurred", fault.recurred ? Json(*fault.recurred) : Json()},
+                    {"advice", advice(fault, folder, lr)},
+                    {"found", fault.finding},
+                    {"validation", fault.run.is_validation()},
+                    {"device", fault.device},
+                    {"cards", fault.health}});
+}
+
+}  // namespace cairn

@@ -1,0 +1,145 @@
+#include "tools/train/hosts.h"
+
+#include <fstream>
+#include <random>
+#include <thread>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "engine/error.h"
+#include "tools/train/process.h"
+
+namespace cairn {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::optional<int> variable(const char* name) {
+  const char* text = std::getenv(name);
+  return text == nullptr ? std::nullopt : std::optional(std::atoi(text));
+}
+
+// Whole or not at all, without waiting for the disk.
+void put(const fs::path& path, const std::string& text) {
+  const fs::path draft = path.string() + ".new";
+  std::ofstream(draft) << text;
+  std::error_code ignored;  // the first rank may be clearing old meetings
+  fs::rename(draft, path, ignored);
+}
+
+std::string first_word(const fs::path& path) {
+  std::string word;
+  std::ifstream(path) >> word;
+  return word;
+}
+
+}  // namespace
+
+std::optional<Seat> launched_seat() {
+  struct Launcher {
+    const char *rank, *ranks, *local_rank, *local_ranks;
+  };
+  // The innermost first: torchrun and mpirun may run under Slurm. A batch script itself is no step.
+  for (const Launcher& names :
+       {Launcher{"RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE"},
+        {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE"},
+        {"PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS"},
+        {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID", "SLURM_STEP_TASKS_PER_NODE"}}) {
+    const auto rank = variable(names.rank);
+    const auto ranks = variable(names.ranks);
+    if (!rank || !ranks) continue;
+    // srun sets PMI's rank too, but not its place on the host.
+    if (!variable(names.local_rank) && names.rank[0] == 'P' && variable("SLURM_LOCALID")) continue;
+    if (*rank < 0 || *rank >= *ranks) reject("{} is {}, but {} is {}", names.rank, *rank, names.ranks, *ranks);
+    if (*ranks == 1) return {};
+    return Seat{.rank = *rank,
+                .ranks = *ranks,
+                .ranks_on_host = std::max(variable(names.local_ranks).value_or(1), 1),
+                .card = variable(names.local_rank).value_or(0)};
+  }
+  return {};
+}
+
+// Each rank offers a token, and the first rank answers in a folder named after its own. Files that an earlier job left
+// have other tokens.
+Hosts::Hosts(const fs::path& meetings, const Seat& seat, double patience) : seat_(seat) {
+  std::random_device entropy;
+  const std::string token = fmt::format("{:08x}{:08x}", entropy(), entropy());
+  const auto offer = [&](int rank) { return meetings / fmt::format("offer-{}", rank); };
+  std::error_code ignored;
+  if (seat.rank == 0) {
+    fs::remove_all(meetings, ignored);
+    fs::create_directories(folder_ = meetings / token);
+  }
+
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::duration<double>(std::max(patience, 30.0));
+  for (;; std::this_thread::sleep_for(50ms)) {
+    std::vector<int> missing;
+    if (folder_.empty()) {
+      put(offer(seat.rank), token);
+      for (const auto& entry : fs::directory_iterator(meetings, ignored)) {
+        if (fs::exists(entry.path() / token, ignored)) folder_ = entry.path();
+      }
+      missing = {0};
+    } else {
+      publish(true);
+      for (int rank = 0; rank < seat.ranks; ++rank) {
+        if (fs::exists(status_file(rank))) continue;
+        missing.push_back(rank);
+        const std::string offered = fs::path(first_word(offer(rank))).filename();
+        if (seat.rank == 0 && !offered.empty()) std::ofstream(folder_ / offered).flush();
+      }
+    }
+    if (missing.empty()) return;
+    if (std::chrono::steady_clock::now() > deadline || stop_signal() != 0) {
+      reject("rank {} did not meet rank {} in {}: all ranks must start, and see that folder", seat.rank,
+             fmt::join(missing, ", "), meetings.string());
+    }
+  }
+}
+
+fs::path Hosts::status_file(int rank) const { return folder_ / fmt::format("rank-{}", rank); }
+
+void Hosts::publish(bool busy) { put(status_file(seat_.rank), fmt::format("{} {:d}", ++beats_, busy)); }
+
+bool Hosts::look() {
+  bool any_busy = false;
+  for (int rank = 0; rank < seat_.ranks; ++rank) {
+    int beats = 0;
+    bool busy = false;
+    if (rank == seat_.rank || !(std::ifstream(status_file(rank)) >> beats >> busy)) continue;
+    any_busy |= std::exchange(seen_[rank], beats) != beats && busy;
+  }
+  return any_busy;
+}
+
+std::vector<int> Hosts::silent_ranks() {
+  look();
+  const std::map<int, int> before = seen_;
+  for (int tick = 0; tick < 8 && !ending(); ++tick) {
+    publish(false);
+    std::this_thread::sleep_for(250ms);
+  }
+  look();
+  std::vector<int> silent;
+  for (const auto& [rank, beats] : before) {
+    if (seen_[rank] == beats) silent.push_back(rank);
+  }
+  return silent;
+}
+
+bool Hosts::claim_ending(int status) const {
+  // A link is made whole or not at all, on NFS too. Where the folder is out of reach, each rank reports.
+  std::error_code error;
+  fs::create_symlink(std::to_string(status), folder_ / "ending", error);
+  return error != std::errc::file_exists;
+}
+
+std::optional<int> Hosts::ending() const {
+  std::error_code error;
+  const fs::path status = fs::read_symlink(folder_ / "ending", error);
+  return error ? std::nullopt : std::optional(std::atoi(status.c_str()));
+}
+
+}  // namespace cairn

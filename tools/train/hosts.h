@@ -1,0 +1,44 @@
+#pragma once
+
+// Ranks that a launcher has started, each with a supervisor of its own. These talk through the run folder alone.
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tools/train/job.h"
+
+namespace cairn {
+
+// From the variables of torchrun, mpirun or srun. Nothing unless one of them started several ranks.
+std::optional<Seat> launched_seat();
+
+class Hosts {
+ public:
+  // Agrees with the other ranks on a fresh folder below `meetings`. Refuses to wait longer than `patience` seconds.
+  Hosts(const fs::path& meetings, const Seat& seat, double patience);
+
+  const fs::path& folder() const { return folder_; }
+
+  // Shows that this supervisor lives, and whether its worker is busy or waits for the others.
+  void publish(bool busy);
+  // Whether another rank has been busy since the last look.
+  bool look();
+  // The ranks that show no sign of life over a few seconds.
+  std::vector<int> silent_ranks();
+
+  // Ends the job with this exit status. True for the one rank that got there first, which then reports why.
+  bool claim_ending(int status) const;
+  std::optional<int> ending() const;
+
+ private:
+  fs::path status_file(int rank) const;
+
+  Seat seat_;
+  fs::path folder_;
+  int beats_ = 0;
+  std::map<int, int> seen_;  // each rank's beats
+};
+
+}  // namespace cairn

@@ -1,0 +1,103 @@
+#include "tools/train/job.h"
+
+#include "engine/cpu/device.h"
+#include "engine/error.h"
+
+namespace cairn {
+namespace {
+
+// Lists what is wrong with both sets at once.
+void load_datasets(Job& job) {
+  const DataOptions& data = job.config.data;
+  std::string errors;
+  try {
+    job.train = load_dataset(data.train, data.classes);
+  } catch (const InputError& error) {
+    errors = error.what();
+  }
+  try {
+    if (!data.val.empty()) job.val = load_dataset(data.val, errors.empty() ? job.train.classes : data.classes);
+  } catch (const InputError& error) {
+    if (errors != error.what()) errors += fmt::format("{}{}", errors.empty() ? "" : "\n", error.what());
+  }
+  if (!errors.empty()) throw InputError(errors);
+}
+
+}  // namespace
+
+int parts_per_rank(const SolverOptions& solver, const Seat& seat) {
+  const int unit = seat.ranks * (seat.ranks == seat.first_ranks ? solver.accumulate : 1);
+  if (solver.batch % unit != 0) {
+    const int below = solver.batch / unit * unit;
+    reject("solver.batch: {} images do not divide among {} ranks with solver.accumulate {}. The nearest that do: {}{}",
+           solver.batch, seat.ranks, unit / seat.ranks, below == 0 ? "" : fmt::format("{} and ", below), below + unit);
+  }
+  const int share = solver.batch / seat.ranks;
+  int parts = std::min(share, static_cast<int>(ceil_div(solver.accumulate * seat.first_ranks, seat.ranks)));
+  while (share % parts != 0) ++parts;
+  return parts;
+}
+
+Job::Job(Config given, const Seat& place)
+    : seat(place),
+      config(std::move(given)),
+      parts(parts_per_rank(config.solver, seat)),
+      device(open_device({config.device, seat.threads, seat.card})) {
+  seat.threads = use_threads(seat.threads);
+  if (seat.loader_threads == 0) {
+    seat.loader_threads = device->target() == Target::cuda ? std::min(seat.threads, 16) : 1 + seat.threads / 8;
+  }
+  resolve_for_device(config, *device);
+  load_datasets(*this);
+  fingerprint = cairn::fingerprint(train);
+
+  const bool masks = config.model.mask.has_value();
+  loader.emplace(train, config.input,
+                 LoaderOptions{.seed = config.seed,
+                               .batch = config.solver.batch,
+                               .part_size = config.solver.batch / (seat.ranks * parts),
+                               .masks = masks,
+                               .skip_empty = config.data.skip_empty});
+  resolve_for_data(config, train.classes, loader->usable_images());
+  step = plan_step(parts);
+  if (!val) return;
+
+  detection = plan_inference(config);
+  if (masks && !val->has_masks) return;
+  InputOptions plain = config.input;
+  plain.short_side = {plain.test_short_side};
+  plain.flip = 0;
+  val_loader.emplace(*val, plain, LoaderOptions{.masks = masks});
+  losses = plan_losses(config, val_loader->limits());
+}
+
+Blueprint<TrainingPorts> Job::plan_step(int parts_of_rank) const {
+  Config divided = config;
+  divided.solver.accumulate = seat.ranks * parts_of_rank;
+  return plan_training(divided, loader->limits());
+}
+
+std::vector<std::string> image_paths(const Dataset& dataset, const std::vector<int>& images) {
+  std::vector<std::string> paths(images.size());
+  std::ranges::transform(images, paths.begin(), [&](int image) { return dataset.images[image].path.string(); });
+  return paths;
+}
+
+void write_batch(ProgramCache<TrainingPorts>::Entry& entry, const Batch& batch, std::uint32_t seed, int step) {
+  const TrainingPorts& ports = entry.ports;
+  Program& program = entry.program;
+  program.write(ports.images.pixels, batch.pixels);
+  program.write(ports.images.sizes, batch.sizes);
+  program.write(ports.truth.boxes, batch.boxes);
+  program.write(ports.truth.labels, batch.labels);
+  program.write(ports.truth.counts, batch.counts);
+  program.write(ports.draws, std::array{static_cast<int>(seed), step, batch.first_place});
+  if (!ports.outlines.points) return;
+  std::vector<float> points = batch.points;  // padded, so that an inspection sees no stale values
+  points.resize(ports.outlines.points.size());
+  program.write(ports.outlines.points, points);
+  program.write(ports.outlines.polygon_starts, batch.polygon_starts);
+  program.write(ports.outlines.object_starts, batch.object_starts);
+}
+
+}  // namespace cairn

@@ -1,0 +1,59 @@
+#include "tools/train/memory.h"
+
+#include "engine/cuda/health.h"
+#include "engine/error.h"
+
+namespace cairn {
+namespace {
+
+std::size_t arena_bytes(const Job& job, const Plan& step) {
+  return std::max({step.bytes, job.losses.plan.bytes, job.detection.plan.bytes});
+}
+
+std::size_t needed_bytes(const Job& job, const Plan& step, int parts) {
+  const ParameterLayout layout(job.step.parameters);
+  Index floats = layout.size() + (parts > 1 ? 3 : 2) * layout.trained_size();
+  // On a CPU, a checkpoint's copy and the model's on their way to the disk come from the same memory.
+  if (job.device->target() != Target::cuda) floats += 2 * layout.size() + layout.trained_size();
+  return arena_bytes(job, step) + floats * sizeof(float);
+}
+
+std::string mebibytes(std::size_t bytes) { return fmt::format("{} MiB", bytes >> 20); }
+
+}  // namespace
+
+std::size_t needed_bytes(const Job& job) { return needed_bytes(job, job.step.plan, job.parts); }
+
+void require_memory(const Job& job, std::size_t free) {
+  if (needed_bytes(job) <= free) return;
+  const int share = job.config.solver.batch / job.seat.ranks;
+  std::string remedy;
+  std::size_t least = needed_bytes(job);
+  for (int parts = job.parts + 1; parts <= share && remedy.empty(); ++parts) {
+    if (share % parts != 0) continue;
+    least = needed_bytes(job, job.plan_step(parts).plan, parts);
+    if (least > free) continue;
+    remedy = fmt::format(
+        "It would fit in {} with --set solver.accumulate={}, which keeps the batch, or with "
+        "--set solver.batch={} --set solver.accumulate=1.",
+        mebibytes(least), parts, share / parts * job.seat.ranks);
+  }
+  if (remedy.empty()) {
+    remedy = fmt::format(
+        "Even one image at a time needs {}: free some memory, or lower input.short_side, "
+        "input.max_side or model.backbone.depth.",
+        mebibytes(least));
+  }
+  reject("this run needs {} on {}, and {} are free\n{}{}", mebibytes(needed_bytes(job)), job.device->name(),
+         mebibytes(free), job.device->target() == Target::cuda ? card_health() + "\n" : "", remedy);
+}
+
+TrainingMemory::TrainingMemory(const Job& job, Position* trail)
+    : store(*job.device, arena_bytes(job, job.step.plan), trail), weights(store, ParameterLayout(job.step.parameters)) {
+  const std::size_t trained = weights.layout().trained_size() * sizeof(float);
+  weights.allocate_gradients();
+  store.allocate(kMomentum, trained);
+  if (job.parts > 1) store.allocate(kGradientSum, trained);
+}
+
+}  // namespace cairn

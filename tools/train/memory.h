@@ -1,0 +1,25 @@
+#pragma once
+
+#include "engine/weights.h"
+#include "tools/train/job.h"
+
+namespace cairn {
+
+// All that a job holds on its device.
+std::size_t needed_bytes(const Job& job);
+
+// Refuses a job that needs more than `free`, and says what would fit.
+void require_memory(const Job& job, std::size_t free);
+
+// That memory: the arena, the weights, their gradients and the optimiser's state.
+struct TrainingMemory {
+  static constexpr const char* kMomentum = "momentum";
+  static constexpr const char* kGradientSum = "gradient_sum";  // over the parts, where there are several
+
+  TrainingMemory(const Job& job, Position* trail);
+
+  Store store;
+  Weights weights;
+};
+
+}  // namespace cairn

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <chrono>
+#include <deque>
+
+#include "tools/train/drift.h"
+#include "tools/train/profile.h"
+#include "tools/train/run_folder.h"
+#include "tools/train/step.h"
+
+namespace cairn {
+
+// What any rank may ask of all.
+struct Requests {
+  int stop = 0;  // a signal
+  bool checkpoint = false;
+};
+
+// An iteration as all ranks agree on it.
+struct Agreement {
+  Requests requests;
+  std::optional<FaultNoticed> fault;  // the earliest in the step, of the lowest rank
+  bool withheld = true;               // by every rank
+  double loss = 0;
+};
+
+// Shares each iteration's readings among the ranks. The first rank logs them, shows progress and warns of slowdowns.
+class Monitor {
+ public:
+  // It writes to the folder unless that is empty.
+  Monitor(const Job& job, Collective& collective, Trail& trail, const std::vector<NodeLabel>& labels, RunFolder folder);
+
+  // The gradient norms before the first iteration, for fault reports.
+  void remember(double grad_norm);
+  Agreement share(const Reading& reading, const Requests& requests);
+  void write_profile() const;
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  void log(const Reading& reading, const std::vector<nlohmann::ordered_json>& ranks, Agreement& agreement);
+  void show_progress(const nlohmann::ordered_json& line);
+  void warn_of_drift(int iteration, const std::vector<nlohmann::ordered_json>& ranks);
+
+  const Job& job_;
+  Collective& collective_;
+  Trail& trail_;
+  RunFolder folder_;
+  Profile profile_;
+  DriftDetector drift_;
+  StragglerDetector stragglers_;
+  bool warned_ = false;
+  std::deque<std::string> norms_;
+
+  // Since the last progress line.
+  Clock::time_point shown_;
+  int unshown_ = 0;
+  double unshown_seconds_ = 0;
+  std::map<std::string, double> unshown_losses_;
+};
+
+}  // namespace cairn

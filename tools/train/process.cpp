@@ -1,0 +1,103 @@
+#include "tools/train/process.h"
+
+#include <bit>
+#include <csignal>
+#include <cstring>
+#include <system_error>
+
+#include <fmt/core.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+namespace cairn {
+namespace {
+
+std::atomic<int> own_stop;
+std::atomic<std::atomic<int>*> stop_flag = &own_stop;  // in a worker, its trail's
+
+Trail* map_trail() {
+  void* pages = mmap(nullptr, sizeof(Trail), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (pages == MAP_FAILED) throw std::system_error(errno, std::generic_category(), "cannot map a worker's trail");
+  return static_cast<Trail*>(pages);
+}
+
+[[noreturn]] void become_worker(const Orders& orders, Trail& trail, pid_t supervisor) {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (getppid() != supervisor) _exit(1);
+  stop_flag = &trail.stop;
+  work(orders, trail);
+}
+
+}  // namespace
+
+void catch_stop_signals() {
+  for (const int number : {SIGINT, SIGTERM}) std::signal(number, [](int caught) { *stop_flag = caught; });
+  // A closed pipe and a file size limit then show as failed writes.
+  for (const int number : {SIGPIPE, SIGXFSZ}) std::signal(number, SIG_IGN);
+}
+
+int stop_signal() { return own_stop; }
+
+Worker::Worker(const Orders& orders, std::uint32_t drills_fired)
+    : rank_(orders.seat.rank),
+      alone_(orders.seat.ranks == 1),
+      trail_(map_trail(), [](Trail* trail) { munmap(trail, sizeof(Trail)); }) {
+  trail_->drills_fired = drills_fired;
+  trail_->completed = -1;
+  std::fflush(nullptr);
+  const pid_t supervisor = getpid();
+  pid_ = fork();
+  if (pid_ < 0) throw std::system_error(errno, std::generic_category(), "cannot start a worker");
+  if (pid_ == 0) become_worker(orders, *trail_, supervisor);
+}
+
+Worker::~Worker() { kill(); }
+
+void Worker::kill() {
+  if (!running()) return;
+  ::kill(pid_, SIGKILL);
+  TEMP_FAILURE_RETRY(waitpid(pid_, &status_.emplace(), 0));
+}
+
+void Worker::observe(double seconds) {
+  if (int status = 0; running() && waitpid(pid_, &status, WNOHANG) == pid_) status_ = status;
+  const auto& [run, node] = trail_->position;
+  const std::array<std::int32_t, 5> now{run[0], run[1], run[2], node, static_cast<std::int32_t>(trail_->beats)};
+  const bool untimed = running() && (trail_->activity == Activity::starting || trail_->activity == Activity::scoring);
+  stalled_seconds_ = untimed || now != progress_ ? 0 : stalled_seconds_ + seconds;
+  progress_ = now;
+}
+
+std::optional<Ending> Worker::ending() const {
+  if (running() || !WIFEXITED(*status_)) return {};
+  const auto ending = static_cast<Ending>(WEXITSTATUS(*status_));
+  return ending == trail_->ending ? std::optional(ending) : std::nullopt;
+}
+
+bool Worker::is_waiting() const {
+  if (alone_ || trail_->activity == Activity::waiting) return !alone_;
+  // A GPU waits for the sums after the settling's last node, while its host waits for it.
+  const auto run = std::bit_cast<RunName>(trail_->position.run);
+  return trail_->on_gpu && trail_->activity == Activity::computing && run.stage == Stage::settle &&
+         trail_->position.node == trail_->node_counts[static_cast<int>(Stage::settle)];
+}
+
+std::optional<Fault> Worker::fault(double patience) const {
+  if (running()) {
+    if (is_waiting() || stalled_seconds_ < patience) return {};
+    return fault_in_flight(*trail_, rank_, FaultKind::hang, fmt::format("no progress for {} s", patience));
+  }
+  if (!ending()) {
+    const int signal = WIFSIGNALED(*status_) ? WTERMSIG(*status_) : 0;
+    const char* name = signal == 0 ? nullptr : sigabbrev_np(signal);
+    return fault_in_flight(*trail_, rank_, FaultKind::crash,
+                           name != nullptr ? fmt::format("SIG{} ({})", name, strsignal(signal))
+                                           : fmt::format("the worker ended with status {:#x}", *status_));
+  }
+  if (ending() == Ending::failed) return fault_in_flight(*trail_, rank_, FaultKind::library, trail_->finding.first());
+  return ending() == Ending::noticed ? std::optional(fault_of_verdict(*trail_)) : std::nullopt;
+}
+
+}  // namespace cairn

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include <sys/types.h>
+
+#include "tools/train/fault.h"
+#include "tools/train/worker.h"
+
+namespace cairn {
+
+// From now on SIGINT and SIGTERM ask training to stop, in this process and in its workers.
+void catch_stop_signals();
+// The one that has come, or 0.
+int stop_signal();
+
+// One worker process, and its trail. It does not outlive this object, or this process.
+class Worker {
+ public:
+  Worker(const Orders& orders, std::uint32_t drills_fired);
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+  ~Worker();
+
+  int rank() const { return rank_; }
+  Trail& trail() const { return *trail_; }
+
+  // Looks at it again, this long after the last time.
+  void observe(double seconds);
+  void kill();
+
+  bool running() const { return !status_; }
+  // Unset while it runs, and after a crash.
+  std::optional<Ending> ending() const;
+  // For another rank.
+  bool is_waiting() const;
+  // Since it last moved. Start-up and scoring have no time limit, and count as moving.
+  double stalled_seconds() const { return stalled_seconds_; }
+
+  // What it died of or noticed, or a hang if it has stalled on its own for this long.
+  std::optional<Fault> fault(double patience) const;
+
+ private:
+  int rank_;
+  bool alone_;
+  std::unique_ptr<Trail, void (*)(Trail*)> trail_;
+  pid_t pid_;
+  std::optional<int> status_;
+  std::array<std::int32_t, 5> progress_{};
+  double stalled_seconds_ = 0;
+};
+
+}  // namespace cairn

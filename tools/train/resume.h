@@ -1,0 +1,31 @@
+#pragma once
+
+// Taking a run up where it stopped.
+
+#include <optional>
+
+#include "tools/train/checkpoint.h"
+#include "tools/train/memory.h"
+#include "tools/train/run_folder.h"
+
+namespace cairn {
+
+enum class Damage { set_aside, leave };
+
+// The newest sound checkpoint up to an iteration. It says which were damaged.
+std::optional<CheckpointFile> find_checkpoint(const RunFolder& folder, int last_iteration, Damage damage);
+
+Metadata checkpoint_metadata(const Job& job, int iteration);
+
+// For `cairn train` on a run that has begun: refuses a job that is not that run's.
+void require_same_run(const RunFolder& folder, const Job& job);
+
+// The settings in which the job differs from the checkpoint. Refuses other data and another model.
+std::vector<Difference> changes_since(const TensorFile& checkpoint, const Job& job, const RunFolder& folder);
+
+void load_checkpoint(const TensorFile& checkpoint, TrainingMemory& memory);
+
+// One indented line for each.
+std::string describe(const std::vector<Difference>& changes);
+
+}  // namespace cairn

@@ -1,0 +1,133 @@
+#include "tools/train/run_folder.h"
+
+#include <cstring>
+#include <deque>
+#include <fstream>
+#include <thread>
+
+#include <fcntl.h>
+#include <nlohmann/json.hpp>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "engine/error.h"
+#include "tools/train/checkpoint.h"
+#include "tools/train/console.h"
+
+namespace cairn {
+namespace {
+
+constexpr const char* kMachineFile = "machine.json";
+constexpr const char* kLockFile = ".lock";
+
+// Calls `visit(line)` up to an iteration, and returns the bytes of those lines.
+template <class Visit>
+std::size_t scan_log(const fs::path& log, int last, Visit visit) {
+  std::ifstream file(log);
+  std::size_t bytes = 0;
+  for (std::string line; std::getline(file, line) && !file.eof(); bytes += line.size() + 1) {
+    int iteration = 0;
+    if (std::sscanf(line.c_str(), R"({"iteration": %d,)", &iteration) != 1 || iteration > last) break;
+    visit(line);
+  }
+  return bytes;
+}
+
+}  // namespace
+
+bool RunFolder::has_begun() const {
+  return holds_run() &&
+         (fs::file_size(metrics()) > 0 || !list_checkpoints(checkpoints()).empty() || fs::exists(model()));
+}
+
+void RunFolder::require_usable() const {
+  if (fs::exists(path) && !fs::is_directory(path)) reject("{}: not a folder", path.string());
+  if (holds_run()) return;
+  for (const fs::path& file : {config(), metrics(), validation(), checkpoints(), model(), best(), scores()}) {
+    if (fs::exists(file) && !fs::is_empty(file)) {
+      reject("{} is not a run, and a run would overwrite its {}: choose another --out", path.string(),
+             file.filename().string());
+    }
+  }
+}
+
+void RunFolder::remove_partial_files() const {
+  for (const fs::path& folder : {path, checkpoints()}) {
+    if (!fs::exists(folder)) continue;
+    for (const auto& entry : fs::directory_iterator(folder)) {
+      const fs::path& file = entry.path();
+      const bool ours = file.stem().stem().extension() == ".safetensors" && file.extension() == AtomicFile::kSuffix;
+      if (ours) fs::remove(file);
+    }
+  }
+}
+
+Machine RunFolder::machine() const {
+  const auto json = nlohmann::ordered_json::parse(std::ifstream(path / kMachineFile), nullptr, false);
+  if (!json.is_object()) return {};
+  return {json.value("ranks", 0), json.value("first_ranks", 0), json.value("threads", 0), json.value("device", "")};
+}
+
+void RunFolder::record(const Machine& machine) const {
+  write_file(path / kMachineFile, json_line({{"ranks", machine.ranks},
+                                             {"first_ranks", machine.first_ranks},
+                                             {"threads", machine.threads},
+                                             {"device", machine.device}}));
+}
+
+RunLock::RunLock(RunFolder folder) : folder_(std::move(folder)) {
+  folder_.require_usable();
+  std::error_code error;
+  made_folder_ = fs::create_directories(folder_.path, error);
+  descriptor_ = open((folder_.path / kLockFile).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+  if (descriptor_ < 0)
+    reject("{}: cannot write: {}", folder_.path.string(), error ? error.message() : std::strerror(errno));
+  // The workers of a supervisor that was just killed take a moment to go.
+  for (int tries = 0; flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK; ++tries) {
+    if (tries == 100) {
+      close(descriptor_);
+      reject("{} is in use by another process", folder_.path.string());
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+}
+
+RunLock::~RunLock() {
+  std::error_code ignored;
+  if (!fs::exists(folder_.metrics(), ignored)) {
+    fs::remove(folder_.path / kLockFile, ignored);
+    if (made_folder_) fs::remove(folder_.path, ignored);
+  }
+  close(descriptor_);
+}
+
+void append_line(const fs::path& log, const std::string& line) {
+  std::ofstream file(log, std::ios::app);
+  if (!(file << line << std::flush)) reject("{}: cannot write: {}", log.string(), std::strerror(errno));
+}
+
+std::vector<nlohmann::ordered_json> read_log(const fs::path& log, int iteration, std::size_t most) {
+  std::deque<std::string> lines;
+  scan_log(log, iteration, [&](const std::string& line) {
+    lines.push_back(line);
+    if (lines.size() > most) lines.pop_front();
+  });
+  std::vector<nlohmann::ordered_json> values;
+  for (const std::string& line : lines) {
+    auto value = nlohmann::ordered_json::parse(line, nullptr, false);
+    if (value.is_object()) values.push_back(std::move(value));
+  }
+  return values;
+}
+
+void trim_log(const fs::path& log, int iteration) {
+  if (fs::exists(log)) fs::resize_file(log, scan_log(log, iteration, [](const std::string&) {}));
+}
+
+void sync_log(const fs::path& log) {
+  const int descriptor = open(log.c_str(), O_WRONLY | O_CLOEXEC);
+  fdatasync(descriptor);
+  close(descriptor);
+}
+
+}  // namespace cairn

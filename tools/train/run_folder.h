@@ -1,0 +1,69 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "engine/file.h"
+
+namespace cairn {
+
+// What a run last ran on. The same again gives the same bits.
+struct Machine {
+  int ranks = 0;  // 0 before its first start
+  int first_ranks = 0;
+  int threads = 0;  // of each rank
+  std::string device;
+};
+
+struct RunFolder {
+  fs::path path;
+
+  fs::path config() const { return path / "config.yaml"; }
+  fs::path metrics() const { return path / "metrics.jsonl"; }
+  fs::path validation() const { return path / "validation.jsonl"; }
+  fs::path faults() const { return path / "faults.jsonl"; }
+  fs::path changes() const { return path / "changes.jsonl"; }
+  fs::path checkpoints() const { return path / "checkpoints"; }
+  fs::path model() const { return path / "model.safetensors"; }
+  fs::path best() const { return path / "best.safetensors"; }
+  fs::path scores() const { return path / "eval.json"; }
+  fs::path meetings() const { return path / "ranks"; }
+
+  bool holds_run() const { return fs::exists(config()) && fs::exists(metrics()); }
+  // Whether it has done an iteration.
+  bool has_begun() const;
+  // Refuses a folder that is no run, but has files that a run would overwrite.
+  void require_usable() const;
+  // Removes what writes that were cut short have left.
+  void remove_partial_files() const;
+
+  Machine machine() const;
+  void record(const Machine& machine) const;
+};
+
+// Holds a run folder, and makes it if need be, for this process and its children. One that never became a run is
+// removed again.
+class RunLock {
+ public:
+  explicit RunLock(RunFolder folder);
+  RunLock(const RunLock&) = delete;
+  RunLock& operator=(const RunLock&) = delete;
+  ~RunLock();
+
+ private:
+  RunFolder folder_;
+  bool made_folder_ = false;
+  int descriptor_ = -1;
+};
+
+// Files of JSON lines that have an "iteration". A line that is cut short ends the log.
+void append_line(const fs::path& log, const std::string& line);
+// The last `most` of the lines up to an iteration.
+std::vector<nlohmann::ordered_json> read_log(const fs::path& log, int iteration, std::size_t most);
+// Drops the later lines.
+void trim_log(const fs::path& log, int iteration);
+void sync_log(const fs::path& log);
+
+}  // namespace cairn

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <stdexcept>
+
+#include "engine/program.h"
+#include "tools/train/drill.h"
+
+namespace cairn {
+
+// Ends a worker, for its supervisor to deal with.
+class FaultNoticed : public std::runtime_error {
+ public:
+  FaultNoticed(const Verdict& noticed, const std::string& finding) : std::runtime_error(finding), verdict(noticed) {}
+
+  Verdict verdict;
+};
+
+FaultKind kind_of(const FaultRecord& record);
+
+// The runs that are checked after every node: the steps from `first` to that of `last`, and `last` itself.
+struct Inspection {
+  int first = 0;
+  RunName last;
+
+  bool covers(int iteration) const { return iteration >= first && iteration <= last.iteration; }
+  bool covers(const RunName& run) const { return run.is_validation() ? run == last : covers(run.iteration); }
+};
+
+// Runs a worker's programs, and keeps its trail.
+class Runner {
+ public:
+  Runner(Trail& trail, int rank, std::vector<Injection> injections = {}, std::optional<Inspection> inspection = {});
+
+  // Calls `whole` or, without one, runs the program. It goes node by node instead for a drill or an inspection, and an
+  // inspection that finds a fault throws FaultNoticed.
+  void run(Program& program, const RunName& name, const std::function<void()>& whole = {});
+
+  bool inspects(int iteration) const { return inspection_ && inspection_->covers(iteration); }
+  Trail& trail() const { return trail_; }
+  Drills& drills() { return drills_; }
+
+ private:
+  void publish_nodes(const Graph& graph, Stage stage);
+
+  Trail& trail_;
+  int rank_;
+  Drills drills_;
+  std::optional<Inspection> inspection_;
+};
+
+}  // namespace cairn

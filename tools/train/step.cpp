@@ -1,0 +1,195 @@
+#include "tools/train/step.h"
+
+#include <chrono>
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+#include <fmt/core.h>
+
+namespace cairn {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
+
+// A value on its way to the host.
+template <class T>
+class Later {
+ public:
+  Later(const Store& store, const void* from) : bytes_(store.device().download_later(from, sizeof(T))) {}
+  Later(const Program& program, const Tensor& tensor) : Later(program.store(), program.address(tensor.value)) {}
+
+  T get() {
+    T value;
+    std::memcpy(&value, bytes_.get().data(), sizeof value);
+    return value;
+  }
+
+ private:
+  std::future<std::vector<std::byte>> bytes_;
+};
+
+int writer_of(const Graph& graph, const Tensor& tensor) {
+  const auto writes = [&](const Node& node) { return node.outputs[0].value == tensor.value; };
+  return static_cast<int>(std::ranges::find_if(graph.nodes, writes) - graph.nodes.begin());
+}
+
+// What comes back from one run of a program.
+struct RunResults {
+  struct Scalar {
+    std::string name;
+    int node;
+    Later<float> value;
+  };
+
+  RunResults(const Program& program, const RunName& run, int first_label, const std::vector<Loss>& wanted = {},
+             const Tensor& count = {})
+      : name(run), times(program, first_label, count.value), fault(program.store(), program.store().fault_record()) {
+    for (const auto& [label, tensor] : wanted) {
+      scalars.push_back({label, writer_of(program.graph(), tensor), {program, tensor}});
+    }
+    if (count) foreground.emplace(program, count);
+  }
+
+  RunName name;
+  RunTimes times;
+  Later<FaultRecord> fault;
+  std::vector<Scalar> scalars;
+  std::optional<Later<std::int32_t>> foreground;
+};
+
+}  // namespace
+
+struct Stepper::Queued {
+  Reading reading;  // what the host knows
+  std::vector<RunResults> runs;
+};
+
+Stepper::Stepper(Job& job, TrainingMemory& memory, Collective& collective, Runner& runner, int first_iteration)
+    : job_(job),
+      store_(memory.store),
+      collective_(collective),
+      runner_(runner),
+      iteration_(first_iteration - 1),
+      programs_(job.step, store_),
+      settle_graph_(memory.weights.layout(), job.parts, job.seat.ranks),
+      update_graph_(memory.weights.layout(), job.config.solver, job.parts, job.seat.ranks),
+      settle_(settle_graph_.graph, plan_memory({&settle_graph_.graph}), store_),
+      update_(update_graph_.graph, plan_memory({&update_graph_.graph}), store_),
+      batches_(std::numeric_limits<std::int64_t>::max(), job.seat.loader_threads, [&job, first_iteration](Index item) {
+        return job.loader->load(first_iteration - 1 + item / job.parts,
+                                job.seat.rank * job.parts + static_cast<int>(item % job.parts));
+      }) {
+  const Size shape = job.loader->limits().shapes.front();
+  const Graph& step = programs_.at(shape).program.graph();
+  first_labels_ = {add_labels(labels_, step), add_labels(labels_, settle_.graph()),
+                   add_labels(labels_, update_.graph())};
+  if (job.seat.ranks > 1) buckets_ = plan_buckets(step, memory.weights.layout());
+
+  Graph detection;
+  if (job.val && !runner.drills().empty()) job.detection.build(detection, shape);
+  runner.drills().check({&step, &settle_.graph(), &update_.graph(), &detection});
+}
+
+void Stepper::reduce_buckets(std::size_t ready) {
+  auto* gradients = reinterpret_cast<float*>(store_.at(summed_gradients(job_.parts)).data());
+  for (; reduced_ < buckets_.size() && buckets_[reduced_].ready <= ready; ++reduced_) {
+    collective_.all_reduce(gradients + buckets_[reduced_].offset, buckets_[reduced_].size);
+  }
+}
+
+void Stepper::run_part(int part, Queued& queued) {
+  const int place = job_.seat.rank * job_.parts + part;
+  const auto start = Clock::now();
+  runner_.trail().images.assign(image_paths(job_.train, job_.loader->images(iteration_ - 1, place)));
+  runner_.trail().beat(Activity::loading);
+  runner_.drills().read_data(iteration_);
+  const Batch batch = batches_.next();
+  queued.reading.seconds.data += seconds_since(start);
+  queued.reading.pixels += std::ssize(batch.pixels) / 3;
+
+  auto& entry = programs_.at({batch.width, batch.height});
+  write_batch(entry, batch, job_.config.seed, iteration_ - 1);
+  const RunName name{iteration_, Stage::step, place};
+  runner_.run(entry.program, name, [&] {
+    // A lone part's buckets leave while the backward pass goes on. Those of several parts wait for their sum.
+    const std::size_t nodes = entry.program.graph().nodes.size();
+    for (std::size_t done = 0; done < nodes;) {
+      const bool overlap = job_.parts == 1 && !buckets_.empty();
+      const std::size_t next = overlap ? std::min(buckets_[reduced_].ready, nodes) : nodes;
+      entry.program.run(done, next);
+      if (overlap) reduce_buckets(next);
+      done = next;
+    }
+  });
+  queued.runs.emplace_back(entry.program, name, first_labels_[0], entry.ports.losses, entry.ports.foreground);
+
+  if (settle_.graph().nodes.empty()) return;
+  settle_.write(settle_graph_.first, std::array{static_cast<std::int32_t>(part == 0)});
+  runner_.run(settle_, {iteration_, Stage::settle, place});
+  queued.runs.emplace_back(settle_, RunName{iteration_, Stage::settle, place}, first_labels_[1]);
+}
+
+std::future<Reading> Stepper::launch() {
+  const auto start = Clock::now();
+  runner_.trail().iteration = ++iteration_;
+  Queued queued{{.iteration = iteration_}};
+  reduced_ = 0;
+  for (int part = 0; part < job_.parts; ++part) run_part(part, queued);
+
+  runner_.trail().beat(Activity::waiting);
+  reduce_buckets(std::numeric_limits<std::size_t>::max());
+  collective_.join();
+
+  const RunName name{iteration_, Stage::update, job_.seat.rank * job_.parts};
+  update_.write(update_graph_.rate, std::array{static_cast<float>(learning_rate(job_.config.solver, iteration_))});
+  runner_.run(update_, name);
+  queued.runs.emplace_back(update_, name, first_labels_[2], std::vector<Loss>{{"grad_norm", update_graph_.norm}});
+  queued.reading.seconds.total = seconds_since(start);
+  return std::async(std::launch::deferred, [this, queued = std::move(queued)]() mutable { return read(queued); });
+}
+
+Reading Stepper::read(Queued& queued) const {
+  runner_.trail().beat(Activity::computing);
+  Reading reading = std::move(queued.reading);
+  const auto notice = [&](FaultKind kind, const RunName& run, int node, std::string finding) {
+    if (reading.fault) return;
+    reading.fault = {kind, job_.seat.rank, run, node};
+    reading.finding = std::move(finding);
+  };
+
+  std::vector<RunTimes::Span> spans;
+  for (RunResults& run : queued.runs) {
+    const int foreground = run.foreground ? run.foreground->get() : 0;
+    reading.foreground += foreground;
+    spans.push_back(run.times.collect(reading.nodes, foreground));
+    if (const FaultRecord record = run.fault.get(); record.raised != 0) {
+      reading.withheld = true;
+      notice(kind_of(record), run.name, record.node, describe(record));
+    }
+    for (RunResults::Scalar& scalar : run.scalars) {
+      const float value = scalar.value.get();
+      if (!std::isfinite(value)) {
+        notice(FaultKind::non_finite, run.name, scalar.node, fmt::format("{} is {}", scalar.name, value));
+      }
+      if (run.name.stage == Stage::update) {
+        reading.grad_norm = static_cast<double>(value) / job_.seat.ranks;
+      } else {
+        reading.losses[scalar.name] += static_cast<double>(value) / job_.parts;
+      }
+    }
+  }
+
+  Seconds& seconds = reading.seconds;
+  const std::array by_phase{&seconds.forward, &seconds.backward, &seconds.update};
+  for (const NodeCost& node : reading.nodes) *by_phase.at(static_cast<int>(labels_[node.label].phase)) += node.seconds;
+  seconds.reduce = (spans.back().start - spans[spans.size() - 2].end) / 1e9;
+  // Whichever of the host and the device took longer sets the pace.
+  seconds.total = std::max(seconds.total, (spans.back().end - spans.front().start) / 1e9);
+  runner_.drills().observe(seconds.total);
+  return reading;
+}
+
+}  // namespace cairn

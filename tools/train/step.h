@@ -1,0 +1,76 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "data/prefetcher.h"
+#include "engine/collective.h"
+#include "tools/train/memory.h"
+#include "tools/train/runner.h"
+#include "tools/train/timing.h"
+#include "tools/train/update.h"
+
+namespace cairn {
+
+struct Seconds {
+  double total = 0;
+  double data = 0;
+  double forward = 0;
+  double backward = 0;
+  double reduce = 0;  // waiting for the other ranks
+  double update = 0;
+};
+
+// One rank's view of one iteration.
+struct Reading {
+  int iteration = 0;
+  std::map<std::string, double> losses;  // means over its parts
+  double grad_norm = 0;
+  int foreground = 0;
+  Index pixels = 0;  // padded
+  Seconds seconds;
+  std::vector<NodeCost> nodes;
+
+  std::optional<Verdict> fault;
+  std::string finding;
+  bool withheld = false;  // the weights are still those from before this iteration
+};
+
+// Queues training iterations. On a GPU the host does not wait in launch(), so it can run a step ahead.
+class Stepper {
+ public:
+  Stepper(Job& job, TrainingMemory& memory, Collective& collective, Runner& runner, int first_iteration);
+
+  // Iterations follow one another from the first. The result waits for the device when it is read.
+  std::future<Reading> launch();
+
+  // What Reading::nodes refers to.
+  const std::vector<NodeLabel>& labels() const { return labels_; }
+
+ private:
+  struct Queued;
+
+  void run_part(int part, Queued& queued);
+  void reduce_buckets(std::size_t ready);
+  Reading read(Queued& queued) const;
+
+  Job& job_;
+  Store& store_;
+  Collective& collective_;
+  Runner& runner_;
+  int iteration_;  // the last that was launched
+
+  ProgramCache<TrainingPorts> programs_;
+  SettleGraph settle_graph_;
+  UpdateGraph update_graph_;
+  Program settle_;
+  Program update_;
+
+  std::vector<NodeLabel> labels_;
+  std::array<int, 3> first_labels_{};  // by stage
+  std::vector<Bucket> buckets_;
+  std::size_t reduced_ = 0;  // of this iteration's buckets
+  Prefetcher<Batch> batches_;
+};
+
+}  // namespace cairn

@@ -1,0 +1,150 @@
+#include "tools/train/supervisor.h"
+
+#include <csignal>
+#include <utility>
+
+#include "engine/error.h"
+#include "tools/train/console.h"
+#include "tools/train/crew.h"
+
+namespace cairn {
+namespace {
+
+Inspection inspection_for(const Fault& fault) {
+  // Validation reads a state that is already saved, or is checked when it is.
+  return {fault.run.is_validation() ? fault.run.iteration + 1 : std::max(fault.run.iteration - fault.doubted, 1),
+          fault.run};
+}
+
+// A fresh folder in which the ranks of one host meet.
+class Meeting {
+ public:
+  explicit Meeting(const Orders& orders) {
+    if (orders.seat.ranks == 1) return;
+    const fs::path parent = orders.purpose == Purpose::replay ? fs::temp_directory_path() : orders.folder.meetings();
+    if (orders.purpose != Purpose::replay) fs::remove_all(parent);
+    fs::create_directories(parent);
+    std::string pattern = parent / "meeting-XXXXXX";
+    if (mkdtemp(pattern.data()) == nullptr) reject("{}: cannot write", parent.string());
+    path = pattern;
+    owned_ = orders.purpose == Purpose::replay ? path : parent;
+  }
+  Meeting(const Meeting&) = delete;
+  Meeting& operator=(const Meeting&) = delete;
+  ~Meeting() {
+    std::error_code ignored;
+    if (!owned_.empty()) fs::remove_all(owned_, ignored);
+  }
+
+  fs::path path;
+
+ private:
+  fs::path owned_;
+};
+
+class Supervisor {
+ public:
+  explicit Supervisor(Orders orders) : orders_(std::move(orders)) {}
+
+  int run_launched() {
+    Hosts hosts(orders_.folder.meetings(), orders_.seat, orders_.config.watchdog.seconds);
+    orders_.membership.meeting = hosts.folder();
+    return conclude(Crew(orders_, &hosts, drills_fired_).wait());
+  }
+
+  int run_replay() {
+    Outcome outcome = attempt(orders_);
+    if (outcome.fault) confirm(*outcome.fault);
+    return conclude(outcome);
+  }
+
+  int run() {
+    for (int restarts = 0;; ++restarts) {
+      const bool spent = restarts > orders_.config.watchdog.restarts;
+      bool cleared = false;
+      Outcome outcome = attempt(orders_, [&](Crew& crew) {
+        if (!suspect_ || cleared || crew.completed() < suspect_->run.iteration) return;
+        cleared = true;
+        suspect_->recurred = false;
+        spent ? crew.stop(SIGTERM) : dismiss();
+      });
+      if (cleared && spent && outcome.status > 128 && stop_signal() == 0) return conclude({kFaultStatus, suspect_});
+      if (suspect_ && !cleared && outcome.fault && recurs(*outcome.fault)) {
+        confirm(*outcome.fault);
+        return conclude(outcome);
+      }
+      if (suspect_) dismiss();
+      if (!outcome.fault || spent || stop_signal() != 0 || outcome.fault->node.name == "start-up")
+        return conclude(outcome);
+      suspect_ = outcome.fault;
+      orders_.inspection = inspection_for(*suspect_);
+    }
+  }
+
+ private:
+  Outcome attempt(Orders orders, const std::function<void(Crew&)>& meanwhile = {}) {
+    const Meeting meeting(orders);
+    orders.membership.meeting = meeting.path;
+    Crew crew(orders, nullptr, drills_fired_);
+    return crew.wait([&] {
+      if (meanwhile) meanwhile(crew);
+    });
+  }
+
+  bool recurs(const Fault& fault) const {
+    // A kill comes from outside, so two in one step are two faults.
+    return fault.run.iteration >= std::min(orders_.inspection->first, suspect_->run.iteration) &&
+           fault.node.name != "start-up" && !fault.finding.starts_with("SIGKILL");
+  }
+
+  // Only another card can clear or convict the one that failed.
+  void confirm(Fault& fault) {
+    fault.recurred = true;
+    if (orders_.cards < 2 || fault.run.iteration == 0 || stop_signal() != 0) return;
+    Orders trial = orders_;
+    trial.purpose = Purpose::replay;
+    trial.json = false;
+    trial.inspection = {fault.run.iteration, fault.run};
+    ++trial.seat.card;
+    const Outcome outcome = attempt(trial);
+    if (outcome.fault || outcome.status == 0) fault.recurred_elsewhere = outcome.fault.has_value();
+  }
+
+  void dismiss() {
+    suspect_->ends_run = false;
+    report(*std::exchange(suspect_, {}));
+  }
+
+  void report(const Fault& fault) const {
+    const RunFolder& folder = orders_.folder;
+    const double lr = folder.holds_run() ? load_config(folder.config()).solver.lr.value_or(0) : 0;
+    say(fault_text(fault, folder.path, lr));
+    if (orders_.purpose == Purpose::replay) {
+      if (orders_.json) std::fputs(fault_json(fault, folder.path, lr).c_str(), stdout);
+    } else if (folder.holds_run()) {
+      append_line(folder.faults(), fault_json(fault, folder.path, lr));
+    }
+  }
+
+  int conclude(const Outcome& outcome) const {
+    if (!outcome.refusal.empty()) throw InputError(outcome.refusal);
+    if (outcome.fault) report(*outcome.fault);
+    return outcome.status;
+  }
+
+  Orders orders_;
+  std::vector<std::uint32_t> drills_fired_;
+  std::optional<Fault> suspect_;  // the fault that the current attempt inspects
+};
+
+}  // namespace
+
+int supervise(Orders orders, bool launched) {
+  catch_stop_signals();
+  const bool replay = orders.purpose == Purpose::replay;
+  Supervisor supervisor(std::move(orders));
+  if (replay) return supervisor.run_replay();
+  return launched ? supervisor.run_launched() : supervisor.run();
+}
+
+}  // namespace cairn

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <future>
+#include <string>
+#include <vector>
+
+#include "engine/program.h"
+
+namespace cairn {
+
+struct NodeLabel {
+  std::string name;
+  std::string op;
+  Phase phase = Phase::forward;
+};
+
+// One run of one node. Work on foreground RoIs counts the live ones.
+struct NodeCost {
+  int label = 0;  // an index into a list of NodeLabel
+  double seconds = 0;
+  double flops = 0;
+  double bytes = 0;
+
+  // Grows as the time that the node should take does.
+  double work() const { return flops > 0 ? flops : bytes; }
+};
+
+// Appends a graph's nodes, and returns the index of the first.
+int add_labels(std::vector<NodeLabel>& labels, const Graph& graph);
+
+// The times of a run that has just been queued, which the device takes itself.
+class RunTimes {
+ public:
+  // `foreground` is the count of the rows whose share of their capacity scales a node's work.
+  RunTimes(const Program& program, int first_label, ValueId foreground = kNoValue);
+
+  struct Span {
+    std::uint64_t start;  // in nanoseconds of the device's clock
+    std::uint64_t end;
+  };
+
+  // Waits for the run, and appends its nodes.
+  Span collect(std::vector<NodeCost>& costs, Index foreground = 0);
+
+ private:
+  std::vector<NodeCost> costs_;
+  std::vector<Index> capacities_;  // of the nodes that work on the foreground, else 0
+  std::future<std::vector<std::byte>> marks_;
+};
+
+}  // namespace cairn

@@ -1,0 +1,102 @@
+#pragma once
+
+// What a worker leaves in pages that it shares with its supervisor, who reads them while it runs and after it has died.
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <string>
+#include <vector>
+
+#include "engine/store.h"
+
+namespace cairn {
+
+// The programs of an iteration, in order. The last two are validation's.
+enum class Stage : std::int32_t { step, settle, update, losses, detection };
+constexpr std::size_t kStages = 5;
+
+// One run of a program, as Position::run holds it.
+struct RunName {
+  std::int32_t iteration = 0;
+  Stage stage = Stage::step;
+  std::int32_t item = 0;  // the part of the batch, or the image
+
+  bool operator==(const RunName&) const = default;
+  bool is_validation() const { return stage >= Stage::losses; }
+};
+
+enum class Activity : std::int32_t { starting, loading, computing, waiting, scoring, saving };
+
+// How a worker ended, if not by a crash.
+enum class Ending : std::int32_t { done = 10, stopped, bad_input, noticed, failed, peer_lost };
+
+enum class FaultKind : std::int32_t { non_finite, bounds, library, crash, hang, link, mismatch };
+
+// Strings in a fixed space. Those that do not fit are cut.
+template <std::size_t Bytes>
+class Texts {
+ public:
+  void assign(const std::vector<std::string>& texts) {
+    size_ = 0;
+    for (const std::string& text : texts) {
+      const std::size_t length = std::min(text.size() + 1, Bytes - size_);
+      std::copy_n(text.c_str(), length, bytes_.begin() + size_);
+      size_ += length;
+    }
+  }
+
+  std::vector<std::string> list() const {
+    std::vector<std::string> texts;
+    const auto* end = bytes_.begin() + std::min(size_, Bytes);
+    for (const auto* at = bytes_.begin(); at < end; at += texts.back().size() + 1) {
+      texts.emplace_back(at, std::find(at, end, '\0'));
+    }
+    return texts;
+  }
+
+  std::string first() const { return size_ == 0 ? "" : list().front(); }
+
+ private:
+  std::size_t size_;
+  std::array<char, Bytes> bytes_;
+};
+
+// A fault that a worker has noticed.
+struct Verdict {
+  FaultKind kind = FaultKind::library;
+  int rank = 0;
+  RunName run;
+  int node = -1;
+  int doubted = 0;  // how many iterations before this one may be to blame
+};
+
+// It starts as zeros.
+struct alignas(4096) Trail {
+  Position position;  // the device writes this
+
+  std::atomic<Activity> activity;
+  std::atomic<std::uint32_t> beats;  // rises with any progress of the host
+  std::atomic<int> iteration;        // that the host works on
+  std::atomic<int> completed;        // with its validation
+  std::atomic<int> stop;             // a signal, on which the worker saves and ends
+  std::uint32_t drills_fired;        // a bit for each injection; the next worker inherits it
+
+  Ending ending;
+  Verdict verdict;
+  Texts<1 << 18> finding;
+  Texts<8192> inputs;  // of the node in flight, while it is inspected
+  Texts<16384> images;
+  Texts<256> norms;  // of the last sound iterations
+  Texts<256> device;
+  bool on_gpu;
+  std::array<int, kStages> node_counts;
+  std::array<Texts<1 << 19>, kStages> nodes;  // name, op and source of each
+
+  void beat(Activity now) {
+    activity = now;
+    ++beats;
+  }
+};
+
+}  // namespace cairn

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <chrono>
+
+#include "tools/train/checkpoint.h"
+#include "tools/train/monitor.h"
+#include "tools/train/validation.h"
+#include "tools/train/worker.h"
+
+namespace cairn {
+
+// One rank's training loop, with its checkpoints and validations. Only the first rank writes.
+class Training {
+ public:
+  // The memory holds the state after `iteration`, which a checkpoint holds too if it is `saved`.
+  Training(const Orders& orders, Job& job, TrainingMemory& memory, Collective& collective, Trail& trail, int iteration,
+           bool saved);
+
+  Ending run();
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  bool is_checkpoint_due(int iteration) const;
+  bool is_validation_due(int iteration) const;
+  bool is_out_of_patience() const;
+  // Whether the host has to catch up with the device after this iteration.
+  bool must_pause(int iteration) const;
+
+  void finish(std::future<Reading> step);
+  void pause();
+  void checkpoint();
+  void validate();
+  void print_result() const;
+
+  // The best score so far, and how many validations there have been since.
+  struct Standing {
+    std::optional<double> best;
+    int since = 0;
+    int validated = 0;  // the last iteration that was
+
+    // Whether it is a new best.
+    bool add(int iteration, std::optional<double> score);
+  };
+
+  const Orders& orders_;
+  const Job& job_;
+  TrainingMemory& memory_;
+  Collective& collective_;
+  Trail& trail_;
+  bool writes_;
+  int last_;
+  int iteration_;  // the last that is known to be sound
+  int saved_;      // the last that a checkpoint holds
+  Clock::time_point saved_at_ = Clock::now();
+  Requests requests_;
+  double loss_ = 0;
+  Standing standing_;
+  std::string table_;  // of the last scores
+
+  Runner runner_;
+  Stepper stepper_;
+  Monitor monitor_;
+  std::optional<Validator> validator_;
+  CheckpointWriter writer_;
+};
+
+}  // namespace cairn

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+
+#include "engine/collective.h"
+#include "tools/model/detector.h"
+#include "tools/train/memory.h"
+#include "tools/train/runner.h"
+
+namespace cairn {
+
+struct Validation {
+  std::optional<double> loss;
+  Scores scores;  // on the first rank
+};
+
+// Scores the weights in training's own memory. The ranks take turns with the images.
+class Validator {
+ public:
+  Validator(const Job& job, Store& store, Collective& collective, Runner& runner);
+
+  // Nothing if a rank was asked to stop meanwhile.
+  std::optional<Validation> run(int iteration);
+
+ private:
+  double sum_losses(int iteration, const std::vector<int>& share);
+  std::vector<Detection> detect(int iteration, const std::vector<int>& share);
+
+  const Job& job_;
+  Collective& collective_;
+  Runner& runner_;
+  ProgramCache<TrainingPorts> losses_;
+  Detector detector_;
+};
+
+}  // namespace cairn

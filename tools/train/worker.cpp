@@ -1,0 +1,154 @@
+#include "tools/train/worker.h"
+
+#include <limits>
+
+#include <nlohmann/json.hpp>
+#include <unistd.h>
+
+#include "tools/model/first_weights.h"
+#include "tools/train/console.h"
+#include "tools/train/resume.h"
+#include "tools/train/training.h"
+
+namespace cairn {
+namespace {
+
+constexpr std::size_t kListedProblems = 10;
+
+void introduce(const Job& job, int iteration) {
+  for (const Dataset* dataset : {&job.train, job.val ? &*job.val : nullptr}) {
+    const std::size_t problems = dataset == nullptr ? 0 : dataset->problems.size();
+    for (std::size_t index = 0; index < std::min(problems, kListedProblems); ++index) {
+      const Problem& problem = dataset->problems[index];
+      say(fmt::format("left out: {}: {}: {}", problem.file.string(), problem.object, problem.cause));
+    }
+    if (problems > kListedProblems) say(fmt::format("left out: {} more", problems - kListedProblems));
+  }
+  say(fmt::format("{} {} images of {} classes on {}{}, in {} MiB{}", iteration == 0 ? "Training on" : "Continuing with",
+                  job.loader->usable_images(), job.train.classes.size(),
+                  job.seat.ranks > 1 ? fmt::format("{} ranks of ", job.seat.ranks) : "", job.device->name(),
+                  needed_bytes(job) >> 20, iteration == 0 ? "" : fmt::format(", after iteration {}", iteration)));
+}
+
+// Makes the folder that of this job, at this iteration.
+void prepare_folder(const RunFolder& folder, const Job& job, int iteration, const std::vector<Difference>& changes) {
+  const Machine before = folder.machine();
+  const Machine now{job.seat.ranks, job.seat.first_ranks, job.seat.threads, job.device->name()};
+  if (iteration > 0 && before.ranks != 0 && (before.ranks != now.ranks || before.threads != now.threads)) {
+    say(fmt::format("note: this run had {} ranks of {} threads and has {} of {}, so its sums round differently",
+                    before.ranks, before.threads, now.ranks, now.threads));
+  }
+  append_line(folder.metrics(), "");
+  write_file(folder.config(), to_yaml(job.config));
+  folder.record(now);
+  folder.remove_partial_files();
+  trim_log(folder.metrics(), iteration);
+  trim_log(folder.validation(), iteration);
+  for (const auto& [key, was, is] : changes) {
+    append_line(folder.changes(), json_line({{"iteration", iteration}, {"key", key}, {"before", was}, {"after", is}}));
+  }
+}
+
+// One rank, from its orders to its last iteration.
+class Rank {
+ public:
+  Rank(const Orders& orders, Trail& trail) : orders_(orders), folder_(orders.folder), trail_(trail) {}
+
+  Ending run() {
+    Job& job = job_.emplace(orders_.config, orders_.seat);
+    trail_.device.assign({job.device->name()});
+    trail_.on_gpu = job.device->target() == Target::cuda;
+    require_memory(job, job.device->free_bytes() / (trail_.on_gpu ? 1 : job.seat.ranks_on_host));
+    if (leads() && orders_.purpose == Purpose::train && folder_.has_begun()) require_same_run(folder_, job);
+
+    const CheckpointFile start = agree_on_start();
+    const std::vector<Difference> changes = load_state(start);
+    trail_.beat(Activity::waiting);
+    // Changed settings are saved at once, so that they count as changed only once.
+    const bool saved = changes.empty() || start.iteration == 0;
+    training_.emplace(orders_, job, *memory_, *collective_, trail_, start.iteration, saved);
+    trail_.beat(Activity::starting);
+    if (leads() && !orders_.inspection) introduce(job, start.iteration);
+    if (leads() && !changes.empty()) say("Changed settings:" + describe(changes));
+    if (leads() && !replays()) prepare_folder(folder_, job, start.iteration, changes);
+    return training_->run();
+  }
+
+ private:
+  bool leads() const { return orders_.seat.rank == 0; }
+  bool replays() const { return orders_.purpose == Purpose::replay; }
+
+  // The first rank chooses. Iteration 0 is the first weights.
+  CheckpointFile agree_on_start() {
+    const int latest = replays() ? orders_.inspection->first - 1 : std::numeric_limits<int>::max();
+    CheckpointFile start;
+    if (leads())
+      start = find_checkpoint(folder_, latest, replays() ? Damage::leave : Damage::set_aside).value_or(start);
+    trail_.beat(Activity::waiting);
+    collective_ = open_collective(*job_->device, orders_.membership);
+    start.iteration = std::stoi(collective_->all_gather(std::to_string(start.iteration))[0]);
+    start.path = folder_.checkpoints() / collective_->all_gather(start.path.filename().string())[0];
+    trail_.beat(Activity::starting);
+    const int last = *job_->config.solver.iterations;
+    if (start.iteration > last) {
+      reject("solver.iterations is {}, but {} has done {} already", last, folder_.path.string(), start.iteration);
+    }
+    return start;
+  }
+
+  // Returns the settings that have changed since.
+  std::vector<Difference> load_state(const CheckpointFile& start) {
+    memory_.emplace(*job_, &trail_.position);
+    if (start.iteration == 0) {
+      const bool resumed = orders_.purpose == Purpose::resume;
+      set_first_weights(memory_->weights, job_->config);
+      return resumed ? differences(load_config(folder_.config()), job_->config) : std::vector<Difference>{};
+    }
+    const TensorFile checkpoint(start.path);
+    std::vector<Difference> changes = changes_since(checkpoint, *job_, folder_);
+    load_checkpoint(checkpoint, *memory_);
+    return changes;
+  }
+
+  const Orders& orders_;
+  const RunFolder& folder_;
+  Trail& trail_;
+  std::optional<Job> job_;
+  std::unique_ptr<Collective> collective_;
+  std::optional<TrainingMemory> memory_;
+  std::optional<Training> training_;
+};
+
+// No destructor runs: after a fault of a device or of a peer, one could wait for ever.
+[[noreturn]] void end(Trail& trail, Ending ending, const char* finding = "") {
+  trail.finding.assign({finding});
+  trail.ending = ending;
+  std::fflush(nullptr);
+  _exit(static_cast<int>(ending));
+}
+
+}  // namespace
+
+void work(const Orders& orders, Trail& trail) {
+  Rank rank(orders, trail);
+  try {
+    end(trail, rank.run());
+  } catch (const FaultNoticed& fault) {
+    trail.verdict = fault.verdict;
+    end(trail, Ending::noticed, fault.what());
+  } catch (const UnsoundState& state) {
+    // A bad momentum takes a step to reach the weights.
+    trail.verdict = {FaultKind::non_finite, orders.seat.rank, {state.iteration, Stage::update}, -1, 1};
+    end(trail, Ending::noticed, state.what());
+  } catch (const InputError& error) {
+    end(trail, Ending::bad_input, error.what());
+  } catch (const fs::filesystem_error& error) {
+    end(trail, Ending::bad_input, error.what());
+  } catch (const PeerLost& error) {
+    end(trail, Ending::peer_lost, error.what());
+  } catch (const std::exception& error) {
+    end(trail, Ending::failed, error.what());
+  }
+}
+
+}  // namespace cairn
