@@ -66,7 +66,7 @@ def train_cairn(build, coco, folder, changes, draw):
         "input.short_side": [side],
         "input.test_short_side": side,
         "input.max_side": 2 * side,
-        "input.flip": draw % 2,
+        "input.flip": 0,
         "model.weights": str(folder / "start.safetensors"),
         "model.fpn.channels": 16,
         # The samplers keep every candidate.

@@ -69,7 +69,7 @@ def test_saved_results_score_the_same_in_pycocotools(build, coco, tmp_path):
         if mask.any():
             shifted = rle.encode(np.asfortranarray(mask))
             shifted["counts"] = shifted["counts"].decode()
-            box = [x, y, width * (1 - 0.07 * (index % 7)), height]
+            box = [x, y, width * (1 - 0.071 * (index % 7)), height]  # no IoU lies exactly on a threshold
             fields = {"id": index + 1, "bbox": box, "segmentation": shifted, "area": int(mask.sum()), "iscrowd": 0}
             truth["annotations"].append(found | fields)
     truth_file = tmp_path / "truth.json"
@@ -85,4 +85,5 @@ def test_saved_results_score_the_same_in_pycocotools(build, coco, tmp_path):
         theirs.accumulate()
         theirs.summarize()
         assert 0.02 < ours["AP"] < 0.98
-        assert [-1 if ours[name] is None else ours[name] for name in FIGURES] == pytest.approx(theirs.stats, abs=1e-6)
+        expected = {name: None if value < 0 else value for name, value in zip(FIGURES, theirs.stats, strict=True)}
+        assert {name: ours[name] for name in FIGURES} == pytest.approx(expected, abs=1e-6)

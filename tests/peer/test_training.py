@@ -1,6 +1,8 @@
 """From the same weights and images, Cairn's losses and weight updates are Detectron2's."""
 
-import numpy as np
+from collections import Counter, defaultdict
+from functools import cache
+
 import pytest
 import torch
 from detectron2.structures import PolygonMasks
@@ -10,13 +12,13 @@ import jobs
 import peer
 
 TOLERANCE = 1e-3
-# A ReLU whose input is within rounding of zero can move one draw by 1e-2. A wrong formula moves every draw.
-DRAWS = 3
+# A ReLU whose input is within rounding of zero can move a draw's updates by 1e-2. A wrong formula moves every draw's.
+DRAWS = 5
 
 CASES = {
     "faster_r50_frozen_bn": jobs.FASTER,
-    "cascade_r18_group_norm": jobs.CASCADE,
-    "cascade_mask": jobs.CASCADE_MASK | {"input.short_side": [470]},  # large enough for RoIs on every level
+    "cascade_r18_group_norm": jobs.CASCADE | {"input.flip": 1},
+    "cascade_mask": jobs.CASCADE_MASK | {"input.flip": 1, "input.short_side": [470]},  # room for RoIs on every level
     "accumulation_and_schedule": jobs.MASK
     | {
         "solver.accumulate": 2,
@@ -63,26 +65,34 @@ def errors_of_draw(settings, run, peer_changes):
     return errors
 
 
-def disagreements(draws, peer_changes=()):
-    """The losses and tensors whose median error over the draws is too large, or is NaN."""
-    errors = [errors_of_draw(settings, run, peer_changes) for settings, run in draws]
-    medians = {name: float(np.median([draw[name] for draw in errors])) for name in errors[0]}
-    print("largest error in each draw:", *(f"{max(draw.values()):.1e}" for draw in errors))
-    print(f"largest median: {max(medians.values()):.1e}, {max(medians, key=medians.get)}")
-    return {name: error for name, error in medians.items() if not error <= TOLERANCE}
+def disagreements(draw, peer_changes=()):
+    """The errors of each loss and tensor that misses in most draws. A first step's loss may not miss in any."""
+    errors = defaultdict(list)
+    misses = Counter()
+    for taken in range(1, DRAWS + 1):
+        for name, error in errors_of_draw(*draw(taken - 1), peer_changes).items():
+            errors[name].append(error)
+            misses[name] += not error <= TOLERANCE
+        print(f"draw {taken}: the largest error is {max(values[-1] for values in errors.values()):.1e}")
+        if taken - max(misses.values()) > DRAWS // 2 or max(misses.values()) > DRAWS // 2:
+            break  # more draws cannot change the verdict
+    return {
+        name: errors[name] for name, count in misses.items() if count > (0 if name.endswith(" at 1") else DRAWS // 2)
+    }
 
 
-def train_draws(build, coco, folder, changes):
-    return [(jobs.train_cairn(build, coco, folder / str(n), changes, n), folder / f"{n}/run") for n in range(DRAWS)]
+def draws_of(build, coco, folder, changes):
+    """A function from a draw's number to its settings and Cairn's run."""
+    return cache(lambda n: (jobs.train_cairn(build, coco, folder / str(n), changes, n), folder / f"{n}/run"))
 
 
 @pytest.mark.parametrize("case", CASES)
 def test_losses_and_updates_agree(build, coco, tmp_path, case):
-    assert disagreements(train_draws(build, coco, tmp_path, CASES[case])) == {}
+    assert disagreements(draws_of(build, coco, tmp_path, CASES[case])) == {}
 
 
 def test_small_changes_of_formula_are_noticed(build, coco, tmp_path):
-    draws = train_draws(build, coco, tmp_path, jobs.MASK)
+    draws = draws_of(build, coco, tmp_path, jobs.MASK)
     assert disagreements(draws) == {}
 
     half_pixel_off = disagreements(draws, ["MODEL.ROI_MASK_HEAD.POOLER_TYPE", "ROIAlign"])

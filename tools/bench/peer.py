@@ -42,7 +42,9 @@ SAME_MEANING = {
 def write_dataset(annotations: Path, images: Path, out: Path, sizes: list[tuple[int, int]], skip: int = 0) -> Settings:
     """Stretches one image of a COCO file to each (width, height), and saves it as PNG, which all decoders read alike.
 
-    Takes images with 3 to 16 objects and no crowd, after the first `skip` of them.
+    Takes images with 3 to 16 objects and no crowd, after the first `skip` of them. Coordinates are multiples of 1/64.
+    Otherwise Detectron2 would round them to floats and Cairn to doubles, and that last bit decides which of the anchors
+    that tie for an object become positive.
     """
     coco = json.loads(annotations.read_bytes())
     objects: dict[int, list[dict[str, Any]]] = {}
@@ -58,7 +60,7 @@ def write_dataset(annotations: Path, images: Path, out: Path, sizes: list[tuple[
         image.update(file_name=f"{image['id']}.png", width=width, height=height)
         for item in objects[image["id"]]:
             for coordinates in (item["bbox"], *item["segmentation"]):
-                coordinates[:] = [value * scale[i % 2] for i, value in enumerate(coordinates)]
+                coordinates[:] = [round(value * scale[i % 2] * 64) / 64 for i, value in enumerate(coordinates)]
             item["area"] *= scale[0] * scale[1]
     kept = [item for image in chosen for item in objects[image["id"]]]
     file = out / "annotations.json"
