@@ -29,13 +29,16 @@ target_compile_options(draw_mask_targets PRIVATE -O0)
 
 # For ThreadSanitizer: the tests of the code that starts threads, with only the sources that they need.
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
-  set(sources tests/data/loader_test data/batch data/image data/image_header data/loader data/mask data/resize
-              data/sampler engine/file)
+  set(sources tests/data/loader_test data/augment data/batch data/image data/image_header data/loader data/mask data/resize
+              data/sampler engine/file tests/tools/checkpoint_test tools/train/checkpoint engine/safetensors
+              engine/tensor engine/weights)
   list(TRANSFORM sources REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0.cpp")
   add_executable(threads_tests ${sources})
   find_package(fmt REQUIRED)
   target_link_libraries(threads_tests PRIVATE fmt::fmt GTest::gmock GTest::gtest_main ${XXHASH_LIBRARY}
                         ${OPENCV_imgcodecs_LIBRARY} ${OPENCV_imgproc_LIBRARY} ${OPENCV_core_LIBRARY})
+  target_compile_options(threads_tests PRIVATE -ffunction-sections)
+  target_link_options(threads_tests PRIVATE -Wl,--gc-sections)
   target_include_directories(threads_tests SYSTEM PRIVATE ${OPENCV_INCLUDE_DIR})
   gtest_discover_tests(threads_tests TEST_PREFIX threads. DISCOVERY_MODE PRE_TEST)
 endif()

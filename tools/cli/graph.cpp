@@ -7,6 +7,7 @@
 #include "engine/weights.h"
 #include "tools/cli/commands.h"
 #include "tools/model/programs.h"
+#include "tools/train/update.h"
 
 namespace cairn {
 namespace {
@@ -79,6 +80,11 @@ void graph_command(const fs::path& config_file, const CommonOptions& common) {
   const Size largest = std::ranges::max(limits.shapes, {}, [](Size size) { return size.width * size.height; });
   Graph graph;
   blueprint.build(graph, largest);
+  const ParameterLayout layout(graph.parameters);
+  const int parts = config.solver.accumulate;
+  for (const Graph& after : {SettleGraph(layout, parts, 1).graph, UpdateGraph(layout, config.solver, parts, 1).graph}) {
+    graph.nodes.insert(graph.nodes.end(), after.nodes.begin(), after.nodes.end());
+  }
   if (common.json) {
     print_nodes_as_json(graph);
   } else {

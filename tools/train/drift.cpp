@@ -57,7 +57,8 @@ std::optional<std::string> DriftDetector::judge() {
   slow_windows_ = 0;
   const std::size_t worst = std::ranges::max_element(excess) - excess.begin();
   std::string culprit = "every node has slowed, as when the machine is busy or hot";
-  if (excess[worst] > lost / 3) {
+  // A large node has a large part of the loss even when all slow down alike.
+  if (const double share = usual_.seconds[worst] / most; excess[worst] > lost * (share + (1 - share) / 3)) {
     culprit = fmt::format("{} has grown from {:.1f} to {:.1f} ms",
                           worst == labels_.size() ? "the wait for data" : "node " + labels_[worst].name,
                           usual_.seconds[worst] * 1e3 / kWindow, current_.seconds[worst] * 1e3 / kWindow);

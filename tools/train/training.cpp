@@ -61,11 +61,15 @@ Training::Training(const Orders& orders, Job& job, TrainingMemory& memory, Colle
   }
 }
 
+// What is inspected may end the worker, so the state before it is saved first.
+bool Training::precedes_inspection(int iteration) const {
+  return orders_.inspection && iteration == orders_.inspection->first - 1;
+}
+
 bool Training::is_checkpoint_due(int iteration) const {
   const std::optional<int>& every = job_.config.checkpoint.every;
-  // An inspected step may end the worker, so what comes before it is saved.
   return (every && iteration % *every == 0) || iteration == last_ || requests_.checkpoint || requests_.stop != 0 ||
-         (runner_.inspects(iteration + 1) && !runner_.inspects(iteration));
+         precedes_inspection(iteration);
 }
 
 bool Training::is_validation_due(int iteration) const {
@@ -84,7 +88,8 @@ bool Training::must_pause(int iteration) const {
 }
 
 Ending Training::run() {
-  if (saved_ != iteration_) checkpoint();
+  checkpoint();
+  writer_.wait();
   if (is_validation_due(iteration_)) validate();
   trail_.completed = iteration_;
 
@@ -133,8 +138,8 @@ void Training::finish(std::future<Reading> step) {
 
 void Training::pause() {
   if (is_checkpoint_due(iteration_)) checkpoint();
+  if (precedes_inspection(iteration_) || runner_.inspects(iteration_)) writer_.wait();
   if (is_validation_due(iteration_) && requests_.stop == 0) validate();
-  if (runner_.inspects(iteration_)) writer_.wait();
   trail_.completed = iteration_;
 }
 
@@ -165,6 +170,7 @@ void Training::checkpoint() {
   }
   if (!writes_) return;
   download(TrainingMemory::kMomentum, snapshot.momentum);
+  if (memory_.has_second_moment) download(TrainingMemory::kSecondMoment, snapshot.second_moment);
   snapshot.iteration = iteration_;
   snapshot.metadata = checkpoint_metadata(job_, iteration_);
   // No checkpoint may be ahead of the logs, even after a power cut.

@@ -21,6 +21,7 @@ class Training {
  private:
   using Clock = std::chrono::steady_clock;
 
+  bool precedes_inspection(int iteration) const;
   bool is_checkpoint_due(int iteration) const;
   bool is_validation_due(int iteration) const;
   bool is_out_of_patience() const;

@@ -1,0 +1,45 @@
+#include "tools/train/checkpoint.h"
+
+#include <cmath>
+
+#include "tests/support/files.h"
+
+namespace cairn::test {
+namespace {
+
+class Checkpoints : public testing::Test {
+ protected:
+  void write(int iteration, float momentum) {
+    Snapshot& snapshot = writer_.snapshot();
+    snapshot.iteration = iteration;
+    for (std::size_t at = 0; at < 6; ++at) snapshot.weights[at] = static_cast<float>(10 * iteration + at);
+    std::ranges::fill(snapshot.momentum, momentum);
+    writer_.write();
+  }
+
+  TempFolder folder_;
+  Parameter parameter_{.name = "w", .shape = {2, 3}, .file_axes = {1, 0}, .file_shape = {3, 2}};
+  CheckpointWriter writer_{folder_.path(), ParameterLayout({parameter_}), 2};
+};
+
+TEST_F(Checkpoints, ThreadsWriteEachWholeAndKeepTheNewest) {
+  for (int iteration = 1; iteration <= 12; ++iteration) {
+    write(iteration, 0.5F);
+    writer_.poll();
+  }
+  writer_.wait();
+  const std::vector<CheckpointFile> files = list_checkpoints(folder_.path());
+  ASSERT_EQ(files.size(), 2U);
+  EXPECT_EQ(files[0].iteration, 11);
+  EXPECT_THAT(TensorFile(files[1].path).floats("w"), testing::ElementsAre(120, 123, 121, 124, 122, 125));
+  EXPECT_THAT(TensorFile(files[1].path).floats(momentum_name(parameter_)), testing::Each(0.5F));
+}
+
+TEST_F(Checkpoints, ThreadsRefuseAStateThatIsNotFinite) {
+  write(1, NAN);
+  EXPECT_THROW(writer_.wait(), UnsoundState);
+  EXPECT_TRUE(fs::is_empty(folder_.path()));
+}
+
+}  // namespace
+}  // namespace cairn::test
