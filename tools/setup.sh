@@ -8,9 +8,9 @@ peer=$cache/peer
 PATH=$PATH:/usr/local/cuda/bin # the toolkit's installer does not add it
 
 build_packages=(build-essential cmake ninja-build ca-certificates libcli11-dev libcurl4-openssl-dev libdnnl-dev libfmt-dev
-  libopencv-core-dev libopencv-imgcodecs-dev libopencv-imgproc-dev libpugixml-dev librandom123-dev libsimdjson-dev
-  libxxhash-dev libyaml-cpp-dev nlohmann-json3-dev)
-test_packages=("${build_packages[@]}" libeigen3-dev libgmock-dev libgtest-dev)
+  libgloo-dev libopencv-core-dev libopencv-imgcodecs-dev libopencv-imgproc-dev libpugixml-dev librandom123-dev
+  libsimdjson-dev libxxhash-dev libyaml-cpp-dev nlohmann-json3-dev)
+test_packages=("${build_packages[@]}" libgmock-dev libgtest-dev)
 
 die() {
   echo "error: $*" >&2
