@@ -1,5 +1,8 @@
 #include "engine/collective.h"
 
+#include "engine/cpu/gloo.h"
+#include "engine/cuda/nccl.h"
+
 namespace cairn {
 namespace {
 
@@ -12,6 +15,12 @@ class Alone final : public Collective {
 
 }  // namespace
 
-std::unique_ptr<Collective> open_collective(Device&, const Membership&) { return std::make_unique<Alone>(); }
+std::unique_ptr<Collective> open_collective([[maybe_unused]] Device& device, const Membership& membership) {
+  if (membership.ranks == 1) return std::make_unique<Alone>();
+#ifdef CAIRN_HAS_CUDA
+  if (device.target() == Target::cuda) return open_nccl(device.stream(), membership);
+#endif
+  return open_gloo(membership);
+}
 
 }  // namespace cairn

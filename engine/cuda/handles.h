@@ -21,10 +21,12 @@ using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroyer<Handle, d
 using CudaStream = Owned<cudaStream_t, cudaStreamDestroy>;
 using CudaEvent = Owned<cudaEvent_t, cudaEventDestroy>;
 
+enum class StreamPriority { urgent = -1, normal = 0 };  // CUDA clamps it to what the card has
+
 // It does not synchronise with the legacy stream.
-inline CudaStream make_stream() {
+inline CudaStream make_stream(StreamPriority priority = StreamPriority::normal) {
   cudaStream_t stream = nullptr;
-  CAIRN_CUDA_CALL(cudaStreamCreateWithFlags, &stream, cudaStreamNonBlocking);
+  CAIRN_CUDA_CALL(cudaStreamCreateWithPriority, &stream, cudaStreamNonBlocking, static_cast<int>(priority));
   return CudaStream(stream);
 }
 

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <memory>
+
+#include "engine/collective.h"
+
+namespace cairn {
+
+// Sums and gathers host memory over TCP. It returns once every rank has come to the meeting.
+std::unique_ptr<Collective> open_gloo(const Membership& membership);
+
+}  // namespace cairn
