@@ -27,10 +27,14 @@ SAME_MEANING = {
     "model.backbone.freeze": "MODEL.BACKBONE.FREEZE_AT",
     "model.fpn.channels": "MODEL.FPN.OUT_CHANNELS",
     "model.rpn.samples": "MODEL.RPN.BATCH_SIZE_PER_IMAGE",
+    "model.rpn.pre_nms": "MODEL.RPN.PRE_NMS_TOPK_TRAIN",
+    "model.rpn.test_pre_nms": "MODEL.RPN.PRE_NMS_TOPK_TEST",
     "model.rpn.post_nms": "MODEL.RPN.POST_NMS_TOPK_TRAIN",
     "model.rpn.test_post_nms": "MODEL.RPN.POST_NMS_TOPK_TEST",
     "model.box.samples": "MODEL.ROI_HEADS.BATCH_SIZE_PER_IMAGE",
     "model.box.hidden": "MODEL.ROI_BOX_HEAD.FC_DIM",
+    "model.detections.limit": "TEST.DETECTIONS_PER_IMAGE",
+    "solver.batch": "SOLVER.IMS_PER_BATCH",
     "solver.iterations": "SOLVER.MAX_ITER",
     "solver.lr": "SOLVER.BASE_LR",
     "solver.weight_decay": "SOLVER.WEIGHT_DECAY",
@@ -39,8 +43,10 @@ SAME_MEANING = {
 }
 
 
-def write_dataset(annotations: Path, images: Path, out: Path, sizes: list[tuple[int, int]], skip: int = 0) -> Settings:
-    """Stretches one image of a COCO file to each (width, height), and saves it as PNG, which all decoders read alike.
+def write_dataset(
+    annotations: Path, images: Path, out: Path, sizes: list[tuple[int, int]], skip: int = 0, suffix: str = "png"
+) -> Settings:
+    """Stretches one image of a COCO file to each (width, height), and saves it. All decoders read PNG alike.
 
     Takes images with 3 to 16 objects and no crowd, after the first `skip` of them. Coordinates are multiples of 1/64.
     Otherwise Detectron2 would round them to floats and Cairn to doubles, and that last bit decides which of the anchors
@@ -55,9 +61,10 @@ def write_dataset(annotations: Path, images: Path, out: Path, sizes: list[tuple[
 
     out.mkdir(parents=True)
     for image, (width, height) in zip(chosen, sizes, strict=True):
-        Image.open(images / image["file_name"]).convert("RGB").resize((width, height)).save(out / f"{image['id']}.png")
+        name = f"{image['id']}.{suffix}"
+        Image.open(images / image["file_name"]).convert("RGB").resize((width, height)).save(out / name, quality=95)
         scale = width / image["width"], height / image["height"]
-        image.update(file_name=f"{image['id']}.png", width=width, height=height)
+        image.update(file_name=name, width=width, height=height)
         for item in objects[image["id"]]:
             for coordinates in (item["bbox"], *item["segmentation"]):
                 coordinates[:] = [round(value * scale[i % 2] * 64) / 64 for i, value in enumerate(coordinates)]
@@ -68,8 +75,7 @@ def write_dataset(annotations: Path, images: Path, out: Path, sizes: list[tuple[
     return {"data.train.annotations": str(file), "data.train.images": str(out), "solver.batch": len(sizes)}
 
 
-def train_command(cairn: Path, settings: Settings, run: Path) -> list[str]:
-    """Writes a config beside `run`, and gives the command that trains it on the CPU."""
+def write_config(settings: Settings, file: Path) -> Path:
     config: dict[str, Any] = {"device": "cpu"}
     for key, value in settings.items():
         *parents, leaf = key.split(".")
@@ -77,9 +83,13 @@ def train_command(cairn: Path, settings: Settings, run: Path) -> list[str]:
         for parent in parents:
             section = section.setdefault(parent, {})
         section[leaf] = value
-    file = run.with_suffix(".yaml")
     file.write_text(json.dumps(config))
-    return [str(cairn), "train", str(file), "--out", str(run)]
+    return file
+
+
+def train_command(cairn: Path, settings: Settings, run: Path) -> list[str]:
+    """Writes a config beside `run`, and gives the command that trains it on the CPU."""
+    return [str(cairn), "train", str(write_config(settings, run.with_suffix(".yaml"))), "--out", str(run)]
 
 
 def read_metrics(run: Path) -> list[dict[str, Any]]:
@@ -105,7 +115,11 @@ def detectron2_config(settings: Settings) -> CfgNode:
         model.RESNETS.RES2_OUT_CHANNELS = 64
     if settings.get("model.backbone.norm") == "group":
         model.RESNETS.NORM = "GN"
-    model.ROI_HEADS.NUM_CLASSES = len(json.loads(Path(settings["data.train.annotations"]).read_bytes())["categories"])
+    if "model.rpn.anchor_sizes" in settings:
+        model.ANCHOR_GENERATOR.SIZES = [[size] for size in settings["model.rpn.anchor_sizes"]]
+    model.ROI_HEADS.NUM_CLASSES = len(
+        settings.get("data.classes") or json.loads(Path(settings["data.train.annotations"]).read_bytes())["categories"]
+    )
     model.MASK_ON = "model.mask" in settings
     if model.MASK_ON:
         model.ROI_MASK_HEAD.NUM_CONV = settings["model.mask"]["convs"]

@@ -98,6 +98,18 @@ Timed time_inference(const Job& job, Store& store) {
   return {median_seconds(detect, 5, 50), profile};
 }
 
+// Images a second on one thread, from their files to a batch.
+double loader_rate(const TrainLoader& loader) {
+  const auto start = std::chrono::steady_clock::now();
+  std::chrono::duration<double> spent{};
+  double images = 0;
+  for (int step = 0; spent.count() < 0.5; ++step) {
+    images += static_cast<double>(loader.load(step, 0).images.size());
+    spent = std::chrono::steady_clock::now() - start;
+  }
+  return images / spent.count();
+}
+
 }  // namespace
 
 int bench(const fs::path& config, const TrainOptions& options) {
@@ -109,6 +121,7 @@ int bench(const fs::path& config, const TrainOptions& options) {
   require_memory(job, job.device->free_bytes());
   TrainingMemory memory(job, nullptr);
   set_first_weights(memory.weights, job.config);
+  const double loaded = loader_rate(*job.loader);
   const Timed inference = time_inference(job, memory.store);
   const Timed training = time_training(job, memory);
 
@@ -123,6 +136,7 @@ int bench(const fs::path& config, const TrainOptions& options) {
                                 {"flops_per_second", limits.flops_per_second},
                                 {"bytes_per_second", limits.bytes_per_second},
                                 {"memory_bytes", needed_bytes(job)},
+                                {"loader", {{"images_per_second", loaded}}},
                                 {"train", figures(training, batch)},
                                 {"inference", figures(inference, 1)}}));
     return 0;
@@ -131,6 +145,7 @@ int bench(const fs::path& config, const TrainOptions& options) {
              inference.profile.table(kListedNodes, limits));
   fmt::print("{} reaches {:.0f} GFLOP/s in an fp32 matrix product, and {:.0f} GB/s.\n", job.device->name(),
              limits.flops_per_second / 1e9, limits.bytes_per_second / 1e9);
+  fmt::print("Loader:    {:.0f} images/s on each thread\n", loaded);
   fmt::print("Training:  {:.3f} s a step, {:.2f} images/s, in {} MiB\nInference: {:.3f} s an image, {:.2f} images/s\n",
              training.seconds, batch / training.seconds, needed_bytes(job) >> 20, inference.seconds,
              1 / inference.seconds);

@@ -1,0 +1,116 @@
+"""Checks that a long run stays flat and quiet, that planted slowdowns are named, and how two ranks scale.
+
+Usage: python3 tools/bench/soak.py [CAIRN]. It needs a machine that does nothing else.
+"""
+
+import json
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[2]
+CAIRN = Path(sys.argv[1]).resolve() if len(sys.argv) > 1 else ROOT / "build/cairn"
+ITERATIONS = 5000
+RESUMES = 3
+WARM_UP = 250  # iterations of each process, in which it meets its shapes and writes its first checkpoint
+
+
+def start(work: Path, run: str, iterations: int, *options: str) -> subprocess.Popen[str]:
+    settings = {
+        "data.root": work / "data",
+        "data.val": "null",
+        "input.short_side": "[64, 80, 96, 112, 128]",
+        "solver.batch": 2,
+        "solver.lr": 0.005,
+        "solver.iterations": iterations,
+        "checkpoint.every": 200,
+    }
+    command = [str(CAIRN), "train", str(ROOT / "configs/quickstart.yaml"), "--out", str(work / run)]
+    command += [f"--set={key}={value}" for key, value in settings.items()]
+    return subprocess.Popen([*command, *options], stderr=subprocess.PIPE, text=True)
+
+
+def lines(run: Path) -> list[str]:
+    log = run / "metrics.jsonl"
+    return log.read_text().splitlines() if log.exists() else []
+
+
+def metrics(run: Path) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in lines(run)]
+
+
+def warnings(process: subprocess.Popen[str]) -> list[str]:
+    return re.findall(r"^(?:warning|error): .*", process.communicate()[1], re.MULTILINE)
+
+
+def resident_mebibytes(supervisor: int) -> float:
+    return int(subprocess.check_output(["ps", "-o", "rss=", "--ppid", str(supervisor)])) / 1024
+
+
+def spread(values: list[float]) -> str:
+    return f"{100 * max(abs(value / median(values) - 1) for value in values):.1f}%"
+
+
+def soak(work: Path) -> None:
+    """Takes the medians of both halves of each process's life after its warm-up."""
+    halves: list[range] = []
+    resident: dict[int, float] = {}
+    alarms: list[str] = []
+    for life in range(1, RESUMES + 2):
+        first, last = len(lines(work / "soak")) + WARM_UP, life * ITERATIONS // (RESUMES + 1)
+        halves += [range(first, (first + last) // 2), range((first + last) // 2, last)]
+        process = start(work, "soak", ITERATIONS)
+        while process.poll() is None and (done := len(lines(work / "soak"))) < last:
+            if first <= done < ITERATIONS - 50:
+                resident[done] = resident_mebibytes(process.pid)
+            time.sleep(0.5)
+        if life <= RESUMES:
+            process.terminate()
+        alarms += warnings(process)
+
+    steps = metrics(work / "soak")
+    sizes = {step["pixels"] for step in steps}
+    usual = {size: median(step["seconds"]["total"] for step in steps if step["pixels"] == size) for size in sizes}
+    pace = [median(steps[i]["seconds"]["total"] / usual[steps[i]["pixels"]] for i in half) for half in halves]
+    memory = [median(size for at, size in resident.items() if at in half) for half in halves]
+    print(f"{len(steps)} iterations of {len(sizes)} sizes, {RESUMES} resumes, {len(alarms)} warnings", *alarms)
+    print(f"Resident memory: {median(memory):.0f} MiB, within {spread(memory)}")
+    print(f"Time for an image size: within {spread(pace)}", flush=True)
+
+
+def slowdowns(work: Path) -> None:
+    for run, options in enumerate(
+        [
+            ["--inject=slow:roi_heads.box_head.1.fc1@100"],
+            ["--inject=slow:data@100"],
+            ["--inject=slow:backbone.fpn_output2@100,rank=1", "--ranks=2"],
+        ]
+    ):
+        print(*options, "->", warnings(start(work, f"slow{run}", 300, *options)), flush=True)
+
+
+def scaling(work: Path) -> None:
+    """Each process has one thread and two images of the small recipe's size."""
+    common = ["--threads=1", "--set=input.short_side=288", "--set=input.max_side=384"]
+    apart: list[float] = []
+    together: list[float] = []
+    for turn in range(3):
+        runs = [f"apart{turn}-{index}" for index in range(2)]
+        for process in [start(work, run, 25, *common) for run in runs]:
+            process.communicate()
+        start(work, f"ranks{turn}", 25, *common, "--ranks=2", "--set=solver.batch=4").communicate()
+        apart += [step["seconds"]["total"] for run in runs for step in metrics(work / run)[5:]]
+        together += [step["seconds"]["total"] for step in metrics(work / f"ranks{turn}")[5:]]
+    print(f"Two ranks reach {100 * sum(apart) / 2 / sum(together):.0f}% of two independent runs")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run([CAIRN, "sample", Path(folder) / "data"], check=True, capture_output=True)
+        for part in soak, slowdowns, scaling:
+            part(Path(folder))
