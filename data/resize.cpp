@@ -15,14 +15,15 @@ constexpr int kWeightBits = 22;
 constexpr int kHalfWeight = 1 << (kWeightBits - 1);
 
 // Output i is the sum over t < taps of weights[i * taps + t] × input[first[i] + t].
+// Of the `out` outputs it makes `count`, from `skipped`.
 struct TriangleFilter {
-  TriangleFilter(int in, int out) : first(out) {
+  TriangleFilter(int in, int out, int skipped, int count) : first(count) {
     const double scale = 1.0 * in / out;
     const double radius = std::max(scale, 1.0);
     taps = std::min(static_cast<int>(std::ceil(2 * radius)), in);
-    weights.resize(static_cast<std::size_t>(out) * taps);
-    for (int i = 0; i < out; ++i) {
-      const double centre = (i + 0.5) * scale;
+    weights.resize(static_cast<std::size_t>(count) * taps);
+    for (int i = 0; i < count; ++i) {
+      const double centre = (skipped + i + 0.5) * scale;
       first[i] = std::clamp(static_cast<int>(std::lround(centre - radius)), 0, in - taps);
       const auto weight = [&](int t) {
         return std::max(0.0, 1 - std::abs((first[i] + t - centre + 0.5) * (1 / radius)));
@@ -97,19 +98,23 @@ Size padded_size(Size size, int multiple) {
 }
 
 void resize_image(const Image& image, Size size, bool flip, std::uint8_t* out, int out_width) {
-  const TriangleFilter across(image.size.width, size.width);
-  const TriangleFilter down(image.size.height, size.height);
+  resize_window(image, size, {0, 0, size}, flip, out, out_width);
+}
+
+void resize_window(const Image& image, Size size, const Window& window, bool flip, std::uint8_t* out, int out_width) {
+  const TriangleFilter across(image.size.width, size.width, window.x, window.size.width);
+  const TriangleFilter down(image.size.height, size.height, window.y, window.size.height);
   const Index in_length = 3 * Index{image.size.width};
-  const Index out_length = 3 * Index{size.width};
+  const Index out_length = 3 * Index{window.size.width};
   std::vector<int> row(in_length + 1);
   std::vector<int> sums(out_length + 1);
   std::vector<std::uint8_t> halfway(image.size.height * out_length);
-  for (Index y = 0; y < image.size.height; ++y) {
+  for (Index y = down.first.front(); y < down.first.back() + down.taps; ++y) {
     widen_row(image.pixels.get() + y * in_length, in_length, row.data());
     blend_columns(row.data(), across, flip, sums.data());
     round_row(sums.data(), out_length, &halfway[y * out_length]);
   }
-  for (Index y = 0; y < size.height; ++y) {
+  for (Index y = 0; y < window.size.height; ++y) {
     blend_rows(&halfway[down.first[y] * out_length], out_length, &down.weights[y * down.taps], down.taps, sums.data());
     round_row(sums.data(), out_length, out + y * out_width * 3);
   }

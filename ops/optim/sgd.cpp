@@ -9,16 +9,16 @@ namespace {
 const Op kAccumulate{"accumulate"};
 const Op kVeto{"veto"};
 const Op kGradientNorm{"gradient_norm"};
+const Op kClipGradients{"clip_gradients"};
 const Op kSgd{"sgd"};
 
-// Declares the gradients, and returns their rows.
+}  // namespace
+
 Index flat_gradients(NodeBuilder& node, const Tensor& gradients) {
   node.input("gradients", gradients, DType::f32, {kAny});
   node.require(gradients[0] % kFlatRow == 0, "a flat buffer of whole rows");
   return gradients[0] / kFlatRow;
 }
-
-}  // namespace
 
 Tensor accumulate(const Scope& scope, const Tensor& sum, const Tensor& gradients, const Tensor& first, float scale) {
   NodeBuilder node(scope, kAccumulate);
@@ -50,6 +50,17 @@ Tensor gradient_norm(const Scope& scope, const Tensor& gradients) {
     b.launch(Binder::items(1), RootOfSum{b.data(squares), kFlatRow, b.guard(), b.data(norm)});
   });
   return norm;
+}
+
+Tensor clip_gradients(const Scope& scope, const Tensor& gradients, const Tensor& norm, float limit) {
+  NodeBuilder node(scope, kClipGradients);
+  const Index rows = flat_gradients(node, gradients);
+  node.input("norm", norm, DType::f32, {1});
+  node.on_bind([=](Binder& b) {
+    b.launch(Binder::items(rows, kFlatRow),
+             ClipGradients{kFlatRow, limit, b.guard().record, b.data(norm), b.data(gradients)});
+  });
+  return node.update(gradients);
 }
 
 Tensor sgd(const Scope& scope, const Tensor& weights, const Tensor& velocity, const Tensor& gradients,

@@ -68,6 +68,23 @@ struct RootOfSum {
 };
 CAIRN_CUDA_KERNEL(RootOfSum);
 
+struct ClipGradients {
+  Index row_size;
+  float limit;
+  const FaultRecord* fault;
+  const float* norm;
+  float* gradients;
+
+  template <int W>
+  CAIRN_SHARED void operator()(Index row, Packs<W> packs) const {
+    if (fault->raised != 0 || *norm <= limit) return;
+    const float scale = limit / *norm;
+    float* values = gradients + row * row_size;
+    for (const Index c : packs) packs.store(values + c, packs.load(values + c) * scale);
+  }
+};
+CAIRN_CUDA_KERNEL(ClipGradients);
+
 struct Sgd {
   Index row_size;
   Index decayed_rows;

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
-#include "ops/optim/sgd.h"
+#include "ops/optim/adamw.h"
 #include "tools/train/memory.h"
 
 namespace cairn {
@@ -20,8 +21,18 @@ Tensor flat_buffer(Graph& graph, const ParameterLayout& layout, const char* name
 double learning_rate(const SolverOptions& solver, int iteration) {
   const int done = iteration - 1;
   const double warmth = done < *solver.warmup ? std::lerp(0.001, 1.0, 1.0 * done / *solver.warmup) : 1;
+  if (solver.schedule == Schedule::cosine) {
+    return *solver.lr * warmth * (1 + std::cos(std::numbers::pi * done / *solver.iterations)) / 2;
+  }
   const auto decays = std::ranges::count_if(*solver.decay_at, [&](int at) { return at <= done; });
   return *solver.lr * warmth / std::pow(10, decays);
+}
+
+std::vector<float> update_rates(const SolverOptions& solver, int iteration) {
+  const double lr = learning_rate(solver, iteration);
+  if (solver.optimizer == Optimizer::sgd) return {static_cast<float>(lr)};
+  const auto rates = adamw_rates(lr, solver.momentum, solver.beta2, iteration);
+  return {rates.begin(), rates.end()};
 }
 
 const char* summed_gradients(int parts) { return parts > 1 ? TrainingMemory::kGradientSum : Weights::kGradientBuffer; }
@@ -38,16 +49,26 @@ SettleGraph::SettleGraph(const ParameterLayout& layout, int parts, int ranks) : 
 }
 
 UpdateGraph::UpdateGraph(const ParameterLayout& layout, const SolverOptions& solver, int parts, int ranks)
-    : rate(graph.input(DType::f32, {1})) {
+    : rate(graph.input(DType::f32, {std::ssize(update_rates(solver, 1))})) {
   graph.phase = Phase::update;
   const Scope scope(graph, "solver");
-  const Tensor gradients = flat_buffer(graph, layout, summed_gradients(parts));
+  Tensor gradients = flat_buffer(graph, layout, summed_gradients(parts));
   norm = gradient_norm(scope / "gradient_norm", gradients);
   graph.keep(norm);
-  sgd(scope / "sgd", flat_buffer(graph, layout, Weights::kBuffer),
-      flat_buffer(graph, layout, TrainingMemory::kMomentum), gradients, rate,
-      {static_cast<float>(solver.momentum), static_cast<float>(solver.weight_decay), layout.decayed_size(),
-       1 / static_cast<float>(ranks)});
+  if (solver.clip_norm) {
+    gradients = clip_gradients(scope / "clip", gradients, norm, static_cast<float>(*solver.clip_norm * ranks));
+  }
+  const Tensor weights = flat_buffer(graph, layout, Weights::kBuffer);
+  const Tensor momentum = flat_buffer(graph, layout, TrainingMemory::kMomentum);
+  const auto decay = static_cast<float>(*solver.weight_decay);
+  const float scale = 1 / static_cast<float>(ranks);
+  if (solver.optimizer == Optimizer::adamw) {
+    adamw(scope / "adamw", weights, momentum, flat_buffer(graph, layout, TrainingMemory::kSecondMoment), gradients,
+          rate, {solver.momentum, solver.beta2, decay, layout.decayed_size(), scale});
+  } else {
+    sgd(scope / "sgd", weights, momentum, gradients, rate,
+        {static_cast<float>(solver.momentum), decay, layout.decayed_size(), scale});
+  }
 }
 
 std::vector<Bucket> plan_buckets(const Graph& step, const ParameterLayout& layout) {

@@ -9,6 +9,8 @@ namespace cairn {
 
 // At an iteration that counts from 1.
 double learning_rate(const SolverOptions& solver, int iteration);
+// What UpdateGraph::rate holds then.
+std::vector<float> update_rates(const SolverOptions& solver, int iteration);
 
 // Runs after each part. It adds the part's gradients to the others', and lets a fault stop the other ranks too.
 // With one part on one rank it has no nodes.
@@ -25,7 +27,7 @@ struct UpdateGraph {
 
   Graph graph;
   Tensor rate;
-  Tensor norm;  // of that sum
+  Tensor norm;  // of that sum, before clipping
 };
 
 // The name in the store of what is summed over the ranks.

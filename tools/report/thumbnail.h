@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "engine/file.h"
+
+namespace cairn {
+
+// An image as a data: URL of a JPEG, shrunk if a side is longer than `most`.
+std::string thumbnail_url(const fs::path& path, int most);
+
+}  // namespace cairn
