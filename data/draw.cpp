@@ -4,13 +4,15 @@
 #include <opencv2/imgproc.hpp>
 
 #include "data/colour.h"
+#include "data/densepose.h"
 #include "data/image.h"
 #include "engine/portable.h"
 
 namespace cairn {
 namespace {
 
-constexpr int kLeastPictureSide = 480;  // the longer one
+constexpr int kLeastPictureSide = 480;        // the longer one
+constexpr double kLeastKeypointScore = 0.01;  // a flat heatmap gives 0.0003
 constexpr int kLabelFont = cv::FONT_HERSHEY_SIMPLEX;
 
 // Steps of the golden ratio keep the hues of any number of classes apart.
@@ -47,6 +49,45 @@ class Picture {
     std::vector<std::vector<cv::Point>> contours;
     cv::findContours(inside, contours, cv::RETR_LIST, cv::CHAIN_APPROX_SIMPLE, box.tl());
     cv::polylines(pixels_, contours, true, cv::Scalar::all(255), scaled(1), cv::LINE_AA);
+  }
+
+  // A hue for each part, with a chequer of its u and v.
+  void draw_iuv(const Image& iuv, const Rect& box) {
+    const cv::Rect area = to_pixels(box);
+    if (area.empty()) return;
+    cv::Mat_<cv::Vec3b> shown;
+    cv::resize(cv::Mat(iuv.size.height, iuv.size.width, CV_8UC3, iuv.pixels.get()), shown, area.size(), 0, 0,
+               cv::INTER_NEAREST);
+    cv::Mat_<cv::Vec3b> below = pixels_(area);
+    for (int y = 0; y < area.height; ++y) {
+      for (int x = 0; x < area.width; ++x) {
+        const auto [part, u, v] = shown(y, x).val;
+        if (part == 0) continue;
+        const cv::Scalar colour = class_colour(part) * ((u / 64 + v / 64) % 2 == 0 ? 0.8 : 0.45);
+        below(y, x) = cv::Vec3d(below(y, x)) * 0.2 + cv::Vec3d(colour.val);
+      }
+    }
+  }
+
+  // Leaves out the keypoints that the model is unsure of.
+  void draw_skeleton(std::span<const Keypoint> keypoints, const Skeleton& skeleton) {
+    const auto is_shown = [&](std::size_t k) {
+      return k < keypoints.size() && keypoints[k].score >= kLeastKeypointScore;
+    };
+    const auto place = [&](std::size_t k) {
+      return cv::Point(cvFloor((keypoints[k].x + 0.5) * zoom_), cvFloor((keypoints[k].y + 0.5) * zoom_));
+    };
+    int limb = 0;
+    for (const auto& [from, to] : skeleton.limbs.value_or(Skeleton::Pairs())) {
+      const cv::Scalar colour = class_colour(++limb);
+      if (!is_shown(skeleton.find(from)) || !is_shown(skeleton.find(to))) continue;
+      cv::line(pixels_, place(skeleton.find(from)), place(skeleton.find(to)), colour, scaled(2), cv::LINE_AA);
+    }
+    for (std::size_t k = 0; k < keypoints.size(); ++k) {
+      if (!is_shown(k)) continue;
+      cv::circle(pixels_, place(k), scaled(4), cv::Scalar::all(16), cv::FILLED, cv::LINE_AA);
+      cv::circle(pixels_, place(k), scaled(2), cv::Scalar::all(255), cv::FILLED, cv::LINE_AA);
+    }
   }
 
   void draw_box(const Rect& box, const cv::Scalar& colour) {
@@ -88,24 +129,38 @@ class Picture {
   cv::Mat pixels_;
 };
 
-}  // namespace
-
-void draw_detections(const fs::path& image, std::span<const Detection> detections, std::span<const std::string> classes,
-                     const fs::path& out) {
-  Picture picture(read_image(image, ChannelOrder::bgr));
+template <class Caption>
+void draw_all(const Image& image, std::span<const Detection> detections, const Caption& caption, const fs::path& out,
+              const Skeleton& skeleton = {}) {
+  Picture picture(image);
   // The surest come last, and labels after all else, so that they lie on top.
   std::vector<const Detection*> order;
   for (const Detection& detection : detections) order.push_back(&detection);
   std::ranges::stable_sort(order, {}, &Detection::score);
   for (const Detection* one : order) {
     if (one->mask) picture.draw_mask(*one->mask, class_colour(one->label));
+    if (!one->iuv.empty()) picture.draw_iuv(decode_iuv(one->iuv, one->box), one->box);
   }
+  for (const Detection* one : order) picture.draw_skeleton(one->keypoints, skeleton);
   for (const Detection* one : order) picture.draw_box(one->box, class_colour(one->label));
-  for (const Detection* one : order) {
-    picture.draw_label(one->box, fmt::format("{} {:.0f}%", classes[one->label], 100 * one->score),
-                       class_colour(one->label));
-  }
+  for (const Detection* one : order) picture.draw_label(one->box, caption(*one), class_colour(one->label));
   picture.save(out);
+}
+
+}  // namespace
+
+void draw_detections(const fs::path& image, std::span<const Detection> detections, std::span<const std::string> classes,
+                     const fs::path& out, const Skeleton& skeleton) {
+  const auto caption = [&](const Detection& one) {
+    return fmt::format("{} {:.0f}%", classes[one.label], 100 * one.score);
+  };
+  draw_all(read_image(image, ChannelOrder::bgr), detections, caption, out, skeleton);
+}
+
+void draw_truth(const Image& image, std::span<const Detection> objects, std::span<const std::string> classes,
+                const fs::path& out) {
+  const auto caption = [&](const Detection& one) { return classes[one.label]; };
+  draw_all(image, objects, caption, out);
 }
 
 }  // namespace cairn

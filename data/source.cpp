@@ -29,6 +29,10 @@ void Errors::add(std::string message) {
   if (++count_ <= kErrorsShown) first_.push_back(std::move(message));
 }
 
+void Errors::note(std::string message) {
+  if (notes_.size() < kErrorsShown) notes_.push_back(std::move(message));
+}
+
 void Errors::attempt(const std::function<void()>& action) {
   try {
     action();
@@ -52,12 +56,12 @@ void Errors::attempt_each(std::size_t count, const std::function<void(std::size_
   }
 }
 
-void Errors::throw_if_any() const {
+void Errors::throw_if_any(std::string_view heading) const {
   if (count_ == 0) return;
-  if (count_ == 1) throw InputError(first_.front());
-  std::string message = fmt::format("the data has {} errors:", count_);
-  for (const std::string& line : first_) message += "\n  " + line;
+  std::string message = count_ == 1 ? "" : fmt::format("{} {} errors:", heading, count_);
+  for (const std::string& line : first_) message += (count_ == 1 ? "" : "\n  ") + line;
   if (count_ > first_.size()) message += fmt::format("\n  and {} more", count_ - first_.size());
+  for (const std::string& line : notes_) message += "\n" + line;
   throw InputError(message);
 }
 

@@ -15,6 +15,8 @@ namespace cairn {
 class Errors {
  public:
   void add(std::string message);
+  // Something that is no error, but is listed after any.
+  void note(std::string message);
 
   // Keeps the message of an InputError that `action` throws.
   void attempt(const std::function<void()>& action);
@@ -22,10 +24,11 @@ class Errors {
   // The same for action(0) to action(count - 1), on threads. Messages are kept in order.
   void attempt_each(std::size_t count, const std::function<void(std::size_t)>& action);
 
-  void throw_if_any() const;
+  void throw_if_any(std::string_view heading = "the data has") const;
 
  private:
   std::vector<std::string> first_;
+  std::vector<std::string> notes_;
   std::size_t count_ = 0;
 };
 

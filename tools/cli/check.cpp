@@ -1,0 +1,171 @@
+#include <limits>
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include "data/draw.h"
+#include "data/source.h"
+#include "data/survey.h"
+#include "engine/cuda/diagnosis.h"
+#include "tools/cli/commands.h"
+#include "tools/model/first_weights.h"
+#include "tools/train/console.h"
+#include "tools/train/memory.h"
+#include "tools/train/review.h"
+
+namespace cairn {
+namespace {
+
+using nlohmann::ordered_json;
+
+ordered_json summarise_split(const Dataset& dataset, bool masks, const std::vector<Problem>& more_problems = {}) {
+  std::map<std::string, int> per_class = dataset.other_classes;
+  int dropped = 0;
+  for (const auto& [name, count] : per_class) dropped += count;
+  int objects = dropped;
+  const std::vector<int> counts = count_by_class(dataset);
+  for (std::size_t label = 0; label < counts.size(); ++label)
+    objects += per_class[dataset.classes[label]] = counts[label];
+  for (const ImageRecord& record : dataset.images) {
+    for (const Object& object : record.objects) {
+      dropped += object.dropped || (masks && object.trainable() && !object.has_mask());
+    }
+  }
+  ordered_json problems = ordered_json::array();
+  for (const auto* list : {&dataset.problems, &more_problems}) {
+    for (const auto& [file, object, cause] : *list) {
+      problems.push_back({{"file", file.string()}, {"object", object}, {"cause", cause}});
+    }
+  }
+  return {{"images", dataset.images.size()},
+          {"objects", objects},
+          {"per_class", per_class},
+          {"dropped", dropped},
+          {"problems", std::move(problems)}};
+}
+
+ordered_json summarise_job(const Job& job, const Review& found) {
+  const bool masks = job.config.model.mask.has_value();
+  const AnchorFit& fit = found.anchors;
+  return {
+      {"train", summarise_split(job.train, masks)},
+      {"val", job.val ? summarise_split(*job.val, masks && job.val->has_masks, found.shared_images) : ordered_json()},
+      {"memory_bytes", needed_bytes(job)},
+      {"anchors",
+       {{"sizes", job.config.model.rpn.anchor_sizes},
+        {"nearest", fit.nearest},
+        {"too_small", fit.too_small},
+        {"too_large", fit.too_large},
+        {"too_thin", fit.too_thin}}},
+      {"warnings", found.warnings}};
+}
+
+void print_counts(const ordered_json& summary) {
+  std::map<std::string, std::array<int, 2>> classes;
+  std::map<std::string, std::array<int, 2>> totals;
+  const std::size_t splits = summary["val"].is_null() ? 1 : 2;
+  for (std::size_t column = 0; column < splits; ++column) {
+    const ordered_json& split = summary[column == 0 ? "train" : "val"];
+    for (const char* key : {"images", "objects", "dropped"}) totals[key][column] = split[key];
+    for (const auto& [name, count] : split["per_class"].items()) classes[name][column] = count;
+  }
+  const auto row = [&](const auto& cells, std::string_view name) {
+    fmt::print("{:>8}  {}\n", fmt::join(cells.begin(), cells.begin() + splits, ""), name);
+  };
+  row(std::array{"train", "val"}, "");
+  for (const char* key : {"images", "objects", "dropped"}) row(totals[key], key);
+  fmt::print("\n");
+  for (const auto& [name, counts] : classes) row(counts, name);
+}
+
+void print_anchor_fit(const AnchorFit& fit, const Config& config) {
+  fmt::print("\nTraining objects by the anchor that fits them, with images {} pixels on their shorter side:\n",
+             config.input.test_short_side);
+  fmt::print("{:>10}{:>8}{:>11}{:>10}\n", "too small", fmt::join(config.model.rpn.anchor_sizes, ""), "too large",
+             "too thin");
+  fmt::print("{:>10}{:>8}{:>11}{:>10}\n\n", fit.too_small, fmt::join(fit.nearest, ""), fit.too_large, fit.too_thin);
+}
+
+// The objects of the batch's image `index`, from the very arrays that a step reads.
+std::vector<Detection> objects_in(const Batch& batch, std::size_t index) {
+  std::vector<Detection> objects;
+  const std::size_t first = index * (batch.labels.size() / batch.counts.size());
+  for (std::size_t row = first; row < first + batch.counts[index]; ++row) {
+    const float* box = &batch.boxes[4 * row];
+    objects.push_back({.label = batch.labels[row], .box = {box[0], box[1], box[2], box[3]}});
+    if (batch.object_starts.empty()) continue;
+    std::vector<Polygon> polygons;
+    for (int polygon = batch.object_starts[row]; polygon < batch.object_starts[row + 1]; ++polygon) {
+      polygons.emplace_back();
+      for (int point = batch.polygon_starts[polygon]; point < batch.polygon_starts[polygon + 1]; ++point) {
+        polygons.back().push_back({batch.points[2 * point], batch.points[2 * point + 1]});
+      }
+    }
+    objects.back().mask = rasterise(polygons, {batch.width, batch.height});
+  }
+  return objects;
+}
+
+// The first images that training will see.
+void draw_samples(const Job& job, const fs::path& folder) {
+  constexpr int kSamples = 16;
+  for (int drawn = 0, part = 0; drawn < kSamples; ++part) {
+    Batch batch = job.loader->load(part / job.loader->parts(), part % job.loader->parts());
+    if (job.config.input.order == ChannelOrder::rgb) {
+      for (std::size_t at = 0; at < batch.pixels.size(); at += 3) std::swap(batch.pixels[at], batch.pixels[at + 2]);
+    }
+    for (std::size_t index = 0; index < batch.images.size() && drawn < kSamples; ++index) {
+      std::uint8_t* pixels = &batch.pixels[index * 3 * batch.width * batch.height];
+      const std::string stem = image_stem(job.train.images[batch.images[index]].path);
+      draw_truth({{batch.width, batch.height}, {pixels, [](const std::uint8_t*) {}}}, objects_in(batch, index),
+                 job.train.classes, folder / fmt::format("sample-{:02}-{:.200}.jpg", ++drawn, stem));
+    }
+  }
+  say(fmt::format("{} augmented samples are in {}", kSamples, folder.string()));
+}
+
+// Nothing is downloaded for a check.
+void check_first_weights(const Job& job) {
+  const Config& config = job.config;
+  if (config.weights.empty() && (config.backbone_weights.empty() || config.backbone_weights.starts_with("hf://")))
+    return;
+  Store store(*job.device, 0);
+  Weights weights(store, ParameterLayout(job.step.parameters));
+  set_first_weights(weights, config);
+}
+
+void check_job(const Config& config, const CheckOptions& options, const CommonOptions& common, Errors& errors) {
+  const int cards = config.device == DeviceChoice::cpu ? 0 : count_cards();
+  const int ranks = options.ranks != 0 ? options.ranks : std::max(cards, 1);
+  const Job job(config, {.ranks = ranks, .first_ranks = ranks, .ranks_on_host = ranks, .threads = common.threads});
+  const Review found = review(job);
+  const ordered_json summary = summarise_job(job, found);
+  const std::size_t free = job.device->free_bytes() / (job.device->target() == Target::cuda ? 1 : ranks);
+  if (common.json) {
+    fmt::print("{}", json_line(summary));
+  } else {
+    print_counts(summary);
+    print_anchor_fit(found.anchors, job.config);
+    for (const std::string& line : review_lines(job, found, std::numeric_limits<std::size_t>::max())) {
+      fmt::print("{}\n", line);
+    }
+    fmt::print("{} iterations of {} images need {} MiB on {}, and {} MiB are free\n", *job.config.solver.iterations,
+               job.config.solver.batch, needed_bytes(job) >> 20, job.device->name(), free >> 20);
+  }
+  std::fflush(stdout);
+  errors.attempt([&] { require_memory(job, free); });
+  errors.attempt([&] { check_first_weights(job); });
+  if (!options.draw.empty()) draw_samples(job, options.draw);
+}
+
+}  // namespace
+
+void check_command(const CheckOptions& options, const CommonOptions& common) {
+  const Config config = load_config(options.config, common.settings);
+  Errors errors;
+  errors.attempt([&] { check_trainable(config); });
+  if (!config.data.train.empty()) errors.attempt([&] { check_job(config, options, common, errors); });
+  errors.throw_if_any("the check found");
+}
+
+}  // namespace cairn

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "tools/config/config.h"
+
+namespace cairn {
+
+// What a first config is fitted to.
+struct Situation {
+  DataOptions data;  // with paths as they are to be written
+  const Dataset& train;
+  int images = 0;  // that are trained on
+  int cards = 0;
+  fs::path weights;               // a detector to start from,
+  std::optional<Config> trained;  // and its settings
+};
+
+// A commented fine-tuning config: a small model and a short schedule for a CPU, and larger ones for GPUs.
+std::string starter_yaml(const Situation& situation);
+
+}  // namespace cairn
