@@ -1,6 +1,9 @@
 #include "tools/model/first_weights.h"
 
 #include <cstdio>
+#include <map>
+
+#include <fmt/format.h>
 
 #include "engine/error.h"
 #include "tools/model/hub.h"
@@ -52,25 +55,74 @@ void require_same_meaning(const Config& trained, const Config& config) {
   }
 }
 
+constexpr std::string_view kMaskHeadPrefix = "roi_heads.mask_head.";
+
+// How a parameter's first axis holds the classes.
+struct ClassRows {
+  int each = 0;             // rows of one class; 0 where it holds none
+  bool background = false;  // comes last
+};
+
+ClassRows class_rows(const std::string& name, const ModelOptions& model) {
+  if (name.find(".cls_score.") != std::string::npos) return {1, true};
+  if (name.find(".bbox_pred.") != std::string::npos && model.box.stage_ious.size() == 1) return {4};
+  return {name.starts_with(std::string(kMaskHeadPrefix) + "predictor.") ? 1 : 0};
+}
+
+// For each of `classes`, its label among `known`, or -1.
+std::vector<int> match_classes(const std::vector<std::string>& classes, const std::vector<std::string>& known) {
+  std::map<std::string_view, int> labels;
+  for (int label = 0; label < std::ssize(known); ++label) labels.emplace(known[label], label);
+  std::vector<int> matches(classes.size());
+  std::ranges::transform(classes, matches.begin(),
+                         [&](const std::string& name) { return labels.contains(name) ? labels.at(name) : -1; });
+  return matches;
+}
+
+Assignment assign_by_class(const Parameter& parameter, ClassRows rows, const std::vector<int>& matches, int known) {
+  Assignment assignment{&parameter, parameter.name};
+  if (rows.each == 0) return assignment;
+  assignment.tensor_rows = known * rows.each + rows.background;
+  for (const int match : matches) {
+    for (int row = 0; row < rows.each; ++row) assignment.rows.push_back(match < 0 ? -1 : match * rows.each + row);
+  }
+  if (rows.background) assignment.rows.push_back(known);
+  return assignment;
+}
+
+void report_classes(const Config& config, const std::vector<int>& matches, std::size_t known) {
+  std::vector<std::string_view> kept = {"the background"};
+  std::vector<std::string_view> fresh;
+  for (std::size_t label = 0; label < matches.size(); ++label) {
+    (matches[label] < 0 ? fresh : kept).push_back(config.data.classes[label]);
+  }
+  fmt::print(stderr, "{} has other classes, {} in all\n  kept: {}\n", config.weights.string(), known,
+             fmt::join(kept, ", "));
+  if (!fresh.empty()) fmt::print(stderr, "  starting fresh: {}\n", fmt::join(fresh, ", "));
+}
+
 void load_detector(Weights& weights, const Config& config) {
   const TensorFile file(config.weights);
-  bool new_classes = false;
-  if (describes_itself(file)) {
-    const Config trained = read_model_config(file);
-    require_same_meaning(trained, config);
-    new_classes = trained.data.classes != config.data.classes;
-  }
-  const auto starts_afresh = [&](const std::string& name) {
-    return new_classes &&
-           (name.starts_with("roi_heads.box_predictor.") || name.starts_with("roi_heads.mask_head.predictor."));
+  if (!describes_itself(file)) return load_weights(weights, file);
+  const Config trained = read_model_config(file);
+  require_same_meaning(trained, config);
+
+  const bool other_head = trained.model.mask.has_value() != config.model.mask.has_value();
+  const auto is_skipped = [&](const std::string& name) {
+    return name.starts_with(kOptimizerPrefix) || (other_head && name.starts_with(kMaskHeadPrefix));
   };
+  const std::vector<int> matches = match_classes(config.data.classes, trained.data.classes);
   std::vector<Assignment> assignments;
   for (const Parameter& parameter : weights.layout().entries()) {
-    if (!starts_afresh(parameter.name)) assignments.push_back({&parameter, parameter.name});
+    if (is_skipped(parameter.name)) continue;
+    assignments.push_back(
+        assign_by_class(parameter, class_rows(parameter.name, config.model), matches, trained.model.classes));
   }
-  load_tensors(weights, file, assignments, starts_afresh);
-  if (new_classes) {
-    fmt::print(stderr, "{} knows other classes, so the box and mask predictors start afresh\n", file.path().string());
+  load_tensors(weights, file, assignments, is_skipped);
+  if (trained.data.classes != config.data.classes) report_classes(config, matches, trained.data.classes.size());
+  if (other_head) {
+    fmt::print(stderr, "{}: {}\n", config.weights.string(),
+               config.model.mask ? "it has no mask head, so that starts fresh" : "its mask head is not used");
   }
 }
 

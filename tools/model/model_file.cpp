@@ -26,12 +26,24 @@ bool all_finite(const std::vector<float>& values) {
 std::string misfit(const TensorFile& file, const Assignment& assignment) {
   const auto found = file.entries().find(assignment.tensor);
   if (found == file.entries().end()) return "is missing";
-  const Shape& needed = shape_in_files(*assignment.parameter);
+  Shape needed = shape_in_files(*assignment.parameter);
+  if (!assignment.rows.empty()) needed[0] = assignment.tensor_rows;
   if (found->second.shape != needed) {
     return fmt::format("is [{}], and the model needs [{}]", fmt::join(found->second.shape, ", "),
                        fmt::join(needed, ", "));
   }
   return all_finite(file.floats(assignment.tensor)) ? "" : "holds a value that is not finite";
+}
+
+std::vector<float> values_for(const Weights& weights, const TensorFile& file, const Assignment& assignment) {
+  std::vector<float> given = file.floats(assignment.tensor);
+  if (assignment.rows.empty()) return given;
+  std::vector<float> values = weights.get(*assignment.parameter);
+  const std::size_t width = values.size() / assignment.rows.size();
+  for (std::size_t row = 0; row < assignment.rows.size(); ++row) {
+    if (assignment.rows[row] >= 0) std::copy_n(&given[assignment.rows[row] * width], width, &values[row * width]);
+  }
+  return values;
 }
 
 }  // namespace
@@ -56,6 +68,9 @@ Config read_model_config(const TensorFile& file, const Settings& settings) {
   Config config = parse_config(describes_itself(file) ? file.metadata().at(kConfigKey) : "", file.path(), settings);
   if (config.data.classes.empty()) {
     reject("{}: it holds bare tensors: describe their model with --set, data.classes included", file.path().string());
+  }
+  if (config.model.keypoints && config.model.keypoints->skeleton.names.empty()) {
+    reject("{}: name its keypoints with --set model.keypoints.names", file.path().string());
   }
   config.model.classes = static_cast<int>(config.data.classes.size());
   return config;
@@ -83,7 +98,8 @@ void load_tensors(Weights& weights, const TensorFile& file, const std::vector<As
     reject("{}: the weights do not fit the model, so none were loaded:\n  {}", file.path().string(),
            fmt::join(problems, "\n  "));
   }
-  for (const auto& [parameter, tensor] : assignments) weights.set(*parameter, file.floats(tensor));
+  for (const Assignment& assignment : assignments)
+    weights.set(*assignment.parameter, values_for(weights, file, assignment));
 }
 
 void load_weights(Weights& weights, const TensorFile& file) {
