@@ -26,6 +26,7 @@ include(Parts)
 foreach(part engine ops models data tools)
   add_subdirectory(${part})
 endforeach()
+include(Install)
 
 if(CAIRN_TESTS)
   enable_testing()

@@ -1,0 +1,42 @@
+# What `cmake --install` and `cpack` deliver: the program, its recipes and docs, and the library with its CMake package.
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+# tools/config/recipes.cpp looks for the recipes in these two places, from the program's own folder.
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/configs ${PROJECT_BINARY_DIR}/recipes SYMBOLIC)
+install(DIRECTORY configs/ DESTINATION share/cairn/recipes)
+
+set_target_properties(cairn PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)  # cuDNN may be in a Python wheel
+install(TARGETS cairn DESTINATION bin)
+install(PROGRAMS tools/convert_detectron2.py DESTINATION share/cairn)
+install(DIRECTORY docs examples DESTINATION share/doc/cairn)
+
+set_target_properties(cairn_tools PROPERTIES EXPORT_NAME cairn)
+target_compile_features(cairn_tools INTERFACE cxx_std_17)
+set(libraries cairn_engine cairn_ops cairn_models cairn_data cairn_tools)
+set(package ${CMAKE_INSTALL_LIBDIR}/cmake/Cairn)
+if(CAIRN_HAS_CUDA)
+  list(APPEND libraries cairn_cuda)
+  install(FILES cmake/FindCUDNN.cmake cmake/FindNCCL.cmake cmake/NvidiaLibrary.cmake DESTINATION ${package})
+endif()
+install(TARGETS ${libraries} EXPORT CairnTargets INCLUDES DESTINATION include)
+install(FILES tools/library/cairn.h DESTINATION include/cairn)
+install(EXPORT CairnTargets NAMESPACE Cairn:: DESTINATION ${package})
+configure_file(cmake/InstallConfig.cmake.in CairnConfig.cmake @ONLY)
+write_basic_package_version_file(CairnConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/CairnConfig.cmake ${PROJECT_BINARY_DIR}/CairnConfigVersion.cmake
+        DESTINATION ${package})
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Trains Faster, Mask and Cascade R-CNN")
+set(CPACK_PACKAGE_DESCRIPTION "The program, its recipes, and a C++ library that runs trained models.")
+set(CPACK_PACKAGE_CONTACT Cairn)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION science)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS ca-certificates)
+# Only programs that link the library need these.
+set(development libcurl4-openssl-dev libdnnl-dev libfmt-dev libgloo-dev libopencv-imgcodecs-dev libopencv-imgproc-dev
+                libpugixml-dev libsimdjson-dev libxxhash-dev libyaml-cpp-dev nlohmann-json3-dev)
+list(JOIN development ", " CPACK_DEBIAN_PACKAGE_SUGGESTS)
+include(CPack)

@@ -1,0 +1,10 @@
+#include <iostream>
+
+#include <cairn/cairn.h>
+#include <opencv2/imgcodecs.hpp>
+
+int main(int argc, char** argv) {
+  if (argc != 3) return std::cerr << "usage: detect MODEL IMAGE\n", 2;
+  cairn::Model model(argv[1]);
+  for (const auto& one : model.detect(cv::imread(argv[2]))) std::cout << one.category << ' ' << one.box << '\n';
+}

@@ -1,0 +1,54 @@
+#include "tools/library/cairn.h"
+
+#include "data/limits.h"
+#include "tools/cli/saved_model.h"
+#include "tools/model/model_file.h"
+
+namespace cairn {
+namespace {
+
+cv::Mat to_mat(const Rle& mask) {
+  cv::Mat pixels = cv::Mat::zeros(mask.size.height, mask.size.width, CV_8U);
+  for_each_stretch(mask, [&](int x, int y0, int y1) { pixels(cv::Rect(x, y0, 1, y1 - y0)) = 255; });
+  return pixels;
+}
+
+}  // namespace
+
+struct Model::State {
+  State(const TensorFile& file, const Settings& settings)
+      : config(read_model_config(file, settings)), model(file, config, 0) {}
+
+  Config config;
+  SavedModel model;
+};
+
+Model::Model(const fs::path& path, const Settings& settings)
+    : state_(std::make_unique<State>(TensorFile(model_path(path)), settings)) {}
+Model::Model(Model&& other) noexcept = default;
+Model& Model::operator=(Model&& other) noexcept = default;
+Model::~Model() = default;
+
+std::vector<Instance> Model::detect(const cv::Mat& image, float min_score) {
+  if (image.empty()) reject("the image is empty");
+  if (image.dims != 2 || image.type() != CV_8UC3) {
+    reject("the image must be CV_8UC3, in BGR order, not {}", cv::typeToString(image.type()));
+  }
+  const Size size = checked_size(image.cols, image.rows);
+  // The copy also packs the rows of a view into a larger image.
+  cv::Mat pixels(image.size(), CV_8UC3);
+  const int first = state_->config.input.order == ChannelOrder::rgb ? 2 : 0;
+  cv::mixChannels(image, pixels, {0, first, 1, 1, 2, 2 - first});
+
+  std::vector<Instance> instances;
+  for (const Detection& found :
+       state_->model.detector().detect(Image{size, {pixels.data, [](const std::uint8_t*) {}}})) {
+    if (found.score < min_score) continue;
+    instances.push_back({state_->config.data.classes[found.label], static_cast<float>(found.score),
+                         cv::Rect2d(found.box.x0, found.box.y0, found.box.width(), found.box.height()),
+                         found.mask ? to_mat(*found.mask) : cv::Mat()});
+  }
+  return instances;
+}
+
+}  // namespace cairn

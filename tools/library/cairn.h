@@ -1,0 +1,38 @@
+#pragma once
+
+// Cairn in a program of your own. It is installed as <cairn/cairn.h>: find_package(Cairn), then link Cairn::cairn.
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include <opencv2/core.hpp>
+
+namespace cairn {
+
+struct Instance {
+  std::string category;
+  float score = 0;
+  cv::Rect2f box;
+  cv::Mat mask;  // as large as the image, and 255 on the object; empty unless the model has a mask head
+};
+
+// A trained model on a device of its own. One thread at a time may use it. Failures are std::runtime_errors.
+class Model {
+ public:
+  // A model file or a run. Each setting is KEY=VALUE, as in "device=cpu" or "model.detections.limit=300".
+  explicit Model(const std::filesystem::path& path, const std::vector<std::string>& settings = {});
+  Model(Model&& other) noexcept;
+  Model& operator=(Model&& other) noexcept;
+  ~Model();
+
+  // Takes 8-bit BGR, as cv::imread gives. The surest come first; model.detections.min_score bounds `min_score` below.
+  std::vector<Instance> detect(const cv::Mat& image, float min_score = 0.5F);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace cairn
