@@ -69,11 +69,12 @@ set(CMAKE_CUDA_STANDARD 20)
 set(CMAKE_CUDA_EXTENSIONS OFF)
 # Box arithmetic must not be fused. Under CAIRN_WERROR a spill or a double fails the build.
 add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;--expt-relaxed-constexpr>"
-                    "$<$<COMPILE_LANGUAGE:CUDA>:-Xptxas=--warn-on-spills,--warn-on-double-precision-use>")
+                    "$<$<COMPILE_LANGUAGE:CUDA>:-Xptxas=--warn-on-spills,--warn-on-double-precision-use>"
+                    "$<$<COMPILE_LANGUAGE:CUDA>:--no-compress>")  # so that a test can read the PTX
 
 # None of these needs the driver until it is called, so the program starts without one.
 add_library(cairn_cuda INTERFACE)
-target_link_libraries(cairn_cuda INTERFACE CUDA::cudart_static CUDA::cublasLt CUDNN::cudnn)
+target_link_libraries(cairn_cuda INTERFACE CUDA::cudart_static CUDA::cublasLt CUDNN::cudnn ${CMAKE_DL_LIBS})
 if(NCCL_FOUND)
   target_link_libraries(cairn_cuda INTERFACE NCCL::nccl)
   target_compile_definitions(cairn_cuda INTERFACE CAIRN_HAS_NCCL)

@@ -15,10 +15,17 @@ function(cairn_kernel_sources result)
   set(${result} ${sources} PARENT_SCOPE)
 endfunction()
 
-# Makes the library cairn_<name> from every source below the current folder. Each *_kernels.h is also compiled by nvcc.
+# Makes the library cairn_<name> from every source below the current folder, except in folders with a CMakeLists.txt of
+# their own. Each *_kernels.h is also compiled by nvcc.
 function(cairn_part name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.cu)
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  file(GLOB inner_parts */CMakeLists.txt)
+  foreach(inner ${inner_parts})
+    cmake_path(GET inner PARENT_PATH folder)
+    file(GLOB_RECURSE theirs ${folder}/*.cpp)
+    list(REMOVE_ITEM sources ${theirs})
+  endforeach()
   if(CAIRN_HAS_CUDA)
     cairn_kernel_sources(kernels)
     list(APPEND sources ${kernels})

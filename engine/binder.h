@@ -16,7 +16,9 @@ Task bind_kernel(const Device& device, const Work& work, const Kernel& kernel) {
 #ifdef CAIRN_HAS_CUDA
   if (device.target() == Target::cuda) return [=, stream = device.stream()] { launch_cuda(stream, work, kernel); };
 #endif
-  return [=, avx512 = device.target() == Target::avx512] { launch_cpu(avx512, work, kernel); };
+  return [=, queue = device.stream(), avx512 = device.target() == Target::avx512] {
+    launch_cpu(queue, avx512, work, kernel);
+  };
 }
 
 // What a node sees while it turns itself into tasks on fixed addresses.
@@ -32,7 +34,8 @@ class Binder {
   Reals reals(const Tensor& tensor) const { return {address(tensor.value), tensor.dtype == DType::bf16}; }
   std::int32_t* ints(const Tensor& tensor) const { return data<std::int32_t>(tensor); }
 
-  Target target() const { return device_.target(); }
+  // Whether work items should be many and small.
+  bool is_like_gpu() const { return device_.target() == Target::cuda || device_.target() == Target::strict; }
   Guard guard() const { return guard_; }
   Indices indices(const Tensor& tensor, Index limit) const { return {ints(tensor), limit, guard_}; }
   Count counts(const Tensor& tensor, Index capacity) const { return {ints(tensor), capacity, guard_}; }

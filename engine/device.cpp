@@ -6,8 +6,14 @@
 
 namespace cairn {
 
+Task in_order(std::vector<Task> tasks) {
+  return [tasks = std::move(tasks)] {
+    for (const Task& task : tasks) task();
+  };
+}
+
 std::unique_ptr<Device> open_device(const DeviceOptions& options) {
-  if (options.choice == DeviceChoice::cuda || (options.choice == DeviceChoice::automatic && cuda_card_present())) {
+  if (wants_cuda(options.choice)) {
     const CudaFacts facts = gather_cuda_facts(options.card);
     require_usable(facts);  // a build without CUDA never passes
 #ifdef CAIRN_HAS_CUDA

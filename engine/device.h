@@ -5,6 +5,7 @@
 #include <functional>
 #include <future>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,9 @@ namespace cairn {
 
 // Work bound to fixed addresses. Calling it runs the work on a CPU, and queues it on a GPU.
 using Task = std::function<void()>;
+
+// One task that calls these.
+Task in_order(std::vector<Task> tasks);
 
 // Device memory, aligned to kAlignment.
 using Buffer = std::unique_ptr<std::byte, std::function<void(std::byte*)>>;
@@ -62,8 +66,15 @@ struct KeySort {
   Index keep = 0;  // at most `length`
 };
 
-// Which compilation of a kernel a device runs.
-enum class Target { avx2, avx512, cuda };
+// All that one node of a graph does.
+struct NodeTasks {
+  std::string name;
+  std::vector<Task> tasks;
+  std::vector<std::span<std::byte>> fresh;  // memory whose life begins with the node
+};
+
+// Which compilation of a kernel a device runs. A strict CPU runs AVX2's, on the work items of a GPU.
+enum class Target { avx2, avx512, strict, cuda };
 
 // Everything that differs between a CPU and a GPU. All work goes to one queue, in order, and gives the same bits on
 // every run. Failed library calls throw DeviceError.
@@ -74,7 +85,7 @@ class Device {
   virtual Target target() const = 0;
   virtual std::string name() const = 0;
   virtual bool has_fast_bf16() const = 0;  // a CPU without it still runs bf16, by widening
-  virtual void* stream() const = 0;  // a cudaStream_t, or null on a CPU
+  virtual void* stream() const = 0;        // a cudaStream_t or a CpuQueue
 
   // Memory that can still be allocated, less the stated headroom for what the libraries and the driver take later.
   virtual std::size_t free_bytes() const = 0;
@@ -96,6 +107,7 @@ class Device {
   // Both use the device's own workspace, whose size is fixed when the device opens.
   virtual Task bind(const Convolution& convolution) = 0;
   virtual Task bind(const KeySort& sort) = 0;
+  virtual Task bind(NodeTasks node) { return in_order(std::move(node.tasks)); }
 
   // One task that replays them all: as a CUDA graph on a GPU.
   virtual Task record(std::vector<Task> tasks) = 0;

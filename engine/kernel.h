@@ -29,6 +29,11 @@ concept PackedKernel = !requires(const Kernel& kernel) {
   kernel(Index{});
 };
 
+template <class Kernel>
+constexpr bool kTakesWholeRows = requires {
+  requires Kernel::kWholeRows;
+};
+
 // Defined in engine/cuda/launch.h, and instantiated by CAIRN_CUDA_KERNEL.
 template <class Kernel>
 void launch_cuda(void* stream, const Work& work, const Kernel& kernel);

@@ -38,10 +38,22 @@ Program::Program(Graph graph, const Plan& plan, Store& store) : graph_(std::move
   }
 
   if (graph_.nodes.size() > Store::kMostNodes) throw std::logic_error("the graph has too many nodes");
-  for (int node = 0; node < std::ssize(graph_.nodes); ++node) tasks_.push_back(bind(node));
+  for (int node = 0; node < std::ssize(graph_.nodes); ++node) tasks_.push_back(bind(node, plan));
 }
 
-std::vector<Task> Program::bind(int node) const {
+std::vector<std::span<std::byte>> Program::fresh_memory(const Node& node, const Plan& plan) const {
+  std::vector<Tensor> made = node.outputs;
+  made.insert(made.end(), node.scratch.begin(), node.scratch.end());
+  std::vector<std::span<std::byte>> fresh;
+  for (const Tensor& tensor : made) {
+    std::byte* start = address(tensor.value);
+    const bool in_place = std::ranges::any_of(node.reads(), [&](ValueId read) { return address(read) == start; });
+    if (!in_place) fresh.emplace_back(start, plan.slots[tensor.value].bytes);
+  }
+  return fresh;
+}
+
+Task Program::bind(int node, const Plan& plan) const {
   std::vector<Task> tasks;
   Binder binder(*this, node, tasks);
   graph_.nodes[node].bind(binder);
@@ -53,7 +65,8 @@ std::vector<Task> Program::bind(int node) const {
     binder.launch(Binder::items(output[0], output.row_size()),
                   ClearDeadRows{binder.reals(output), binder.live_rows(output), chunk, output.row_size()});
   }
-  return tasks;
+  const Node& bound = graph_.nodes[node];
+  return store_.device().bind(NodeTasks{bound.name, std::move(tasks), fresh_memory(bound, plan)});
 }
 
 void Program::run(std::size_t first, std::size_t last) {
@@ -76,9 +89,7 @@ void Program::mark(std::size_t node) {
   bind_kernel(store_.device(), Binder::items(1), kernel)();
 }
 
-void Program::run_node(std::size_t node) {
-  for (const Task& task : tasks_.at(node)) task();
-}
+void Program::run_node(std::size_t node) { tasks_.at(node)(); }
 
 void Program::write_bytes(const Tensor& tensor, std::span<const std::byte> bytes) {
   if (bytes.size() > tensor.bytes()) throw std::logic_error("too many values for " + describe(tensor));

@@ -30,11 +30,14 @@ struct MarkNode {
   std::uint64_t* times;
 
   CAIRN_SHARED void operator()(Index) const {
-    for (int i = 0; i < 3; ++i) trail[i] = run[i];
-    trail[3] = node;
 #ifdef __CUDA_ARCH__
+    // One write crosses the bus, and has reached the host before the node can fault.
+    *reinterpret_cast<int4*>(trail) = {run[0], run[1], run[2], node};
+    __threadfence_system();
     asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(times[node]));
 #else
+    for (int i = 0; i < 3; ++i) trail[i] = run[i];
+    trail[3] = node;
     times[node] = std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
 #endif
   }

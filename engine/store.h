@@ -13,7 +13,7 @@
 namespace cairn {
 
 // Where a device is. Before each node it leaves this where a supervisor can read it, even after a crash.
-struct Position {
+struct alignas(16) Position {
   std::array<std::int32_t, 3> run{};  // whatever the host calls this run of a program
   std::int32_t node = -1;
 };

@@ -16,7 +16,12 @@ endfunction()
 
 cairn_tests(engine cairn_engine)
 cairn_tests(data cairn_data)
-cairn_tests(ops "$<LINK_LIBRARY:WHOLE_ARCHIVE,cairn_ops>")  # whole, so that every op registers
+cairn_tests(ops "$<LINK_LIBRARY:WHOLE_ARCHIVE,cairn_selftest>")  # whole, so that every case registers
+set_target_properties(ops_tests PROPERTIES LINK_LIBRARY_OVERRIDE_cairn_ops WHOLE_ARCHIVE)  # and every op
+if(CAIRN_HAS_CUDA)
+  set_source_files_properties(ops/compiled_kernels_test.cpp PROPERTIES
+                              COMPILE_DEFINITIONS CAIRN_PTXAS="${CUDAToolkit_BIN_DIR}/ptxas")
+endif()
 cairn_tests(tools cairn_tools)
 if(TARGET tools_tests)
   add_dependencies(tools_tests cairn)
@@ -30,7 +35,7 @@ target_compile_options(draw_mask_targets PRIVATE -O0)
 # For ThreadSanitizer: the tests of the code that starts threads, with only the sources that they need.
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
   set(sources tests/data/loader_test data/augment data/batch data/image data/image_header data/loader data/mask data/resize
-              data/sampler engine/file tests/tools/checkpoint_test tools/train/checkpoint engine/safetensors
+              data/pose_batch data/sampler engine/file tests/tools/checkpoint_test tools/train/checkpoint engine/safetensors
               engine/tensor engine/weights)
   list(TRANSFORM sources REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0.cpp")
   add_executable(threads_tests ${sources})
@@ -42,3 +47,8 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
   target_include_directories(threads_tests SYSTEM PRIVATE ${OPENCV_INCLUDE_DIR})
   gtest_discover_tests(threads_tests TEST_PREFIX threads. DISCOVERY_MODE PRE_TEST)
 endif()
+
+add_subdirectory(fuzz)
+add_test(NAME install COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install ${PROJECT_BINARY_DIR})
+add_test(NAME two_hosts COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/two_hosts $<TARGET_FILE:cairn>)
+set_tests_properties(two_hosts PROPERTIES SKIP_RETURN_CODE 77)

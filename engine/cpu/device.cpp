@@ -7,8 +7,7 @@
 #include <pmmintrin.h>
 #include <sys/mman.h>
 
-#include "engine/cpu/convolution.h"
-#include "engine/cpu/launch.h"
+#include "engine/cpu/cpu_device.h"
 #include "engine/cpu/limits.h"
 #include "engine/error.h"
 
@@ -37,71 +36,56 @@ void sort_segment(const KeySort& sort, Index segment) {
   std::fill(std::copy_n(keys, kept, sorted), sorted + sort.keep, KeySort::kAbsent);
 }
 
-class CpuDevice final : public Device {
- public:
-  explicit CpuDevice(int threads)
-      : isa_(host_isa()),
-        threads_(use_threads(threads)),
-        convolver_(isa_, threads_, map_pages(Convolver::workspace_bytes(threads_))) {
-    // Denormals are slow, and OpenMP keeps these threads.
-#pragma omp parallel
-    _mm_setcsr(_mm_getcsr() | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON);
-  }
-
-  Target target() const override { return isa_ >= Isa::avx512 ? Target::avx512 : Target::avx2; }
-  std::string name() const override {
-    return fmt::format("CPU ({}, {} thread{})", isa_ >= Isa::avx512 ? "AVX-512" : "AVX2", threads_,
-                       threads_ == 1 ? "" : "s");
-  }
-  bool has_fast_bf16() const override { return isa_ >= Isa::avx512_bf16; }
-  void* stream() const override { return nullptr; }
-
-  std::size_t free_bytes() const override {
-    const std::size_t headroom = kHostHeadroom + Convolver::workspace_bytes(threads_);
-    return std::max(usable_memory(), headroom) - headroom;
-  }
-
-  Buffer allocate(std::size_t bytes) override { return map_pages(bytes); }
-
-  void upload(void* to, const void* from, std::size_t bytes) override {
-    std::copy_n(static_cast<const std::byte*>(from), bytes, static_cast<std::byte*>(to));
-  }
-  void download(void* to, const void* from, std::size_t bytes) override { upload(to, from, bytes); }
-  std::future<std::vector<std::byte>> download_later(const void* from, std::size_t bytes) override {
-    std::promise<std::vector<std::byte>> copy;
-    copy.set_value({static_cast<const std::byte*>(from), static_cast<const std::byte*>(from) + bytes});
-    return copy.get_future();
-  }
-  void synchronize() override {}
-  void* share(void* pages, std::size_t) override { return pages; }
-
-  Index row_chunk(Index) const override { return 1; }
-
-  Task bind(const Convolution& convolution) override {
-    return [this, convolution] { convolver_.run(convolution); };
-  }
-
-  Task bind(const KeySort& sort) override {
-    return [sort] {
-      parallel_for(sort.segments, [&](Index begin, Index end) {
-        for (Index segment = begin; segment < end; ++segment) sort_segment(sort, segment);
-      });
-    };
-  }
-
-  Task record(std::vector<Task> tasks) override {
-    return [tasks = std::move(tasks)] {
-      for (const Task& task : tasks) task();
-    };
-  }
-
- private:
-  Isa isa_;
-  int threads_;
-  Convolver convolver_;
-};
-
 }  // namespace
+
+CpuDevice::CpuDevice(int threads)
+    : isa_(host_isa()),
+      threads_(use_threads(threads)),
+      convolver_(isa_, threads_, map_pages(Convolver::workspace_bytes(threads_))) {
+  // Denormals are slow, and OpenMP keeps these threads.
+#pragma omp parallel
+  _mm_setcsr(_mm_getcsr() | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON);
+}
+
+std::string CpuDevice::name() const {
+  return fmt::format("CPU ({}, {} thread{})", isa_ >= Isa::avx512 ? "AVX-512" : "AVX2", threads_,
+                     threads_ == 1 ? "" : "s");
+}
+
+std::size_t CpuDevice::free_bytes() const {
+  const std::size_t headroom = kHostHeadroom + Convolver::workspace_bytes(threads_);
+  return std::max(usable_memory(), headroom) - headroom;
+}
+
+Buffer CpuDevice::allocate(std::size_t bytes) { return map_pages(bytes); }
+
+void CpuDevice::upload(void* to, const void* from, std::size_t bytes) {
+  std::copy_n(static_cast<const std::byte*>(from), bytes, static_cast<std::byte*>(to));
+}
+
+std::future<std::vector<std::byte>> CpuDevice::download_later(const void* from, std::size_t bytes) {
+  std::vector<std::byte> copy(bytes);
+  download(copy.data(), from, bytes);
+  std::promise<std::vector<std::byte>> result;
+  result.set_value(std::move(copy));
+  return result.get_future();
+}
+
+Task CpuDevice::bind(const Convolution& convolution) {
+  return [this, convolution] { convolver_.run(convolution); };
+}
+
+Task CpuDevice::bind(const KeySort& sort) {
+  return [sort] {
+    parallel_for(sort.segments, [&](Index begin, Index end) {
+      for (Index segment = begin; segment < end; ++segment) sort_segment(sort, segment);
+    });
+  };
+}
+
+void CpuDevice::launch(const Work& work, Index, const Body& body) {
+  parallel_for(work.items(), [&](Index begin, Index end) { body({begin, end, 0, work.channels}); });
+}
 
 void parallel_for(Index items, const std::function<void(Index, Index)>& body) {
   if (items <= 0) return;

@@ -145,7 +145,7 @@ class Direct final : public Lowering {
     const Index sizes = columns | from.columns.first | from.columns.size;
     if (sizes % 8 == 0) run = run_avx2<8, WriteDirectResults>;
     if (sizes % 16 == 0 && isa_ >= Isa::avx512) run = run_avx512<WriteDirectResults>;
-    run({operands_, down_, across_, from}, 0, from.rows.size, from.columns.size);
+    run({operands_, down_, across_, from}, {0, from.rows.size, 0, from.columns.size});
   }
 
   void write_weights(const Block& from) const override {

@@ -263,7 +263,7 @@ class Winograd final : public Lowering {
   template <class Kernel>
   void run(const Kernel& kernel, Index items, const Block& block) const {
     auto* runner = lanes_ == 16 ? run_avx512<Kernel> : run_avx2<8, Kernel>;
-    parallel_for(items, [&](Index begin, Index end) { runner(kernel, begin, end, block.columns.size); });
+    parallel_for(items, [&](Index begin, Index end) { runner(kernel, {begin, end, 0, block.columns.size}); });
   }
 
   Operands operands_;

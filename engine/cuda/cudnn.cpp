@@ -11,8 +11,8 @@ namespace {
 // Room for every convolution of some twenty image shapes.
 constexpr std::size_t kMostPlans = 4096;
 
-// The names by which a plan knows its tensors. The last two are virtual: they never reach memory.
-enum class Role : std::int64_t { x = 1, w, y, bias, addend, convolved, summed };
+// The names by which a plan knows its tensors. The last three are virtual: they never reach memory.
+enum class Role : std::int64_t { x = 1, w, y, bias, addend, convolved, summed, biased };
 
 // Each pass has its own names for the same attributes.
 struct PassNames {
@@ -38,14 +38,17 @@ constexpr std::array<PassNames, 3> kPassNames{{
 
 const PassNames& names_of(Convolution::Pass pass) { return kPassNames.at(static_cast<std::size_t>(pass)); }
 
-// Describes convolution -> addend -> bias, the one order for which cuDNN has precompiled engines.
+// Describes convolution -> addend -> bias -> ReLU, the one order for which cuDNN has precompiled engines.
 class OperationList {
  public:
   OperationList(const Convolution& convolution, CudnnPlan& plan) : c_(convolution), parts_(plan.parts) {
     void* result = output(plan.adds_bias ? Role::convolved : Role::y);
     convolve(result);
     if (plan.adds_addend) result = add(result, output(Role::addend), output(Role::summed));
-    if (plan.adds_bias) add(result, tensor(Role::bias, 1, 1, 1, c_.out_channels), output(Role::y));
+    if (!plan.adds_bias) return;
+    result =
+        add(result, tensor(Role::bias, 1, 1, 1, c_.out_channels), output(plan.applies_relu ? Role::biased : Role::y));
+    if (plan.applies_relu) rectify(result, output(Role::y));
   }
 
   const std::vector<cudnnBackendDescriptor_t>& operations() const { return operations_; }
@@ -102,6 +105,18 @@ class OperationList {
                                    .real(CUDNN_ATTR_OPERATION_POINTWISE_ALPHA1, 1)
                                    .real(CUDNN_ATTR_OPERATION_POINTWISE_ALPHA2, 1)));
     return sum;
+  }
+
+  void rectify(void* x, void* y) {
+    void* relu = keep(DescriptorBuilder(CUDNN_BACKEND_POINTWISE_DESCRIPTOR)
+                          .set(CUDNN_ATTR_POINTWISE_MODE, CUDNN_TYPE_POINTWISE_MODE, CUDNN_POINTWISE_RELU_FWD)
+                          .set(CUDNN_ATTR_POINTWISE_MATH_PREC, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FLOAT)
+                          .set(CUDNN_ATTR_POINTWISE_NAN_PROPAGATION, CUDNN_TYPE_NAN_PROPOGATION, CUDNN_PROPAGATE_NAN));
+    operations_.push_back(keep(DescriptorBuilder(CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR)
+                                   .link(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR, relu)
+                                   .link(CUDNN_ATTR_OPERATION_POINTWISE_XDESC, x)
+                                   .link(CUDNN_ATTR_OPERATION_POINTWISE_YDESC, y)
+                                   .real(CUDNN_ATTR_OPERATION_POINTWISE_ALPHA1, 1)));
   }
 
   const Convolution& c_;
@@ -163,8 +178,8 @@ CudnnPlanner::CudnnPlanner(const std::string& card)
                 .set_all(CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION, CUDNN_TYPE_CHAR, card + '\0')
                 .finish()) {}
 
-std::optional<CudnnPlan> CudnnPlanner::choose(const Convolution& convolution, bool bias, bool addend) const {
-  CudnnPlan plan{.adds_bias = bias, .adds_addend = addend};
+std::optional<CudnnPlan> CudnnPlanner::choose(const Convolution& convolution, bool bias, bool addend, bool relu) const {
+  CudnnPlan plan{.adds_bias = bias, .adds_addend = addend, .applies_relu = relu};
   const OperationList list(convolution, plan);
   DescriptorBuilder graph(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
   graph.set_all(CUDNN_ATTR_OPERATIONGRAPH_OPS, CUDNN_TYPE_BACKEND_DESCRIPTOR, list.operations());
@@ -209,7 +224,8 @@ std::shared_ptr<const CudnnPlan> CudnnPlanner::plan(const Convolution& convoluti
   const Convolution& c = convolution;
   const bool bias = c.bias != nullptr;
   const bool addend = bias && c.addend != nullptr;  // no precompiled engine takes an addend alone
-  const std::array<Index, 11> key{static_cast<Index>(c.pass),
+  const bool relu = bias && c.relu;
+  const std::array<Index, 12> key{static_cast<Index>(c.pass),
                                   static_cast<Index>(c.dtype),
                                   c.batch,
                                   c.height,
@@ -219,11 +235,13 @@ std::shared_ptr<const CudnnPlan> CudnnPlanner::plan(const Convolution& convoluti
                                   c.window,
                                   c.stride,
                                   bias,
-                                  addend};
+                                  addend,
+                                  relu};
   if (const auto found = plans_.find(key); found != plans_.end()) return found->second;
 
-  std::optional<CudnnPlan> chosen = choose(c, bias, addend);
-  if (!chosen && bias) chosen = choose(c, false, false);
+  std::optional<CudnnPlan> chosen = choose(c, bias, addend, relu);
+  if (!chosen && relu) chosen = choose(c, bias, addend, false);
+  if (!chosen && bias) chosen = choose(c, false, false, false);
   if (!chosen) {
     fail_in_library("cuDNN's planning",
                     fmt::format("no deterministic engine within {} MiB for the {} of {} with the weight {}, stride {}",

@@ -20,12 +20,12 @@ using CudnnDescriptor = Owned<cudnnBackendDescriptor_t, cudnnBackendDestroyDescr
 
 CudnnHandle open_cudnn(cudaStream_t stream);
 
-// How cuDNN runs a convolution. It never applies the ReLU or the gate: none of its tensor-core engines is noted as
-// passing NaN on, and it fuses a gate only by compiling at run time.
+// How cuDNN runs a convolution. It never applies the gate, which it fuses only by compiling at run time.
 struct CudnnPlan {
   bool adds_bias = false;
   bool adds_addend = false;
-  std::bitset<64> notes;  // of the engine, by cudnnBackendNumericalNote_t
+  bool applies_relu = false;  // which may turn NaN into 0
+  std::bitset<64> notes;      // of the engine, by cudnnBackendNumericalNote_t
   std::size_t workspace_bytes = 0;
   bool cramped = false;                // a better engine wanted more workspace than there is
   std::vector<CudnnDescriptor> parts;  // all that `execution` was made from
@@ -50,11 +50,11 @@ class CudnnPlanner {
   Task bind(std::shared_ptr<const CudnnPlan> plan, const Convolution& convolution, const Queue& queue) const;
 
  private:
-  std::optional<CudnnPlan> choose(const Convolution& convolution, bool bias, bool addend) const;
+  std::optional<CudnnPlan> choose(const Convolution& convolution, bool bias, bool addend, bool relu) const;
 
   cudnnHandle_t handle_ = nullptr;
   CudnnDescriptor card_;  // in place of the handle
-  std::map<std::array<Index, 11>, std::shared_ptr<const CudnnPlan>> plans_;
+  std::map<std::array<Index, 12>, std::shared_ptr<const CudnnPlan>> plans_;
 };
 
 }  // namespace cairn

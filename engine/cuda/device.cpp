@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include <nvtx3/nvToolsExt.h>
+
 #include "engine/cuda/convolution.h"
 #include "engine/cuda/downloader.h"
 #include "engine/cuda/health.h"
@@ -76,11 +78,24 @@ class CudaDevice final : public Device {
   // The host never learns a count, so the libraries run over the whole capacity.
   Index row_chunk(Index capacity) const override { return capacity; }
 
-  Task bind(const Convolution& convolution) override { return convolutions_.bind(convolution); }
+  Task bind(const Convolution& convolution) override {
+    if (convolution.dtype == DType::bf16 && !card_.has_bf16())
+      reject("{} has no bf16: add --set precision=fp32", name());
+    return convolutions_.bind(convolution);
+  }
   Task bind(const KeySort& sort) override { return bind_sort(sort, queue_); }
 
+  // Nsight Systems ties the ranges that were open during a capture to the graph's kernels.
+  Task bind(NodeTasks node) override {
+    return [name = std::move(node.name), run = in_order(std::move(node.tasks))] {
+      nvtxRangePushA(name.c_str());
+      run();
+      nvtxRangePop();
+    };
+  }
+
   Task record(std::vector<Task> tasks) override {
-    return [replay = std::make_shared<Replay>(std::move(tasks), stream_.get())] { replay->run(); };
+    return [replay = std::make_shared<Replay>(in_order(std::move(tasks)), stream_.get())] { replay->run(); };
   }
 
  private:

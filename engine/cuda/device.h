@@ -7,7 +7,8 @@
 
 namespace cairn {
 
-// Opens the card that gather_cuda_facts chose, once require_usable has passed it. Throws InputError where it is too full to start on.
+// Opens the card that gather_cuda_facts chose, once require_usable has passed it. Throws InputError where it is too
+// full to start on.
 std::unique_ptr<Device> open_cuda_device(const CardFacts& card);
 
 }  // namespace cairn

@@ -10,6 +10,8 @@ namespace {
 using Level = Finding::Level;
 
 constexpr int kOldestCapability = 75;
+// For the workspace, the uploads and the headroom, before any model.
+constexpr std::size_t kLeastFreeBytes = std::size_t{1792} << 20;
 
 std::string cuda_version(int number) { return fmt::format("CUDA {}.{}", number / 1000, number % 1000 / 10); }
 std::string library_version(int number) {
@@ -96,6 +98,14 @@ void judge_card(const CudaFacts& facts, const CardFacts& card, std::vector<Findi
   }
 }
 
+Finding judge_memory(const CudaFacts& facts) {
+  const std::string text = fmt::format("{} of its {} MiB are free", facts.free_bytes >> 20, facts.total_bytes >> 20);
+  const bool too_little = facts.free_bytes < kLeastFreeBytes;
+  if (!too_little && facts.free_bytes >= facts.total_bytes / 2) return {Level::fine, text};
+  return {too_little ? Level::error : Level::warning, text,
+          "end the processes that nvidia-smi lists, or pick another card with CUDA_VISIBLE_DEVICES"};
+}
+
 Finding judge_library(const LibraryFacts& library) {
   const std::string text = fmt::format("{} {} is loaded", library.name, library_version(library.loaded));
   if (library.loaded == library.built) return {Level::fine, text};
@@ -122,6 +132,7 @@ std::vector<Finding> diagnose(const CudaFacts& facts) {
         {Level::error, "CUDA does not start: " + facts.start_error_name, remedy_for_start(facts.start_error)});
   }
   if (facts.card) judge_card(facts, *facts.card, findings);
+  if (facts.total_bytes != 0) findings.push_back(judge_memory(facts));
   for (const LibraryFacts& library : facts.libraries) findings.push_back(judge_library(library));
   if (facts.cudnn_runtime / 1000 != facts.runtime / 1000) {
     findings.push_back({Level::warning,

@@ -6,10 +6,17 @@
 #include <string>
 #include <vector>
 
+#include "engine/device.h"
+
 namespace cairn {
 
 // Whether the machine has a card, usable or not, that CUDA_VISIBLE_DEVICES does not hide. It does not initialise CUDA.
 bool cuda_card_present();
+
+// Whether this choice means a GPU on this machine.
+inline bool wants_cuda(DeviceChoice choice) {
+  return choice == DeviceChoice::cuda || (choice == DeviceChoice::automatic && cuda_card_present());
+}
 
 // The visible cards that CUDA can start on. A child process asks, so the caller may still fork workers.
 int count_cards();
@@ -38,6 +45,8 @@ struct CudaFacts {
   int start_error = 0;  // the cudaError_t from opening the card
   std::string start_error_name;
   std::optional<CardFacts> card;
+  std::size_t free_bytes = 0;  // of the card, once it has started
+  std::size_t total_bytes = 0;
 
   std::string targets;       // as CMake names them: "80-real 90-virtual 120"
   int cudnn_capability = 0;  // the newest that the loaded cuDNN knows

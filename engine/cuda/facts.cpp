@@ -35,7 +35,8 @@ cudaError_t open_card(int card, CudaFacts& facts) {
   char bus_id[32] = {};
   if (const cudaError_t error = cudaDeviceGetPCIBusId(bus_id, sizeof bus_id, card)) return error;
   facts.card = CardFacts{properties.name, bus_id, properties.major * 10 + properties.minor, watchdog != 0};
-  return cudaSetDevice(card);  // makes the context
+  if (const cudaError_t error = cudaSetDevice(card)) return error;  // makes the context
+  return cudaMemGetInfo(&facts.free_bytes, &facts.total_bytes);
 }
 #endif
 

@@ -16,11 +16,6 @@ __global__ void __launch_bounds__(kBlockThreads, 1) run_items(const Work work, c
   if (item < work.items()) kernel(item);
 }
 
-template <class Kernel>
-constexpr bool kTakesWholeRows = requires {
-  requires Kernel::kWholeRows;
-};
-
 // Neighbouring threads take neighbouring packs, so their accesses coalesce.
 template <int W, class Kernel>
 __global__ void __launch_bounds__(kBlockThreads, 1) run_packs(const Work work, const __grid_constant__ Kernel kernel) {

@@ -26,7 +26,7 @@ Matrix matrix(void* data, DType dtype, Index count, Index length) {
   return {data, decltype(Matrix::layout)(layout)};
 }
 
-// d = op(a) op(b) + bias + addend
+// d = op(a) op(b) + bias + addend, and perhaps a ReLU
 struct Product {
   Matrix a;
   Matrix b;
@@ -49,7 +49,7 @@ Product describe_product(const Convolution& c) {
     CAIRN_CUBLAS_CALL(cublasLtMatmulDescSetAttribute, operation, name, &value, sizeof value);
   };
   if (c.bias != nullptr) {
-    set(CUBLASLT_MATMUL_DESC_EPILOGUE, std::uint32_t{CUBLASLT_EPILOGUE_BIAS});
+    set(CUBLASLT_MATMUL_DESC_EPILOGUE, std::uint32_t{c.relu ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_BIAS});
     set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, c.bias);
   }
   if (c.pass == Convolution::Pass::forward) {

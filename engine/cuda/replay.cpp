@@ -6,7 +6,7 @@ namespace cairn {
 
 void Replay::run() {
   if (!warm_) {
-    for (const Task& task : tasks_) task();
+    task_();
     warm_ = true;
     return;
   }
@@ -19,7 +19,7 @@ void Replay::capture() {
   CAIRN_CUDA_CALL(cudaStreamBeginCapture, stream_, cudaStreamCaptureModeThreadLocal);
   std::exception_ptr failure;
   try {
-    for (const Task& task : tasks_) task();
+    task_();
   } catch (...) {
     failure = std::current_exception();  // the stream is of no use until its capture has ended
   }

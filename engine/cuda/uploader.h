@@ -16,7 +16,7 @@ class Uploader {
   void upload(std::byte* to, const std::byte* from, std::size_t bytes);
 
  private:
-  static constexpr std::size_t kSlots = 64;
+  static constexpr std::size_t kSlots = 128;  // two steps of 16 images
   static constexpr std::size_t kSlotBytes = std::size_t{1} << 20;
 
   cudaStream_t queue_;

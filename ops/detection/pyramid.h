@@ -45,7 +45,7 @@ class PyramidGradient {
   template <class Source>
   void bind(Binder& b, const Source& source, const Footprint* footprints, const Count& rows) const {
     // Every tile looks through all the rows, but a GPU needs far more work items than large tiles would give.
-    const Index side = b.target() == Target::cuda ? 2 : 8;
+    const Index side = b.is_like_gpu() ? 2 : 8;
     for (std::int32_t i = 0; i < std::ssize(levels_); ++i) {
       const ScatterTiles<Source> scatter{
           source, footprints, rows, i, grid_of(levels_[i]), b.reals(earlier_[i]), b.data(levels_[i]), side};

@@ -45,6 +45,17 @@ auto is_one(const char* level, const Parts&... parts) {
   return AllOf(testing::StartsWith(level), testing::MatchesRegex("[^\n]*\n"), HasSubstr(parts)...);
 }
 
+TEST(CudaDiagnosis, MemoryThatOthersHoldIsNoticed) {
+  CudaFacts facts = sound_machine();
+  facts.total_bytes = std::size_t{80} << 30;
+  facts.free_bytes = std::size_t{79} << 30;
+  EXPECT_EQ(complaints(facts), "");
+  facts.free_bytes = std::size_t{20} << 30;
+  EXPECT_THAT(complaints(facts), is_one("warning", "20480 of its 81920 MiB", "nvidia-smi"));
+  facts.free_bytes = std::size_t{1} << 30;
+  EXPECT_THAT(complaints(facts), is_one("error", "1024 of its"));
+}
+
 TEST(CudaDiagnosis, ASoundMachinePasses) {
   EXPECT_EQ(complaints(sound_machine()), "");
   EXPECT_NO_THROW(require_usable(sound_machine()));

@@ -11,7 +11,7 @@
 
 #include "engine/error.h"
 #include "engine/reals.h"
-#include "tests/support/convolution_reference.h"
+#include "tools/selftest/cases/convolution_reference.h"
 
 namespace cairn {
 namespace {
@@ -83,7 +83,7 @@ class ConvolutionTrial {
                              c_.in_channels, c_.out_channels, c_.window, c_.stride, count.value_or(c_.batch)));
     Convolution live = c_;
     live.batch = live_rows(count);
-    const std::vector<double> expected = test::reference_convolution(live, tensors);
+    const std::vector<double> expected = selftest::reference_convolution(live, tensors);
     const std::vector<double> actual = run(count);
     ASSERT_EQ(actual.size(), expected.size());
     // Sums err in proportion to the typical result. A GPU may multiply f32 as TF32, and round bf16 before the epilogue.
@@ -96,7 +96,7 @@ class ConvolutionTrial {
     }
   }
 
-  test::ConvolutionTensors tensors;
+  selftest::ConvolutionTensors tensors;
 
  private:
   static constexpr Index kGuard = 4096;

@@ -7,9 +7,9 @@
 #include "engine/binder.h"
 #include "ops/detection/sampling.h"
 #include "ops/nn/pointwise.h"
-#include "tests/ops/harness/checks.h"
+#include "tools/selftest/harness/checks.h"
 
-namespace cairn::test {
+namespace cairn::selftest {
 namespace {
 
 enum class Flaw { none, overrun, unwritten_row, wrong_value, wrong_gradient, changed_input };
@@ -76,4 +76,4 @@ TEST(Harness, RunsEveryCombinationOfChoices) {
 }
 
 }  // namespace
-}  // namespace cairn::test
+}  // namespace cairn::selftest

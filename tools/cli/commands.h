@@ -27,10 +27,22 @@ struct PredictOptions {
   bool draw = true;
 };
 
+struct CheckOptions {
+  fs::path config;
+  fs::path draw;  // optional: a folder
+  int ranks = 0;  // one for each GPU
+};
+
+void init_command(const fs::path& folder, const fs::path& config, const CommonOptions& common);
+void check_command(const CheckOptions& options, const CommonOptions& common);
 void eval_command(const EvalOptions& options, const CommonOptions& common);
 void predict_command(const PredictOptions& options, const CommonOptions& common);
 void score_command(const Source& truth, const fs::path& detections, const CommonOptions& common);
 void graph_command(const fs::path& config_file, const CommonOptions& common);
 void sample_command(const fs::path& folder, const CommonOptions& common);
+
+// Each says whether the machine passed.
+bool doctor_command(const CommonOptions& common);
+bool selftest_command(const CommonOptions& common);
 
 }  // namespace cairn

@@ -6,6 +6,7 @@
 
 #include "engine/error.h"
 #include "tools/cli/commands.h"
+#include "tools/report/report.h"
 #include "tools/train/commands.h"
 
 namespace cairn {
@@ -21,6 +22,7 @@ class CommandLine {
     add_training_commands();
     add_model_commands();
     add_data_commands();
+    add_machine_commands();
   }
 
   int run(int argc, char** argv) {
@@ -107,12 +109,28 @@ class CommandLine {
         ->capture_default_str();
     predict.add_flag("!--no-draw", predict_.draw, "Write no pictures");
 
+    CLI::App& page = add_command("report", "Write a run's curves and mistakes to RUN/report.html",
+                                 [this] { report_command(run_, common_.settings, common_.json); });
+    add_path(page, "RUN", run_, "A run's folder")->required();
+
     CLI::App& graph = add_command("graph", "List the nodes of a training step, with shapes, memory and FLOPs",
                                   [this] { graph_command(path_, common_); });
     add_path(graph, "CONFIG", path_, "A config file")->required();
   }
 
   void add_data_commands() {
+    CLI::App& init = add_command("init", "Find VOC or COCO data in a folder, and write a config for it",
+                                 [this] { init_command(path_, check_.config, common_); });
+    add_path(init, "FOLDER", path_, "Images and their annotations")->required();
+    add_path(init, "--out", check_.config, "The config to write")->required();
+
+    CLI::App& check = add_command("check", "Check a config, its data and its memory plan without training",
+                                  [this] { check_command(check_, common_); });
+    add_path(check, "CONFIG", check_.config, "A config file")->required();
+    add_path(check, "--draw", check_.draw, "A folder for pictures of augmented samples");
+    check.add_option("--ranks", check_.ranks, "Processes on this host; by default, one for each GPU")
+        ->check(CLI::Range(1, 256));
+
     CLI::App& score =
         add_command("score", "Score detections against annotations", [this] { score_command(truth_, path_, common_); });
     add_path(score, "TRUTH", truth_.annotations, "A COCO JSON file, or a folder of VOC XML files")->required();
@@ -124,8 +142,16 @@ class CommandLine {
     add_path(sample, "FOLDER", path_, "Where to write it")->required();
   }
 
+  void add_machine_commands() {
+    add_command("doctor", "Say whether this build can run on this machine's driver, GPUs and libraries",
+                [this] { status_ = doctor_command(common_) ? 0 : kBadInput; });
+    add_command("selftest", "Run every op, and a short training, on each GPU against the CPU",
+                [this] { status_ = selftest_command(common_) ? 0 : kBadInput; });
+  }
+
   CLI::App app_{"Cairn trains Faster, Mask and Cascade R-CNN.", "cairn"};
   CommonOptions common_;
+  CheckOptions check_;
   EvalOptions eval_;
   PredictOptions predict_;
   std::vector<std::string> images_;

@@ -1,9 +1,9 @@
-#include "tests/ops/harness/array.h"
+#include "tools/selftest/harness/array.h"
 
 #include <algorithm>
 #include <bit>
 
-namespace cairn::test {
+namespace cairn::selftest {
 
 Array::Array(Axes with) : axes(std::move(with)) {
   Index elements = 1;
@@ -31,4 +31,4 @@ bool same_bits(const Arrays& a, const Arrays& b) {
       a, b, [&](const Array& x, const Array& y) { return std::ranges::equal(x.values, y.values, {}, bits, bits); });
 }
 
-}  // namespace cairn::test
+}  // namespace cairn::selftest

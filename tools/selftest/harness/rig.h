@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "engine/program.h"
-#include "tests/ops/harness/trial.h"
+#include "tools/selftest/harness/trial.h"
 
-namespace cairn::test {
+namespace cairn::selftest {
 
 // How a trial's graph is compiled.
 enum class Build {
@@ -55,7 +55,11 @@ class Rig {
   std::vector<Band> bands_;
 };
 
+bool uses_bf16(const Graph& graph);
+// Cards before sm_80 have no bf16.
+bool can_run(const Device& device, const Graph& graph);
+
 // As in "boxes of op (nms)": the name that a node has for a value.
 std::string name_value(const Graph& graph, ValueId value);
 
-}  // namespace cairn::test
+}  // namespace cairn::selftest

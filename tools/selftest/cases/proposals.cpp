@@ -4,9 +4,9 @@
 #include "ops/detection/anchors.h"
 #include "ops/detection/candidates.h"
 #include "ops/detection/nms.h"
-#include "tests/ops/cases/boxes.h"
+#include "tools/selftest/cases/boxes.h"
 
-namespace cairn::test {
+namespace cairn::selftest {
 namespace {
 
 struct Scored {
@@ -166,4 +166,4 @@ const Case kNms("nms", [](Trial& t) {
 });
 
 }  // namespace
-}  // namespace cairn::test
+}  // namespace cairn::selftest

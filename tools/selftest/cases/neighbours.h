@@ -4,9 +4,9 @@
 #include <cmath>
 
 #include "ops/nn/pointwise.h"
-#include "tests/ops/harness/trial.h"
+#include "tools/selftest/harness/trial.h"
 
-namespace cairn::test {
+namespace cairn::selftest {
 
 inline Array rectified(Array x) {
   for (double& value : x.values) value = std::max(value, 0.0);
@@ -33,4 +33,4 @@ inline void expect_amid_neighbours(Trial& t, const Input& x, const std::function
   });
 }
 
-}  // namespace cairn::test
+}  // namespace cairn::selftest

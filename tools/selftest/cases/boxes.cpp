@@ -1,9 +1,9 @@
-#include "tests/ops/cases/boxes.h"
+#include "tools/selftest/cases/boxes.h"
 
 #include <algorithm>
 #include <cmath>
 
-namespace cairn::test {
+namespace cairn::selftest {
 
 Corners box_at(const Array& boxes, Index i) {
   return {boxes[4 * i], boxes[4 * i + 1], boxes[4 * i + 2], boxes[4 * i + 3]};
@@ -98,4 +98,4 @@ ListInputs::ListInputs(Trial& t, Index length)
   }
 }
 
-}  // namespace cairn::test
+}  // namespace cairn::selftest

@@ -4,20 +4,14 @@
 #include <fmt/core.h>
 
 #include "engine/passes.h"
-#include "tests/ops/harness/checks.h"
-#include "tests/ops/harness/rig.h"
+#include "tools/selftest/harness/checks.h"
+#include "tools/selftest/harness/rig.h"
 
-namespace cairn::test {
+namespace cairn::selftest {
 namespace {
 
 // Relative to the size of the values. A bf16 is rounded by up to 2^-8, and a case may round a few times.
-double tolerance_of(const Graph& graph) {
-  const auto narrow = [](const NamedTensor& input) { return input.tensor.dtype == DType::bf16; };
-  for (const Node& node : graph.nodes) {
-    if (node.outputs[0].dtype == DType::bf16 || std::ranges::any_of(node.inputs, narrow)) return 0x1p-5;
-  }
-  return 5e-5;
-}
+double tolerance_of(const Graph& graph) { return uses_bf16(graph) ? 0x1p-5 : 5e-5; }
 
 // Of the finite values.
 double norm_of(const Array& array) {
@@ -89,6 +83,7 @@ void compare_slope(Trial& trial, const std::string& what, const Array& gradient,
 
 Failures check_results(Case::Body body, Device& device, Device* peer) {
   return Trial::run_all(body, [&](Trial& trial) {
+    if (!can_run(device, trial.graph())) return;
     const std::vector<Slope> slopes = central_differences(trial);
     const auto examine = [&](const std::string& what, Build build) {
       const Outcome outcome = Rig(trial, device, build).run();
@@ -122,4 +117,4 @@ std::set<std::string_view> ops_without_a_case() {
   return ops;
 }
 
-}  // namespace cairn::test
+}  // namespace cairn::selftest

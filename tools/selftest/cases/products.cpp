@@ -2,10 +2,10 @@
 
 #include "ops/nn/class_linear.h"
 #include "ops/nn/conv.h"
-#include "tests/ops/cases/neighbours.h"
-#include "tests/support/convolution_reference.h"
+#include "tools/selftest/cases/convolution_reference.h"
+#include "tools/selftest/cases/neighbours.h"
 
-namespace cairn::test {
+namespace cairn::selftest {
 namespace {
 
 double dot(const double& first, const double& second, Index length) {
@@ -64,8 +64,13 @@ const Case kConvOfNaN("conv_of_nan", [](Trial& t) {
       t.constant({channels, window, window, channels}, DType::f32, weight_scale(window * window * channels));
   const Input& bias = t.constant({channels});
   weight(2, window / 2, window / 2, 1) = kNaN;
-  t.expect({relu(t.scope(), conv(t.scope(), x, weight, bias))},
-           [&] { return Arrays{rectified(convolved(x, weight, &bias, 1))}; });
+  const bool residual = t.either("residual");
+  const Tensor y = conv(t.scope(), x, weight, bias);
+  t.expect({relu(t.scope(), residual ? add(t.scope(), y, x) : y)}, [&] {
+    Array sum = convolved(x, weight, &bias, 1);
+    for (Index i = 0; residual && i < sum.size(); ++i) sum[i] += x[i];
+    return Arrays{rectified(sum)};
+  });
 });
 
 const Case kLinear("linear", [](Trial& t) {
@@ -126,4 +131,4 @@ const Case kClassLinear("class_linear", [](Trial& t) {
 });
 
 }  // namespace
-}  // namespace cairn::test
+}  // namespace cairn::selftest

@@ -3,9 +3,9 @@
 #include "engine/random.h"
 #include "ops/detection/rois.h"
 #include "ops/detection/sampling.h"
-#include "tests/ops/cases/boxes.h"
+#include "tools/selftest/cases/boxes.h"
 
-namespace cairn::test {
+namespace cairn::selftest {
 namespace {
 
 Array counted_list(Index capacity, const std::vector<Index>& values) {
@@ -146,4 +146,4 @@ const Case kRefineBoxes("refine_boxes", [](Trial& t) {
 });
 
 }  // namespace
-}  // namespace cairn::test
+}  // namespace cairn::selftest

@@ -1,4 +1,4 @@
-#include "tests/ops/harness/rig.h"
+#include "tools/selftest/harness/rig.h"
 
 #include <algorithm>
 #include <cmath>
@@ -13,7 +13,7 @@
 #include <sanitizer/asan_interface.h>
 #endif
 
-namespace cairn::test {
+namespace cairn::selftest {
 namespace {
 
 constexpr std::size_t kBandBytes = 4 * kAlignment;
@@ -150,6 +150,17 @@ Array Rig::decode(const Tensor& tensor) const {
   return array;
 }
 
+bool uses_bf16(const Graph& graph) {
+  const auto narrow = [](const NamedTensor& input) { return input.tensor.dtype == DType::bf16; };
+  return std::ranges::any_of(graph.nodes, [&](const Node& node) {
+    return node.outputs[0].dtype == DType::bf16 || std::ranges::any_of(node.inputs, narrow);
+  });
+}
+
+bool can_run(const Device& device, const Graph& graph) {
+  return device.target() != Target::cuda || device.has_fast_bf16() || !uses_bf16(graph);
+}
+
 std::string name_value(const Graph& graph, ValueId value) {
   for (const Node& node : graph.nodes) {
     const auto named = [&](std::string_view name) {
@@ -165,4 +176,4 @@ std::string name_value(const Graph& graph, ValueId value) {
   return "an unused tensor";
 }
 
-}  // namespace cairn::test
+}  // namespace cairn::selftest

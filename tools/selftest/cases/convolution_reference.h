@@ -7,7 +7,7 @@
 
 #include "engine/device.h"
 
-namespace cairn::test {
+namespace cairn::selftest {
 
 // Laid out as in Convolution. The optional ones may be empty.
 struct ConvolutionTensors {
@@ -54,4 +54,4 @@ inline std::vector<double> reference_convolution(const Convolution& c, const Con
   return result;
 }
 
-}  // namespace cairn::test
+}  // namespace cairn::selftest

@@ -7,9 +7,9 @@
 #include "ops/nn/image.h"
 #include "ops/nn/softmax.h"
 #include "ops/nn/sum.h"
-#include "tests/ops/cases/neighbours.h"
+#include "tools/selftest/cases/neighbours.h"
 
-namespace cairn::test {
+namespace cairn::selftest {
 namespace {
 
 const Case kAdd("add", [](Trial& t) {
@@ -140,4 +140,4 @@ const Case kNormalizeImage("normalize_image", [](Trial& t) {
 });
 
 }  // namespace
-}  // namespace cairn::test
+}  // namespace cairn::selftest

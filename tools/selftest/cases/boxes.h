@@ -5,9 +5,9 @@
 #include <array>
 
 #include "ops/detection/types.h"
-#include "tests/ops/harness/trial.h"
+#include "tools/selftest/harness/trial.h"
 
-namespace cairn::test {
+namespace cairn::selftest {
 
 using Corners = std::array<double, 4>;
 
@@ -58,4 +58,4 @@ struct ListInputs {
   const Input* live = nullptr;
 };
 
-}  // namespace cairn::test
+}  // namespace cairn::selftest

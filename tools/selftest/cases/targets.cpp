@@ -5,9 +5,9 @@
 
 #include "ops/detection/mask_targets.h"
 #include "ops/detection/matching.h"
-#include "tests/ops/cases/boxes.h"
+#include "tools/selftest/cases/boxes.h"
 
-namespace cairn::test {
+namespace cairn::selftest {
 namespace {
 
 // The object of an image that a box overlaps most, as a place in the truth, and that IoU.
@@ -135,4 +135,4 @@ const Case kMaskTargets("mask_targets", [](Trial& t) {
 });
 
 }  // namespace
-}  // namespace cairn::test
+}  // namespace cairn::selftest

@@ -4,10 +4,10 @@
 
 #include <fmt/core.h>
 
-#include "tests/ops/harness/checks.h"
-#include "tests/ops/harness/rig.h"
+#include "tools/selftest/harness/checks.h"
+#include "tools/selftest/harness/rig.h"
 
-namespace cairn::test {
+namespace cairn::selftest {
 namespace {
 
 constexpr int kScrambles = 6;
@@ -109,6 +109,7 @@ void scramble(Trial& trial, Input& input) {
 
 Failures check_hostile_inputs(Case::Body body, Device& device) {
   return Trial::run_all(body, [&](Trial& trial) {
+    if (!can_run(device, trial.graph())) return;
     Rig rig(trial, device, Build::fused);
     const Outcome clean = rig.run();
     for (Input& input : trial.inputs()) {
@@ -126,4 +127,4 @@ Failures check_hostile_inputs(Case::Body body, Device& device) {
   });
 }
 
-}  // namespace cairn::test
+}  // namespace cairn::selftest

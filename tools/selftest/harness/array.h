@@ -6,7 +6,7 @@
 
 #include "engine/tensor.h"
 
-namespace cairn::test {
+namespace cairn::selftest {
 
 // In an input, this marks a place that no op may use.
 constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
@@ -59,4 +59,4 @@ using Arrays = std::vector<Array>;
 
 bool same_bits(const Arrays& a, const Arrays& b);
 
-}  // namespace cairn::test
+}  // namespace cairn::selftest

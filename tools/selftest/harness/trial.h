@@ -19,9 +19,9 @@
 
 #include "engine/checked.h"
 #include "engine/graph.h"
-#include "tests/ops/harness/array.h"
+#include "tools/selftest/harness/array.h"
 
-namespace cairn::test {
+namespace cairn::selftest {
 
 // What an op has to check in an input before it relies on it.
 enum class Role { none, index, box, finite };
@@ -137,4 +137,4 @@ class Trial {
   std::vector<std::string> failures_;
 };
 
-}  // namespace cairn::test
+}  // namespace cairn::selftest

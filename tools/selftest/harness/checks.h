@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "engine/device.h"
-#include "tests/ops/harness/trial.h"
+#include "tools/selftest/harness/trial.h"
 
-namespace cairn::test {
+namespace cairn::selftest {
 
 using Failures = std::vector<std::string>;
 
@@ -24,4 +24,4 @@ Failures check_hostile_inputs(Case::Body body, Device& device);
 // The registered ops on which no result of a registered case depends.
 std::set<std::string_view> ops_without_a_case();
 
-}  // namespace cairn::test
+}  // namespace cairn::selftest

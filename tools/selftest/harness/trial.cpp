@@ -1,4 +1,4 @@
-#include "tests/ops/harness/trial.h"
+#include "tools/selftest/harness/trial.h"
 
 #include <algorithm>
 #include <cmath>
@@ -11,7 +11,7 @@
 #include "engine/reals.h"
 #include "ops/nn/pointwise.h"
 
-namespace cairn::test {
+namespace cairn::selftest {
 namespace {
 
 std::vector<const Case*>& all_cases() {
@@ -177,4 +177,4 @@ double Trial::objective() const {
   return sum;
 }
 
-}  // namespace cairn::test
+}  // namespace cairn::selftest

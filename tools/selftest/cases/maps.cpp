@@ -3,9 +3,9 @@
 #include "ops/nn/group_norm.h"
 #include "ops/nn/pool.h"
 #include "ops/nn/upsample.h"
-#include "tests/ops/cases/neighbours.h"
+#include "tools/selftest/cases/neighbours.h"
 
-namespace cairn::test {
+namespace cairn::selftest {
 namespace {
 
 // Sets each element of a map to rule(n, h, w, c).
@@ -117,4 +117,4 @@ const Case kUnfoldPixels("unfold_pixels", [](Trial& t) {
 });
 
 }  // namespace
-}  // namespace cairn::test
+}  // namespace cairn::selftest

@@ -4,9 +4,9 @@
 #include "ops/detection/patches.h"
 #include "ops/detection/roi_align.h"
 #include "ops/nn/pointwise.h"
-#include "tests/ops/cases/boxes.h"
+#include "tools/selftest/cases/boxes.h"
 
-namespace cairn::test {
+namespace cairn::selftest {
 namespace {
 
 // Of two images.
@@ -30,9 +30,8 @@ struct Tap {
 };
 
 // The cells that the samples of one bin read along one axis, as in torchvision's roi_align.
-std::vector<Tap> taps_of_bin(double start, double bin_size, Index cells) {
+std::vector<Tap> taps_of_bin(double start, double bin_size, double samples, Index cells) {
   std::vector<Tap> taps;
-  const double samples = std::ceil(bin_size);
   for (int sample = 0; sample < samples; ++sample) {
     const double place = start + (sample + 0.5) * bin_size / samples;
     if (place < -1 || place > static_cast<double>(cells)) continue;
@@ -53,8 +52,11 @@ Array aligned(const PyramidInputs& pyramid, const Array& boxes, const Array& ima
         static_cast<int>(std::clamp(std::floor(std::log2(std::sqrt(area_of(box)) / 224 + 1e-8)) + 2, 0., 3.));
     const Input& x = *pyramid.levels[level];
     const auto taps = [&](int k, Index bin) {
-      const double bin_size = (box[k + 2] - box[k]) / (4 << level) / static_cast<double>(options.bins);
-      return taps_of_bin(box[k] / (4 << level) - 0.5 + static_cast<double>(bin) * bin_size, bin_size, x.length(2 - k));
+      const double start = box[k] / (4 << level) - (options.legacy ? 0 : 0.5);
+      const double bin_size =
+          std::max((box[k + 2] - box[k]) / (4 << level), options.legacy ? 1. : 0.) / static_cast<double>(options.bins);
+      return taps_of_bin(start + static_cast<double>(bin) * bin_size, bin_size,
+                         options.legacy ? 2 : std::ceil(bin_size), x.length(2 - k));
     };
     for (Index bin = 0; bin < options.bins * options.bins; ++bin) {
       double* sums = &y(r, 0, bin);
@@ -90,7 +92,7 @@ const Case kRoiAlign("roi_align", [](Trial& t) {
   for (Index r = 0; 2 * r < rows.live; ++r) set_box(boxes, 2 * r, special[r]);
   const Input& images = roi_images(t, rows, 2);
   const RoiAlignOptions first{7, 0.25F};
-  const RoiAlignOptions second{2, 1};
+  const RoiAlignOptions second{2, 1, t.either("legacy")};
   t.expect({roi_align(t.scope(), pyramid.tensors, {boxes, images}, first),
             roi_align(t.scope(), pyramid.tensors, {boxes, images}, second)},
            [&] {
@@ -130,4 +132,4 @@ const Case kGatherPatches("gather_patches", [](Trial& t) {
 });
 
 }  // namespace
-}  // namespace cairn::test
+}  // namespace cairn::selftest

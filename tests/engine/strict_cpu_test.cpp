@@ -1,0 +1,66 @@
+// Each of these mistakes passes on the plain CPU, and would not on a GPU.
+
+#include <algorithm>
+#include <cmath>
+
+#include <gmock/gmock.h>
+
+#include "engine/binder.h"
+#include "engine/cpu/strict.h"
+#include "engine/program.h"
+
+namespace cairn {
+namespace {
+
+struct LogVisit {
+  std::vector<std::array<Index, 3>>* visits;
+
+  template <int W>
+  void operator()(Index item, Packs<W> packs) const {
+    visits->push_back({item, packs.first, packs.last});
+  }
+};
+
+auto visits_in_order(std::uint32_t order) {
+  std::vector<std::array<Index, 3>> visits;
+  const auto device = open_strict_cpu(order, 1);
+  launch_cpu(device->stream(), false, Binder::items(20, 48), LogVisit{&visits});
+  return visits;
+}
+
+TEST(StrictCpu, RunsEachPackOnceInAnOrderOfItsOwn) {
+  std::vector<std::array<Index, 3>> expected(120);
+  for (Index i = 0; i < 120; ++i) expected[i] = {i / 6, i % 6 * 8, i % 6 * 8 + 8};
+  EXPECT_THAT(visits_in_order(1), testing::UnorderedElementsAreArray(expected));
+  EXPECT_NE(visits_in_order(1), expected);
+  EXPECT_NE(visits_in_order(1), visits_in_order(2));
+}
+
+TEST(StrictCpu, WhatANodeLeavesUnwrittenIsNaN) {
+  static const Op lazy_op{"lazy"};
+  Graph graph;
+  NodeBuilder node(Scope(graph, "lazy"), lazy_op);
+  const Tensor result = node.output(DType::f32, {5});
+  node.on_bind([](Binder&) {});
+  graph.keep(result);
+  const Plan plan = plan_memory({&graph});
+  const auto device = open_strict_cpu(1, 1);
+  Store store(*device, plan.bytes);
+  Program program(graph, plan, store);
+  program.run();
+  EXPECT_THAT(program.read(result), testing::AllOf(testing::SizeIs(5), testing::Each(testing::IsNan())));
+}
+
+TEST(StrictCpu, TheHostMayTouchItsMemoryOnlyThroughCopies) {
+  testing::GTEST_FLAG(death_test_style) = "threadsafe";
+  const auto device = open_strict_cpu(1, 1);
+  const Buffer buffer = device->allocate(4);
+  int value = 7;
+  device->upload(buffer.get(), &value, sizeof value);
+  EXPECT_EQ(device->download_later(buffer.get(), 1).get(), std::vector{std::byte{7}});
+  EXPECT_DEATH(value = *reinterpret_cast<volatile int*>(buffer.get()), "");
+  EXPECT_THROW(device->record({[&] { device->download(&value, buffer.get(), sizeof value); }})(), std::logic_error);
+}
+
+}  // namespace
+}  // namespace cairn
