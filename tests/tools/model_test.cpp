@@ -7,6 +7,7 @@
 
 #include "tests/support/files.h"
 #include "tests/support/tiny_model.h"
+#include "tools/library/cairn.h"
 #include "tools/model/hub.h"
 #include "tools/model/model_file.h"
 
@@ -81,6 +82,39 @@ TEST_F(ModelFiles, AreNotSavedWithANan) {
   EXPECT_THAT([&] { save_model(folder_ / "bad", model_.weights, model_.config); },
               testing::ThrowsMessage<std::runtime_error>(HasSubstr("backbone.fpn_output2.bias")));
   EXPECT_FALSE(fs::exists(folder_ / "bad"));
+}
+
+TEST_F(ModelFiles, KeepTheRowsOfClassesWithTheSameName) {
+  for (const std::string stages : {"model.box.stage_ious=[0.5]", "model.box.stage_ious=[0.5, 0.6]"}) {
+    const TinyModel old({stages});
+    save_model(path_, old.weights, old.config);
+    const std::string classes = "data.classes=[triangle, nut, circle, bolt]";
+    const TinyModel fresh({stages, classes, "seed=1"});
+    const TinyModel tuned({stages, classes, "seed=1", start_});
+    const auto expect_rows = [&](const std::string& name, const std::vector<int>& sources) {
+      const std::vector<float> before = old.get(name);
+      std::vector<float> expected = fresh.get(name);
+      const std::size_t width = expected.size() / sources.size();
+      for (std::size_t row = 0; row < sources.size(); ++row) {
+        if (sources[row] >= 0) std::copy_n(&before[sources[row] * width], width, &expected[row * width]);
+      }
+      EXPECT_EQ(tuned.get(name), expected) << name;
+    };
+    const bool cascade = old.config.model.box.stage_ious.size() > 1;
+    const std::string predictor = cascade ? "roi_heads.box_predictor.1." : "roi_heads.box_predictor.";
+    expect_rows(predictor + "cls_score.weight", {2, -1, 0, -1, 3});
+    expect_rows(predictor + "bbox_pred.weight", cascade ? std::vector{0} : std::vector{2, -1, 0, -1});
+    expect_rows("roi_heads.mask_head.predictor.weight", {2, -1, 0, -1});
+  }
+}
+
+TEST_F(ModelFiles, StartARunThatDropsOrAddsTheMaskHead) {
+  const TinyModel boxes({start_, "seed=1", "model.mask=null"});
+  save_model(path_, boxes.weights, boxes.config);
+  const TinyModel masks({start_, "seed=2"});
+  EXPECT_EQ(masks.get("roi_heads.box_head.fc2.weight"), model_.get("roi_heads.box_head.fc2.weight"));
+  EXPECT_EQ(masks.get("roi_heads.mask_head.deconv.weight"),
+            TinyModel({"seed=2"}).get("roi_heads.mask_head.deconv.weight"));
 }
 
 TEST_F(ModelFiles, StartARunOnOtherClassesButNotWithOtherPixels) {
@@ -228,6 +262,28 @@ TEST_F(Detectors, GiveEachImageWhatItGetsAlone) {
     }
   }
   EXPECT_EQ(all.size(), total);
+}
+
+TEST_F(Detectors, FindInAMatWhatTheyFindInItsFile) {
+  save_model(folder_ / "model", model_.weights, model_.config);
+  const std::vector<Detection> expected = detector_.detect(std::span(images_).first(1));
+  const Image image = read_image(images_[0], ChannelOrder::bgr);
+  cv::Mat larger = cv::Mat::zeros(120, 230, CV_8UC3);
+  const cv::Mat view = larger(cv::Rect(7, 9, 200, 100));
+  cv::Mat(view.size(), CV_8UC3, image.pixels.get()).copyTo(view);
+
+  Model model(folder_ / "model", {"device=cpu"});
+  const std::vector<Instance> found = model.detect(view, 0);
+  ASSERT_EQ(found.size(), 5);
+  for (std::size_t row = 0; row < found.size(); ++row) {
+    EXPECT_EQ(found[row].category, model_.config.data.classes[expected.at(row).label]);
+    EXPECT_EQ(found[row].score, expected[row].score);
+    EXPECT_FLOAT_EQ(found[row].box.height, expected[row].box.height());
+    EXPECT_EQ(cv::countNonZero(found[row].mask), area(*expected[row].mask));
+  }
+  EXPECT_TRUE(model.detect(view, 1.1F).empty());
+  EXPECT_THAT([&] { model.detect({}); }, is_rejected("empty"));
+  EXPECT_THAT([&] { model.detect(cv::Mat::zeros(9, 9, CV_8U)); }, is_rejected("CV_8UC1"));
 }
 
 TEST_F(Detectors, RunAtAnyWidthAndInBf16) {

@@ -141,6 +141,7 @@ void add_model(CommentedYaml& yaml, const Situation& situation, const ModelOptio
   yaml.add(fmt::format("    stage_ious: [{}]", fmt::join(model.box.stage_ious, ", ")),
            "[0.5, 0.6, 0.7] is Cascade R-CNN");
   yaml.add(fmt::format("    samples: {}\n    hidden: {}", model.box.samples, model.box.hidden));
+  if (model.box.legacy_align) yaml.add("    legacy_align: true");
   if (model.mask) {
     yaml.add(fmt::format("  mask: {{convs: {}, channels: {}}}", model.mask->convs, model.mask->channels),
              "null trains boxes alone, and faster");

@@ -55,7 +55,22 @@ void require_same_meaning(const Config& trained, const Config& config) {
   }
 }
 
-constexpr std::string_view kMaskHeadPrefix = "roi_heads.mask_head.";
+// A head that only one of the two models has.
+struct UnsharedHead {
+  std::string_view name;
+  bool is_new = false;
+};
+
+std::vector<UnsharedHead> unshared_heads(const ModelOptions& before, const ModelOptions& after) {
+  std::vector<UnsharedHead> heads;
+  const auto compare = [&](std::string_view name, auto head) {
+    if ((before.*head).has_value() != (after.*head).has_value()) heads.push_back({name, (after.*head).has_value()});
+  };
+  compare("mask", &ModelOptions::mask);
+  compare("keypoint", &ModelOptions::keypoints);
+  compare("densepose", &ModelOptions::densepose);
+  return heads;
+}
 
 // How a parameter's first axis holds the classes.
 struct ClassRows {
@@ -66,7 +81,7 @@ struct ClassRows {
 ClassRows class_rows(const std::string& name, const ModelOptions& model) {
   if (name.find(".cls_score.") != std::string::npos) return {1, true};
   if (name.find(".bbox_pred.") != std::string::npos && model.box.stage_ious.size() == 1) return {4};
-  return {name.starts_with(std::string(kMaskHeadPrefix) + "predictor.") ? 1 : 0};
+  return {name.starts_with("roi_heads.mask_head.predictor.") ? 1 : 0};
 }
 
 // For each of `classes`, its label among `known`, or -1.
@@ -107,9 +122,11 @@ void load_detector(Weights& weights, const Config& config) {
   const Config trained = read_model_config(file);
   require_same_meaning(trained, config);
 
-  const bool other_head = trained.model.mask.has_value() != config.model.mask.has_value();
+  const std::vector<UnsharedHead> heads = unshared_heads(trained.model, config.model);
   const auto is_skipped = [&](const std::string& name) {
-    return name.starts_with(kOptimizerPrefix) || (other_head && name.starts_with(kMaskHeadPrefix));
+    return name.starts_with(kOptimizerPrefix) || std::ranges::any_of(heads, [&](const UnsharedHead& head) {
+             return name.starts_with(fmt::format("roi_heads.{}_", head.name));
+           });
   };
   const std::vector<int> matches = match_classes(config.data.classes, trained.data.classes);
   std::vector<Assignment> assignments;
@@ -120,9 +137,8 @@ void load_detector(Weights& weights, const Config& config) {
   }
   load_tensors(weights, file, assignments, is_skipped);
   if (trained.data.classes != config.data.classes) report_classes(config, matches, trained.data.classes.size());
-  if (other_head) {
-    fmt::print(stderr, "{}: {}\n", config.weights.string(),
-               config.model.mask ? "it has no mask head, so that starts fresh" : "its mask head is not used");
+  for (const auto& [name, is_new] : heads) {
+    fmt::print(stderr, "the {} head {}\n", name, is_new ? "starts fresh" : "of model.weights is not used");
   }
 }
 

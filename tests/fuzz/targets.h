@@ -1,0 +1,90 @@
+#pragma once
+
+// Each parser that Cairn has of its own, as a function of any bytes. It may refuse them with an InputError; what it
+// accepts must be sound. libFuzzer drives these, and so does tests/data/mutation_test.cpp.
+
+#include <fstream>
+#include <map>
+#include <numeric>
+
+#include "data/dataset.h"
+#include "data/limits.h"
+#include "engine/safetensors.h"
+
+namespace cairn::fuzz {
+
+inline void require(bool holds, const char* claim) {
+  if (!holds) throw std::logic_error(claim);
+}
+
+// Without write_file's wait for the disk.
+inline fs::path put(const fs::path& path, std::string_view bytes) {
+  fs::remove(path);
+  std::ofstream(path, std::ios::binary) << bytes;
+  return path;
+}
+
+inline void require_sound(const Dataset& dataset) {
+  for (const ImageRecord& record : dataset.images) {
+    for (const Object& object : record.objects) {
+      require(object.label >= 0 && object.label < std::ssize(dataset.classes), "a label is a class");
+      require(std::isfinite(object.box.area()) && std::isfinite(object.area), "a box is finite");
+      require(object.dropped || !object.box.empty(), "a box that is kept has an area");
+      if (const auto* rle = std::get_if<Rle>(&object.mask)) {
+        require(rle->size == record.size, "a mask has its image's size");
+        require(area(*rle) <= bounding_box(*rle).area(), "a mask is inside its box");
+      }
+    }
+  }
+}
+
+inline void read_rle(std::string_view bytes, const fs::path&) {
+  Rle mask{{1, 1}, decode_counts(bytes)};
+  require(decode_counts(encode_counts(mask.counts)) == mask.counts, "counts survive compression");
+  const std::int64_t pixels = std::accumulate(mask.counts.begin(), mask.counts.end(), std::int64_t{0});
+  if (pixels == 0 || pixels > 4096) return;
+  for (int height = 2; height < 20; ++height) mask.size.height = pixels % height == 0 ? height : mask.size.height;
+  mask.size.width = static_cast<int>(pixels / mask.size.height);
+  const Polygon polygon = outline(mask);
+  const Rle drawn = rasterise({&polygon, 1}, mask.size);
+  require(area(drawn) == area(mask) && shared_area(drawn, mask) == area(mask), "an outline encloses its mask");
+}
+
+// The first line is the header, whose length is added here so that changes to it are not all refused alike.
+inline void read_safetensors(std::string_view bytes, const fs::path& folder) {
+  const std::uint64_t length = std::min(bytes.find('\n'), bytes.size());
+  std::string whole(reinterpret_cast<const char*>(&length), sizeof length);
+  const TensorFile file(put(folder / "tensors", whole.append(bytes).erase(sizeof length + length, 1)));
+  for (const auto& [name, entry] : file.entries()) {
+    require(entry.offset <= whole.size() && entry.bytes <= whole.size() - entry.offset, "a tensor is inside its file");
+    const std::vector<float> values = file.floats(name);
+    require(std::ssize(values) == element_count(entry.shape), "a tensor fills its shape");
+  }
+}
+
+inline void read_coco_file(std::string_view bytes, const fs::path& folder) {
+  require_sound(load_dataset({{put(folder / "coco.json", bytes)}}));
+}
+
+// The first line is a list of images, and the rest is a.xml.
+inline void read_voc_folder(std::string_view bytes, const fs::path& folder) {
+  const std::size_t end = std::min(bytes.find('\n'), bytes.size());
+  put(folder / "a.xml", bytes.substr(std::min(end + 1, bytes.size())));
+  require_sound(load_dataset({{folder, "", put(folder / "list.txt", bytes.substr(0, end))}}));
+}
+
+// By the name of its folder of seeds. Each takes the bytes and a folder to work in.
+using Target = void (*)(std::string_view, const fs::path&);
+inline const std::map<std::string, Target> kTargets = {
+    {"rle", read_rle}, {"safetensors", read_safetensors}, {"coco", read_coco_file}, {"voc", read_voc_folder}};
+
+inline bool accepts(Target target, std::string_view bytes, const fs::path& folder) {
+  try {
+    target(bytes, folder);
+    return true;
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
+}  // namespace cairn::fuzz
