@@ -60,6 +60,7 @@ class CocoReader {
         label = static_cast<int>(dataset_.classes.size());
         dataset_.classes.push_back(category);
         dataset_.category_ids.push_back({id});
+        dataset_.skeletons.push_back(skeletons_[id.text]);
       } else if (const std::string& first = dataset_.classes[label]; first != category) {
         errors_.add(fmt::format("{}: category {} is both {} and {}", name(), id.text, first, category));
       }
@@ -70,6 +71,11 @@ class CocoReader {
     const Id id = get_id(item, "id");
     labels_.emplace(id.text, kLeftOut);
     categories_.emplace(id, parse_class_name(get_name(item, "name")));
+    try {
+      skeletons_[id.text] = get_skeleton(item);
+    } catch (const InputError& error) {
+      dataset_.problems.push_back({source_.annotations, "the keypoint names of category " + id.text, error.what()});
+    }
   }
 
   void read_image_entry(Json item, std::size_t) {
@@ -145,6 +151,12 @@ class CocoReader {
       dataset_.problems.push_back({source_.annotations, what, std::move(cause)});
     };
     if (shape.bad_polygons > 0) list("a polygon has under three points, or an x without its y");
+    try {
+      object.keypoints = get_keypoints(item);
+      object.chart = get_chart(item);
+    } catch (const InputError& error) {
+      list(fmt::format("its box is kept, but {}", error.what()));
+    }
     if (const auto cause = add_object(record, std::move(object))) list(*cause);
   }
 
@@ -159,8 +171,9 @@ class CocoReader {
   JsonFile file_;
   Dataset dataset_;
   std::multimap<Id, std::string> categories_;
-  std::unordered_map<std::string, int> labels_;  // by id
-  std::unordered_map<std::string, int> images_;  // by id
+  std::unordered_map<std::string, Skeleton> skeletons_;  // by id
+  std::unordered_map<std::string, int> labels_;          // by id
+  std::unordered_map<std::string, int> images_;          // by id
 };
 
 }  // namespace

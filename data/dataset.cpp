@@ -78,6 +78,7 @@ void join_source(Dataset& whole, Dataset& part, const fs::path& file) {
     if (found == by_name.end()) continue;
     std::vector<Id>& ids = whole.category_ids[labels[i] = found->second];
     ids.insert(ids.end(), part.category_ids[i].begin(), part.category_ids[i].end());
+    if (i < part.skeletons.size()) whole.skeletons.push_back(part.skeletons[i]);
   }
 
   std::ranges::move(part.problems, std::back_inserter(whole.problems));
@@ -87,11 +88,14 @@ void join_source(Dataset& whole, Dataset& part, const fs::path& file) {
       if (labels[object.label] < 0) ++left_out[part.classes[object.label]];
       object.label = labels[object.label];
       whole.has_masks |= object.label >= 0 && object.has_mask();
+      whole.has_keypoints |= object.label >= 0 && object.has_keypoints();
+      whole.has_charts |= object.label >= 0 && object.chart;
     }
     std::erase_if(record.objects, [](const Object& object) { return object.label < 0; });
     whole.images.push_back(std::move(record));
   }
   for (const auto& [name, count] : left_out) {
+    whole.other_classes[name] += count;
     whole.problems.push_back({file, fmt::format("{} of class {}", count, name), "it is not one of the classes"});
   }
 }
@@ -134,6 +138,10 @@ bool operator<(const Id& a, const Id& b) {
   return key(a) < key(b);
 }
 
+std::string describe(const Problem& problem) {
+  return fmt::format("{}: {}: {}", problem.file.string(), problem.object, problem.cause);
+}
+
 Dataset load_dataset(const std::vector<Source>& sources, const std::vector<std::string>& classes) {
   Errors errors;
   std::vector<Dataset> parts;
@@ -146,8 +154,15 @@ Dataset load_dataset(const std::vector<Source>& sources, const std::vector<std::
       check_box_convention(parts.back(), path);
     });
   }
+  for (const Dataset& part : parts) {
+    for (const Problem& problem : part.problems) errors.note("left out: " + describe(problem));
+  }
   errors.throw_if_any();
+  return join_datasets(std::move(parts), sources, classes);
+}
 
+Dataset join_datasets(std::vector<Dataset> parts, const std::vector<Source>& sources,
+                      const std::vector<std::string>& classes) {
   Dataset whole{.classes = classes.empty() ? gather_classes(parts) : classes,
                 .is_voc = std::ranges::all_of(parts, &Dataset::is_voc)};
   whole.category_ids.resize(whole.classes.size());
@@ -177,6 +192,11 @@ std::uint64_t fingerprint(const Dataset& dataset) {
       if (!object.trainable()) continue;
       hasher.add(object.label);
       hasher.add(object.box);
+      if (object.has_keypoints()) hasher.add_all(object.keypoints);
+      if (object.chart) {
+        hasher.add_all(object.chart->samples);
+        for (const Rle& mask : object.chart->masks) hasher.add_all(mask.counts);
+      }
       if (const auto* rle = std::get_if<Rle>(&object.mask)) hasher.add_all(rle->counts);
       if (const auto* polygons = std::get_if<std::vector<Polygon>>(&object.mask)) {
         for (const Polygon& polygon : *polygons) hasher.add_all(polygon);

@@ -1,12 +1,15 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <memory>
 #include <string>
 #include <variant>
 #include <vector>
 
 #include "data/geometry.h"
 #include "data/mask.h"
+#include "data/skeleton.h"
 #include "engine/file.h"
 
 namespace cairn {
@@ -36,6 +39,23 @@ bool operator<(const Id& a, const Id& b);
 
 using Mask = std::variant<std::monostate, std::vector<Polygon>, Rle>;
 
+// DensePose's annotation of an object, on a square of kSide pixels that is stretched over its box.
+struct Chart {
+  static constexpr int kSide = 256;
+  static constexpr int kLabels = 25;  // the background and 24 parts
+
+  struct Sample {
+    float x;
+    float y;
+    float u;
+    float v;
+    int part;
+  };
+
+  std::vector<Sample> samples;
+  std::vector<Rle> masks;  // their union is the body
+};
+
 // As annotated: the box is not clipped, and objects that training cannot use are kept for scoring.
 struct Object {
   Rect box;
@@ -45,7 +65,10 @@ struct Object {
   bool crowd = false;
   bool difficult = false;
   bool dropped = false;  // the box is empty or outside the image
+  std::vector<Keypoint> keypoints;
+  std::shared_ptr<const Chart> chart;
 
+  bool has_keypoints() const { return std::ranges::any_of(keypoints, &Keypoint::is_labelled); }
   bool has_mask() const { return !std::holds_alternative<std::monostate>(mask); }
   bool trainable() const { return !crowd && !dropped; }
 };
@@ -64,6 +87,8 @@ struct Problem {
   std::string cause;
 };
 
+std::string describe(const Problem& problem);
+
 struct Dataset {
   std::vector<std::string> classes;
   // For each class, the COCO categories of that name; results use the first. VOC's classes count from 1.
@@ -71,15 +96,23 @@ struct Dataset {
   std::vector<std::vector<Id>> category_ids;
   std::vector<ImageRecord> images;
   std::vector<Problem> problems;
-  bool is_voc = false;  // every source is
+  std::map<std::string, int> other_classes;  // the objects that were left out, by name
+  bool is_voc = false;                       // every source is
   bool has_masks = false;
   bool is_listed = false;  // a list chose its images
+  bool has_keypoints = false;
+  bool has_charts = false;
+  std::vector<Skeleton> skeletons;  // of each COCO category that is used
 };
 
 // Reads the sources and checks their images. Whatever must be mended is listed in one InputError.
 // Sources are joined by class name. With no `classes`, they are COCO's categories in id order or VOC's names sorted.
 // Otherwise objects of other names are left out, with one problem for each such name.
 Dataset load_dataset(const std::vector<Source>& sources, const std::vector<std::string>& classes = {});
+
+// Its last step, for sources that were read one by one.
+Dataset join_datasets(std::vector<Dataset> parts, const std::vector<Source>& sources,
+                      const std::vector<std::string>& classes = {});
 
 // A hash of the annotations that training sees. Moving the data to another folder does not change it.
 std::uint64_t fingerprint(const Dataset& dataset);

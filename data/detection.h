@@ -1,9 +1,12 @@
 #pragma once
 
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "data/geometry.h"
 #include "data/mask.h"
+#include "data/skeleton.h"
 
 namespace cairn {
 
@@ -13,6 +16,8 @@ struct Detection {
   double score = 0;
   Rect box;  // in the original image's pixels
   std::optional<Rle> mask;
+  std::vector<Keypoint> keypoints;
+  std::string iuv;  // see data/densepose.h
 };
 
 }  // namespace cairn

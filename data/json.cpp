@@ -19,6 +19,18 @@ simdjson::dom::array as_list(Json value, std::string_view what) {
 
 double as_coordinate(Json value) { return checked_coordinate(as_number(value, "a coordinate")); }
 
+// Empty where the key is absent.
+std::vector<Json> get_items(Json object, std::string_view key, std::size_t limit) {
+  std::vector<Json> items;
+  if (const std::optional<Json> list = find_field(object, key)) {
+    for (const Json item : as_list(*list, key)) {
+      if (items.size() == limit) reject("\"{}\" has more than the limit of {} items", key, limit);
+      items.push_back(item);
+    }
+  }
+  return items;
+}
+
 Rle as_rle(Json value) {
   const simdjson::dom::array sides = as_list(get_field(value, "size"), "the RLE's size");
   if (sides.size() != 2) reject("the RLE's size should be [height, width]");
@@ -221,6 +233,67 @@ CocoShape get_shape(Json object, Size image) {
     reject("\"bbox\" should be [x, y, width, height]");
   }
   return shape;
+}
+
+Skeleton get_skeleton(Json category) {
+  Skeleton skeleton{.limbs = Skeleton::Pairs()};
+  for (const Json item : get_items(category, "keypoints", kMaxPosePoints)) {
+    const std::string name = item.is_string() ? std::string(trim(item.get_string().value())) : simdjson::minify(item);
+    if (skeleton.find(name) < skeleton.names.size()) reject("\"keypoints\" has {} twice", name);
+    skeleton.names.push_back(name);
+  }
+  // COCO counts the ends of limbs from 1, and some tools from 0.
+  std::vector<double> ends;
+  for (const Json limb : get_items(category, "skeleton", std::size_t{10} * kMaxPosePoints)) {
+    if (as_list(limb, "a limb").size() != 2) reject("a limb of \"skeleton\" should be two numbers");
+    for (const Json end : as_list(limb, "a limb")) ends.push_back(as_number(end, "the end of a limb"));
+  }
+  const double first = std::ranges::count(ends, 0) > 0 ? 0 : 1;
+  const auto name_of = [&](double end) {
+    if (end < first || end - first >= static_cast<double>(skeleton.names.size()))
+      reject("there is no keypoint {}", end);
+    return skeleton.names[static_cast<std::size_t>(end - first)];
+  };
+  for (std::size_t at = 0; at < ends.size() && !skeleton.names.empty(); at += 2) {
+    skeleton.limbs->push_back({name_of(ends[at]), name_of(ends[at + 1])});
+  }
+  return skeleton;
+}
+
+std::vector<Keypoint> get_keypoints(Json object) {
+  const std::vector<Json> numbers = get_items(object, "keypoints", std::size_t{3} * kMaxPosePoints);
+  if (numbers.size() % 3 != 0) reject("\"keypoints\" should hold x, y and a visibility for each");
+  std::vector<Keypoint> keypoints(numbers.size() / 3);
+  for (std::size_t k = 0; k < keypoints.size(); ++k) {
+    const Json* at = &numbers[3 * k];
+    keypoints[k] = {as_coordinate(at[0]), as_coordinate(at[1]), as_number(at[2], "a visibility")};
+  }
+  return keypoints;
+}
+
+std::shared_ptr<const Chart> get_chart(Json object) {
+  const auto list = [&](std::string_view key) { return get_items(object, key, kMaxPosePoints); };
+  const std::vector<Json> xs = list("dp_x");
+  if (xs.empty()) return nullptr;
+  const std::array others{list("dp_y"), list("dp_U"), list("dp_V"), list("dp_I")};
+  if (std::ranges::any_of(others, [&](const auto& other) { return other.size() != xs.size(); })) {
+    reject("dp_x, dp_y, dp_U, dp_V and dp_I should be equally long");
+  }
+  const auto chart = std::make_shared<Chart>();
+  for (std::size_t i = 0; i < xs.size(); ++i) {
+    const auto real = [&](const std::vector<Json>& values) { return static_cast<float>(as_coordinate(values[i])); };
+    const float part = real(others[3]);
+    if (part < 0 || part >= Chart::kLabels || part != std::floor(part)) reject("dp_I holds {}, which is no part", part);
+    chart->samples.push_back({real(xs), real(others[0]), real(others[1]), real(others[2]), static_cast<int>(part)});
+  }
+  const Json masks = get_field(object, "dp_masks");
+  for (const Json mask : masks.is_object() ? std::vector{masks} : list("dp_masks")) {
+    if (!mask.is_object()) continue;  // a part that cannot be seen is []
+    if (chart->masks.emplace_back(as_rle(mask)).size != Size{Chart::kSide, Chart::kSide}) {
+      reject("dp_masks should be {0}x{0}", Chart::kSide);
+    }
+  }
+  return chart;
 }
 
 }  // namespace cairn

@@ -57,4 +57,10 @@ struct CocoShape {
 // Reads "bbox" and "segmentation". An RLE must have the size of the image, where that is known.
 CocoShape get_shape(Json object, Size image);
 
+// Each gives nothing where its fields are absent: a category's "keypoints" and "skeleton", an object's "keypoints", and
+// an object's "dp_" fields.
+Skeleton get_skeleton(Json category);
+std::vector<Keypoint> get_keypoints(Json object);
+std::shared_ptr<const Chart> get_chart(Json object);
+
 }  // namespace cairn

@@ -2,33 +2,14 @@
 
 #include <limits>
 
+#include "data/augment.h"
 #include "data/limits.h"
+#include "data/pose_batch.h"
 #include "data/resize.h"
-#include "engine/random.h"
+#include "engine/portable.h"
 
 namespace cairn {
 namespace {
-
-// Resizes, and then mirrors.
-struct Augmentation {
-  Size from;
-  Size to;
-  bool flip;
-
-  double map_x(double x) const {
-    const double resized = x * (1.0 * to.width / from.width);
-    return flip ? to.width - resized : resized;
-  }
-  double map_y(double y) const { return y * (1.0 * to.height / from.height); }
-  Rect map(const Rect& box) const {
-    return clip({map_x(flip ? box.x1 : box.x0), map_y(box.y0), map_x(flip ? box.x0 : box.x1), map_y(box.y1)}, to);
-  }
-};
-
-Augmentation draw_augmentation(Size size, const InputOptions& input, const Random& random) {
-  const int short_side = input.short_side[random.below(input.short_side.size(), 0)];
-  return {size, resized_size(size, short_side, input.max_side), random.uniform(1) < input.flip};
-}
 
 Size enclosing(Size a, Size b) { return {std::max(a.width, b.width), std::max(a.height, b.height)}; }
 
@@ -50,7 +31,12 @@ std::vector<int> images_to_train_on(const Dataset& dataset, const LoaderOptions&
     reject("the model has a mask head, but the training data has no masks; set model.mask to null");
   }
   std::vector<int> images;
-  const auto used = [&](const Object& object) { return is_used(object, options); };
+  // To a model of poses, an image without one is empty.
+  const bool keypoints = !options.keypoint_twins.empty();
+  const auto used = [&](const Object& object) {
+    const bool has_pose = (keypoints && object.has_keypoints()) || (options.charts && object.chart);
+    return is_used(object, options) && (has_pose || !(keypoints || options.charts));
+  };
   for (int i = 0; i < std::ssize(dataset.images); ++i) {
     if (!options.skip_empty || std::ranges::any_of(dataset.images[i].objects, used)) images.push_back(i);
   }
@@ -76,6 +62,8 @@ BatchLimits find_limits(const Dataset& dataset, const Sampler& sampler, const In
       for (const Object& object : record.objects) {
         if (!is_used(object, options)) continue;
         ++objects;
+        if (object.chart)
+          limits.chart_points = std::max(limits.chart_points, static_cast<int>(object.chart->samples.size()));
         if (!options.masks) continue;
         for_each_polygon(object.mask, [&](const Polygon& polygon) {
           polygons += options.part_size;
@@ -91,36 +79,58 @@ BatchLimits find_limits(const Dataset& dataset, const Sampler& sampler, const In
       limits.points = std::max(limits.points, static_cast<int>(points));
     }
   }
+  if (input.augment.turn > 0) {
+    largest[0] = enclosing(largest[0], transposed(largest[1]));
+    largest[1] = transposed(largest[0]);
+  }
   for (const Size shape : largest) {
     if (shape != Size{}) limits.shapes.push_back(padded_size(shape, input.pad_to));
   }
   return limits;
 }
 
+// The box around what can be seen of an object. It is empty if a crop leaves no more than a sliver.
+Rect visible_box(const Object& object, const Augmentation& augmentation) {
+  Rect box = augmentation.map(object.box);
+  if (box.empty() || !augmentation.cuts(object.box)) return box;
+  if (object.has_mask()) {
+    std::vector<Polygon> polygons;
+    for_each_polygon(object.mask, [&](Polygon polygon) {
+      for (Point& point : polygon) point = augmentation.map(point);
+      polygons.push_back(std::move(polygon));
+    });
+    box = intersect(box, bounding_box(rasterise(polygons, augmentation.size())));
+  }
+  return std::min(box.width(), box.height()) < 1 ? Rect{} : box;
+}
+
 // Appends one image's objects, and pads them to `capacity`.
 void append_objects(const ImageRecord& record, const Augmentation& augmentation, const LoaderOptions& options,
-                    int capacity, Batch& batch) {
+                    const BatchLimits& limits, Batch& batch) {
   constexpr float kLeastSide = 1e-5F;  // as in Detectron2
   const auto as_float = [](double value) { return static_cast<float>(value); };
   const std::size_t first = batch.labels.size();
   for (const Object& object : record.objects) {
     if (!is_used(object, options)) continue;
-    const Rect box = augmentation.map(object.box);
+    const Rect box = visible_box(object, augmentation);
     const std::array corners = {as_float(box.x0), as_float(box.y0), as_float(box.x1), as_float(box.y1)};
     if (std::min(corners[2] - corners[0], corners[3] - corners[1]) <= kLeastSide) continue;
     batch.boxes.insert(batch.boxes.end(), corners.begin(), corners.end());
+    place_keypoints(object, augmentation, options.keypoint_twins, batch.labels.size(), batch);
+    if (options.charts && object.chart) place_chart(*object.chart, limits.chart_points, batch.labels.size(), batch);
     batch.labels.push_back(object.label);
     if (!options.masks) continue;
     for_each_polygon(object.mask, [&](const Polygon& polygon) {
-      for (const auto [x, y] : polygon) {
-        batch.points.insert(batch.points.end(), {as_float(augmentation.map_x(x)), as_float(augmentation.map_y(y))});
+      for (const Point point : polygon) {
+        const auto [x, y] = augmentation.map(point);
+        batch.points.insert(batch.points.end(), {x, y});
       }
       batch.polygon_starts.push_back(static_cast<int>(batch.points.size() / 2));
     });
     batch.object_starts.push_back(static_cast<int>(batch.polygon_starts.size() - 1));
   }
   batch.counts.push_back(static_cast<int>(batch.labels.size() - first));
-  batch.labels.resize(first + capacity);
+  batch.labels.resize(first + limits.objects);
   batch.boxes.resize(4 * batch.labels.size());
   if (options.masks) batch.object_starts.resize(batch.labels.size() + 1, batch.object_starts.back());
 }
@@ -149,26 +159,32 @@ Batch TrainLoader::load(std::int64_t step, int part) const {
   std::vector<Augmentation> augmentations;
   Size shape;
   for (const int image : batch.images) {
-    const Random random{options_.seed, random_purpose("augment"), static_cast<std::uint32_t>(step),
-                        static_cast<std::uint32_t>(batch.first_place + augmentations.size())};
-    augmentations.push_back(draw_augmentation(dataset_.images[image].size, input_, random));
-    shape = enclosing(shape, padded_size(augmentations.back().to, input_.pad_to));
+    const std::size_t place = batch.first_place + augmentations.size();
+    augmentations.push_back(Augmentation::draw(dataset_.images[image].size, input_, options_.seed, step, place));
+    shape = enclosing(shape, padded_size(augmentations.back().canvas, input_.pad_to));
   }
   batch.height = shape.height;
   batch.width = shape.width;
   const std::size_t image_bytes = std::size_t{3} * shape.height * shape.width;
   batch.pixels.resize(options_.part_size * image_bytes);
 
+  const std::size_t objects = batch.images.size() * limits_.objects;
+  batch.keypoints.resize(3 * objects * options_.keypoint_twins.size());
+  if (options_.charts) {
+    batch.chart_parts.resize(objects * limits_.chart_points, Chart::kLabels);
+    batch.chart_points.resize(4 * batch.chart_parts.size());
+    batch.chart_bodies.resize(objects * Chart::kSide * Chart::kSide / 32);
+  }
   if (options_.masks) batch.polygon_starts = batch.object_starts = {0};
   for (int i = 0; i < options_.part_size; ++i) {
     const ImageRecord& record = dataset_.images[batch.images[i]];
     const Augmentation& augmentation = augmentations[i];
     const Image image = read_image(record.path, input_.order);
     if (image.size != record.size) reject("{}: its size has changed since the data was read", record.path.string());
-    resize_image(image, augmentation.to, augmentation.flip, &batch.pixels[i * image_bytes], batch.width);
-    batch.sizes.push_back(static_cast<float>(augmentation.to.width));
-    batch.sizes.push_back(static_cast<float>(augmentation.to.height));
-    append_objects(record, augmentation, options_, limits_.objects, batch);
+    augmentation.apply(image, input_.order, &batch.pixels[i * image_bytes], batch.width);
+    batch.sizes.push_back(static_cast<float>(augmentation.size().width));
+    batch.sizes.push_back(static_cast<float>(augmentation.size().height));
+    append_objects(record, augmentation, options_, limits_, batch);
   }
   if (options_.masks) batch.polygon_starts.resize(limits_.polygons + 1, batch.polygon_starts.back());
   return batch;

@@ -15,6 +15,8 @@ struct LoaderOptions {
   int part_size = 1;  // N; it divides the batch
   bool masks = false;
   bool skip_empty = false;
+  std::vector<int> keypoint_twins;  // from mirror_twins(); empty to load no keypoints
+  bool charts = false;
 };
 
 // Makes training batches. Images and augmentation follow from the seed, the step (from 0) and the place in the batch.

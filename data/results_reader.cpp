@@ -1,5 +1,6 @@
 #include <unordered_map>
 
+#include "data/densepose.h"
 #include "data/image.h"
 #include "data/json.h"
 #include "data/results.h"
@@ -83,11 +84,21 @@ class ResultsReader {
     const std::optional<int> label = image ? find_label(item) : std::nullopt;
     if (!label) return;
     const Size size = dataset_.images[*image].size;
-    CocoShape shape = get_shape(item, size);
+    std::vector<Keypoint> keypoints = get_keypoints(item);
+    CocoShape shape =
+        keypoints.empty() || find_field(item, "bbox") ? get_shape(item, size) : CocoShape{extent(keypoints)};
     Detection detection{*image, *label, as_number(get_field(item, "score"), "\"score\""), shape.box};
     if (auto* rle = std::get_if<Rle>(&shape.mask)) detection.mask = std::move(*rle);
     if (auto* polygons = std::get_if<std::vector<Polygon>>(&shape.mask)) detection.mask = rasterise(*polygons, size);
+    detection.keypoints = std::move(keypoints);
+    if (find_field(item, "uv_data")) decode_iuv(detection.iuv = get_name(item, "uv_data"), detection.box);
     detections_.push_back(std::move(detection));
+  }
+
+  static Rect extent(const std::vector<Keypoint>& keypoints) {
+    const auto [left, right] = std::ranges::minmax(keypoints, {}, &Keypoint::x);
+    const auto [top, bottom] = std::ranges::minmax(keypoints, {}, &Keypoint::y);
+    return {left.x, top.y, right.x, bottom.y};
   }
 
   static const std::string& own_name(const Names& names, const Id& id, std::string_view noun) {

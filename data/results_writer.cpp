@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "data/densepose.h"
 #include "data/results.h"
 #include "engine/error.h"
 
@@ -28,6 +29,17 @@ std::string detections_json(std::span<const Detection> detections, const std::ve
     if (const auto& mask = detection.mask) {
       text += fmt::format(R"(, "segmentation": {{"size": [{}, {}], "counts": {}}})", mask->size.height,
                           mask->size.width, json_string(encode_counts(mask->counts)));
+    }
+    if (!detection.keypoints.empty()) {
+      text += R"(, "keypoints": [)";
+      for (const Keypoint& point : detection.keypoints)
+        text += fmt::format("{}, {}, {}, ", point.x, point.y, point.score);
+      text.replace(text.size() - 2, 2, "]");
+    }
+    if (!detection.iuv.empty()) {
+      const Size size = iuv_size(detection.box);
+      text += fmt::format(R"(, "uv_shape": [3, {}, {}], "uv_data": {})", size.height, size.width,
+                          json_string(detection.iuv));
     }
     text += '}';
   }

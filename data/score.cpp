@@ -1,11 +1,14 @@
 #include "data/score.h"
 
 #include <bit>
-#include <deque>
+#include <forward_list>
 #include <functional>
 #include <numeric>
 #include <tuple>
 
+#include "data/densepose.h"
+#include "data/keypoints.h"
+#include "engine/error.h"
 #include "engine/portable.h"
 
 namespace cairn {
@@ -34,6 +37,7 @@ struct Verdict {
   int rank = 0;  // by score, within its image and class
   Settings hits = 0;
   Settings misses = 0;
+  Match match;  // at the first setting
 };
 
 // A box, or a mask with the box around it.
@@ -140,11 +144,38 @@ std::vector<std::vector<Verdict>> judge_all(const Dataset& dataset, std::span<co
 
 class CocoScorer {
  public:
-  enum class Kind { box, mask };
+  enum class Kind { box, mask, keypoints };
 
-  CocoScorer(Kind kind, int limit) : kind_(kind), limit_(limit) {}
+  CocoScorer(Kind kind, int limit, std::span<const double> sigmas = {}) : kind_(kind), limit_(limit), sigmas_(sigmas) {}
+
+  std::vector<std::vector<Verdict>> judge_classes(const Dataset& dataset, std::span<const Detection> detections) const {
+    return judge_all(dataset, detections, std::bind_front(&CocoScorer::judge, this));
+  }
 
   CocoScores score(const Dataset& dataset, std::span<const Detection> detections) const {
+    const std::vector<Figures> classes = score_classes(dataset, detections);
+    CocoScores scores;
+    for (std::size_t i = 0; i < scores.figures.size(); ++i) scores.figures[i] = mean_of(classes, i);
+    for (const Figures& figures : classes) scores.per_class.push_back(figures[0]);
+    return scores;
+  }
+
+  KeypointScores score_keypoints(const Dataset& dataset, std::span<const Detection> detections) const {
+    const std::vector<Figures> classes = score_classes(dataset, detections);
+    constexpr std::array kPlaces{0, 1, 2, 4, 5, 8, 12, 13, 10, 11};  // among the Figures
+    KeypointScores scores;
+    std::ranges::transform(kPlaces, scores.figures.begin(), [&](int place) { return mean_of(classes, place); });
+    return scores;
+  }
+
+ private:
+  using Figures = std::array<Figure, CocoScores::kNames.size() + 2>;  // and then AR50 and AR75
+
+  static Figure mean_of(const std::vector<Figures>& classes, std::size_t place) {
+    return mean_figure(classes, [&](const Figures& figures) { return figures[place]; });
+  }
+
+  std::vector<Figures> score_classes(const Dataset& dataset, std::span<const Detection> detections) const {
     std::vector<std::array<Index, kRanges>> positives(dataset.classes.size());
     for (const ImageRecord& record : dataset.images) {
       for (const Object& object : record.objects) {
@@ -153,21 +184,12 @@ class CocoScorer {
         }
       }
     }
-    const auto verdicts = judge_all(dataset, detections, std::bind_front(&CocoScorer::judge, this));
+    const auto verdicts = judge_classes(dataset, detections);
     std::vector<Figures> classes(dataset.classes.size());
 #pragma omp parallel for schedule(dynamic)
     for (std::size_t i = 0; i < classes.size(); ++i) classes[i] = class_figures(verdicts[i], positives[i]);
-
-    CocoScores scores;
-    for (std::size_t i = 0; i < scores.figures.size(); ++i) {
-      scores.figures[i] = mean_figure(classes, [&](const Figures& figures) { return figures[i]; });
-    }
-    for (const Figures& figures : classes) scores.per_class.push_back(figures[0]);
-    return scores;
+    return classes;
   }
-
- private:
-  using Figures = decltype(CocoScores::figures);
 
   struct Truth {
     const Object* object;
@@ -176,18 +198,20 @@ class CocoScorer {
     double iou = 0;  // with the detection at hand
   };
 
-  bool takes_part(const Object& object) const { return kind_ == Kind::box || object.has_mask(); }
-  static bool counts(const Object& object, int range) { return !object.crowd && is_in_range(object.area, range); }
+  bool takes_part(const Object& object) const { return kind_ != Kind::mask || object.has_mask(); }
+  bool counts(const Object& object, int range) const {
+    return !object.crowd && is_in_range(object.area, range) && (kind_ != Kind::keypoints || object.has_keypoints());
+  }
 
   void judge(const ImageRecord& record, int label, Found found, std::vector<Verdict>& verdicts) const {
-    std::deque<Rle> drawn;
+    std::forward_list<Rle> drawn;
     std::vector<Truth> truths;
     for (const Object& object : record.objects) {
       if (object.label != label || !takes_part(object)) continue;
-      if (kind_ == Kind::box) {
+      if (kind_ != Kind::mask) {
         truths.push_back({&object, Region::of(object.box)});
       } else if (const auto* polygons = std::get_if<std::vector<Polygon>>(&object.mask)) {
-        truths.push_back({&object, Region::of(drawn.emplace_back(rasterise(*polygons, record.size)))});
+        truths.push_back({&object, Region::of(drawn.emplace_front(rasterise(*polygons, record.size)))});
       } else {
         truths.push_back({&object, Region::of(std::get<Rle>(object.mask))});
       }
@@ -196,22 +220,26 @@ class CocoScorer {
     for (int rank = 0; rank < std::min<Index>(limit_, std::ssize(found)); ++rank) {
       const Detection& detection = *found[rank];
       Region region;
-      if (kind_ == Kind::box) region = Region::of(detection.box);
-      if (kind_ == Kind::mask && detection.mask) region = Region::of(*detection.mask);
+      if (kind_ != Kind::mask) region = Region::of(detection.box);
+      if (kind_ == Kind::mask && detection.mask) {
+        region = truths.empty() ? Region{.area = area(*detection.mask)} : Region::of(*detection.mask);
+      }
       near.clear();
       for (Truth& truth : truths) {
-        truth.iou = overlap(region, truth.region, truth.object->crowd);
+        truth.iou = kind_ == Kind::keypoints ? keypoint_similarity(detection.keypoints, *truth.object, sigmas_)
+                                             : overlap(region, truth.region, truth.object->crowd);
         if (truth.iou >= iou_threshold(0)) near.push_back(&truth);
       }
-      match(near, region.area, verdicts.emplace_back(Verdict{detection.score, label, rank}));
+      match(near, region.area, verdicts.emplace_back(Verdict{detection.score, label, rank, 0, 0, {&detection}}));
     }
   }
 
   // A detection takes the free object that it overlaps most, and one that counts before one that does not.
-  static void match(const std::vector<Truth*>& near, double area, Verdict& verdict) {
+  void match(const std::vector<Truth*>& near, double area, Verdict& verdict) const {
     for (int range = 0; range < kRanges; ++range) {
+      if (is_in_range(area, range)) verdict.misses |= setting(range + 1, 0) - setting(range, 0);
       const auto merit = [&](const Truth* truth) { return std::pair(counts(*truth->object, range), truth->iou); };
-      for (int threshold = 0; threshold < kThresholds; ++threshold) {
+      for (int threshold = 0; threshold < kThresholds && !near.empty(); ++threshold) {
         const Settings which = setting(range, threshold);
         Truth* best = nullptr;
         for (Truth* truth : near) {
@@ -220,14 +248,16 @@ class CocoScorer {
         }
         if (best && !best->object->crowd) best->taken |= which;
         if (best && counts(*best->object, range)) verdict.hits |= which;
-        if (!best && is_in_range(area, range)) verdict.misses |= which;
+        if (best && which == setting(0, 0)) verdict.match.object = best->object;
+        if (best) verdict.misses &= ~which;
       }
     }
   }
 
   static Figures class_figures(const std::vector<Verdict>& verdicts, const std::array<Index, kRanges>& positives) {
     Figures figures;
-    auto& [ap, ap50, ap75, ap_small, ap_medium, ap_large, ar1, ar10, ar, ar_small, ar_medium, ar_large] = figures;
+    auto& [ap, ap50, ap75, ap_small, ap_medium, ap_large, ar1, ar10, ar, ar_small, ar_medium, ar_large, ar50, ar75] =
+        figures;
     const std::array precisions = {&ap, &ap_small, &ap_medium, &ap_large};
     const std::array recalls = {&ar, &ar_small, &ar_medium, &ar_large};
     for (int range = 0; range < kRanges; ++range) {
@@ -239,8 +269,8 @@ class CocoScorer {
         const double sampled = curve.sampled(100);
         precision += sampled;
         recall += curve.recall();
-        if (range == 0 && threshold == 0) ap50 = sampled;
-        if (range == 0 && threshold == 5) ap75 = sampled;
+        if (range == 0 && threshold == 0) std::tie(ap50, ar50) = std::pair(sampled, curve.recall());
+        if (range == 0 && threshold == 5) std::tie(ap75, ar75) = std::pair(sampled, curve.recall());
       }
       *precisions[range] = precision / kThresholds;
       *recalls[range] = recall / kThresholds;
@@ -260,7 +290,17 @@ class CocoScorer {
 
   Kind kind_;
   int limit_;
+  std::span<const double> sigmas_;
 };
+
+KeypointScores score_by_oks(const Dataset& dataset, std::span<const Detection> detections, const Skeleton& given) {
+  const std::vector<double> sigmas = complete_skeleton(given, dataset).sigmas;
+  for (const Detection& detection : detections) {
+    if (detection.keypoints.empty() || detection.keypoints.size() == sigmas.size()) continue;
+    reject("a detection has {} keypoints, but the ground truth has {}", detection.keypoints.size(), sigmas.size());
+  }
+  return CocoScorer(CocoScorer::Kind::keypoints, 20, sigmas).score_keypoints(dataset, detections);
+}
 
 // Unlike COCO, VOC looks only at the object that a detection overlaps most, whether or not that is free.
 void judge_as_voc(const ImageRecord& record, int label, Found found, std::vector<Verdict>& verdicts) {
@@ -304,11 +344,30 @@ Scores score(const Dataset& dataset, std::span<const Detection> detections, cons
   if (dataset.has_masks && (options.masks || std::ranges::any_of(detections, has_mask))) {
     scores.mask = CocoScorer(CocoScorer::Kind::mask, options.limit).score(dataset, detections);
   }
+  const auto has_keypoints = [](const Detection& detection) { return !detection.keypoints.empty(); };
+  if (dataset.has_keypoints && (options.skeleton || std::ranges::any_of(detections, has_keypoints))) {
+    scores.keypoints = score_by_oks(dataset, detections, options.skeleton.value_or(Skeleton()));
+  }
+  const auto has_iuv = [](const Detection& detection) { return !detection.iuv.empty(); };
+  if (dataset.has_charts && (options.charts || std::ranges::any_of(detections, has_iuv))) {
+    scores.densepose = score_charts(dataset, detections, options.limit);
+  }
   if (dataset.is_voc) scores.voc = score_as_voc(dataset, detections);
   for (const ImageRecord& record : dataset.images) {
     scores.images_over_limit += std::ranges::count(record.objects, false, &Object::crowd) > options.limit;
   }
   return scores;
+}
+
+std::vector<std::vector<Match>> match_boxes(const Dataset& dataset, std::span<const Detection> detections, int limit) {
+  std::vector<std::vector<Match>> classes;
+  for (const auto& verdicts : CocoScorer(CocoScorer::Kind::box, limit).judge_classes(dataset, detections)) {
+    std::vector<Match>& matches = classes.emplace_back();
+    for (const Verdict& verdict : verdicts) {
+      if ((verdict.hits | verdict.misses) & setting(0, 0)) matches.push_back(verdict.match);
+    }
+  }
+  return classes;
 }
 
 }  // namespace cairn

@@ -46,6 +46,13 @@ nlohmann::ordered_json to_json(const Scores& scores) {
   nlohmann::ordered_json json;
   json["box"] = coco_json(scores.box, scores.classes);
   if (scores.mask) json["mask"] = coco_json(*scores.mask, scores.classes);
+  for (std::size_t i = 0; scores.keypoints && i < KeypointScores::kNames.size(); ++i) {
+    json["keypoints"][std::string(KeypointScores::kNames[i])] = figure_json(scores.keypoints->figures[i]);
+  }
+  if (const auto& charts = scores.densepose) {
+    json["densepose"] = {{"part_accuracy", figure_json(charts->part_accuracy)},
+                         {"uv_error", figure_json(charts->uv_error)}};
+  }
   if (scores.voc) {
     json["voc"] = {{"AP50_07", figure_json(scores.voc->ap50_07)}, {"AP50_12", figure_json(scores.voc->ap50_12)}};
   }
@@ -57,6 +64,18 @@ std::string to_table(const Scores& scores) {
   for (const std::string_view name : CocoScores::kNames) table += fmt::format("{:>7}", name);
   table += '\n' + figures_line("box", scores.box);
   if (scores.mask) table += figures_line("mask", *scores.mask);
+  if (scores.keypoints) {
+    table += "keypoints:";
+    for (std::size_t i = 0; i < KeypointScores::kNames.size(); ++i) {
+      table +=
+          fmt::format("{} {} {}", i > 0 ? "," : "", KeypointScores::kNames[i], percent(scores.keypoints->figures[i]));
+    }
+    table += '\n';
+  }
+  if (const auto& charts = scores.densepose) {
+    table += fmt::format("DensePose: part accuracy {}, UV error {}\n", percent(charts->part_accuracy),
+                         percent(charts->uv_error));
+  }
   if (scores.voc) {
     table += fmt::format("VOC AP50: {} by the 2007 rule, {} by the 2012 rule\n", percent(scores.voc->ap50_07),
                          percent(scores.voc->ap50_12));

@@ -41,7 +41,8 @@ BoxOutput box_head(const Scope& scope, const Stage& stage, const Pyramid& featur
                    const ModelOptions& options, const Tensor& labels = {}) {
   const auto stages = static_cast<float>(options.box.stage_ious.size());
   const Scope head = scope / ("box_head" + stage.suffix);
-  Tensor x = roi_align(head / "roi_align", features, rois, {.bins = 7, .gradient_scale = 1 / stages});
+  Tensor x = roi_align(head / "roi_align", features, rois,
+                       {.bins = 7, .gradient_scale = 1 / stages, .legacy = options.box.legacy_align});
   x = relu(head, linear_layer(head / "fc1", x, options.box.hidden, Fill::xavier));
   x = relu(head, linear_layer(head / "fc2", x, options.box.hidden, Fill::xavier));
 
@@ -56,10 +57,6 @@ BoxOutput box_head(const Scope& scope, const Stage& stage, const Pyramid& featur
   return {cast(predictor / "logits", logits, DType::f32), cast(predictor / "deltas", deltas, DType::f32)};
 }
 
-Rois gather_rois(const Scope& scope, const Rois& rois, const Tensor& rows) {
-  return {gather_rows(scope.part("boxes"), rois.boxes, rows), gather_rows(scope.part("images"), rois.images, rows)};
-}
-
 Foreground foreground_of(const Scope& scope, const Rois& rois, const Targets& targets, Index capacity) {
   const Tensor rows = select_rows(scope, targets.foreground, std::clamp<Index>(capacity, 1, rois.boxes[0]));
   return {gather_rois(scope, rois, rows), gather_rows(scope / "labels", targets.labels, rows),
@@ -67,6 +64,10 @@ Foreground foreground_of(const Scope& scope, const Rois& rois, const Targets& ta
 }
 
 }  // namespace
+
+Rois gather_rois(const Scope& scope, const Rois& rois, const Tensor& rows) {
+  return {gather_rows(scope.part("boxes"), rois.boxes, rows), gather_rows(scope.part("images"), rois.images, rows)};
+}
 
 BoxTraining box_losses(const Scope& scope, const Pyramid& features, const BoxLists& proposals,
                        const TrainingPorts& batch, const ModelOptions& options) {
@@ -88,7 +89,8 @@ BoxTraining box_losses(const Scope& scope, const Pyramid& features, const BoxLis
     const std::string class_loss = "loss_cls" + stage.loss_suffix;
     const std::string box_loss = "loss_box_reg" + stage.loss_suffix;
     result.losses.push_back({class_loss, softmax_loss(scope / class_loss, output.logits, targets.labels)});
-    result.losses.push_back({box_loss, l1_loss(scope / box_loss, output.deltas, targets.deltas, targets.foreground)});
+    result.losses.push_back({box_loss, l1_loss(scope / box_loss, output.deltas, targets.deltas, targets.foreground, {},
+                                               static_cast<float>(options.box.smooth_l1))});
 
     const Scope refine = scope / ("refine" + stage.suffix);
     const RefinedBoxes refined = refine_boxes(refine, rois, output.deltas, batch.images.sizes, stage.match.weights);

@@ -6,6 +6,7 @@
 #include "ops/nn/conv.h"
 #include "ops/nn/fold_norm.h"
 #include "ops/nn/group_norm.h"
+#include "ops/nn/overlap.h"
 
 namespace cairn {
 namespace {
@@ -54,6 +55,17 @@ Tensor normed_conv_layer(const Scope& scope, const Tensor& x, ConvShape shape, N
   const FrozenNorm frozen{affine.weight, affine.bias, constant("running_mean", 0), constant("running_var", 1)};
   const FoldedWeights folded = fold_norm(norm_scope, weight, frozen, x.dtype);
   return conv(scope, x, folded.weight, folded.bias, shape.stride);
+}
+
+Tensor upconv_layer(const Scope& scope, const Tensor& x, Index channels) {
+  const Shape shape{4, 4, channels, x[3]};
+  const Tensor weight = scope.parameter({.name = "weight",
+                                         .shape = shape,
+                                         .init = {Init::Kind::normal, std::sqrt(2 / static_cast<float>(16 * x[3]))},
+                                         .file_axes = {3, 2, 0, 1}});
+  const Tensor blocks = linear(scope, x, weight.reshaped({16 * channels, x[3]}), {});
+  return overlap_blocks(scope.part("overlap"), blocks.reshaped({x[0], x[1], x[2], 4, 4, channels}),
+                        bias_parameter(scope, channels));
 }
 
 Tensor linear_layer(const Scope& scope, const Tensor& x, Index channels, Fill fill) {

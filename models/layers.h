@@ -33,6 +33,8 @@ struct ConvShape {
 Tensor conv_layer(const Scope& scope, const Tensor& x, ConvShape shape, Fill fill);
 // A convolution without a bias, and a norm.
 Tensor normed_conv_layer(const Scope& scope, const Tensor& x, ConvShape shape, Norm norm);
+// A 4x4 transposed convolution of stride 2: x[R, H, W, C] -> f32[R, 2H, 2W, channels].
+Tensor upconv_layer(const Scope& scope, const Tensor& x, Index channels);
 // x[R, C] or x[R, S, S, C] -> [R, channels].
 Tensor linear_layer(const Scope& scope, const Tensor& x, Index channels, Fill fill);
 // Of a layer with `outputs` for each class, only those of each row's label: x[R, ..., C] -> f32[R, ... * outputs].

@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "data/skeleton.h"
 #include "ops/nn/image.h"
 
 namespace cairn {
@@ -36,11 +37,24 @@ struct BoxOptions {
   int samples = 512;
   double positive_fraction = 0.25;
   int hidden = 1024;
+  double smooth_l1 = 0;       // the error below which the box loss is quadratic
+  bool legacy_align = false;  // see RoiAlignOptions
 };
 
 struct MaskOptions {
   int convs = 4;
   int channels = 256;
+};
+
+struct KeypointOptions {
+  int convs = 8;
+  int channels = 512;
+  Skeleton skeleton;  // the graph needs only the number of its names
+};
+
+struct DensePoseOptions {
+  int convs = 8;
+  int channels = 512;
 };
 
 struct DetectionOptions {
@@ -58,6 +72,8 @@ struct ModelOptions {
   RpnOptions rpn;
   BoxOptions box;
   std::optional<MaskOptions> mask;
+  std::optional<KeypointOptions> keypoints;
+  std::optional<DensePoseOptions> densepose;
   DetectionOptions detections;
 };
 

@@ -3,6 +3,8 @@
 #include "engine/autodiff.h"
 #include "engine/passes.h"
 #include "models/backbone.h"
+#include "models/densepose_head.h"
+#include "models/keypoint_head.h"
 #include "models/mask_head.h"
 #include "models/rpn.h"
 #include "ops/nn/pointwise.h"
@@ -22,6 +24,15 @@ TrainingPorts training_inputs(Graph& graph, const ModelOptions& options, const B
   if (options.mask) {
     ports.outlines = {graph.input(DType::f32, {shape.points, 2}), graph.input(DType::i32, {shape.polygons + 1}),
                       graph.input(DType::i32, {shape.images * shape.objects + 1})};
+  }
+  const Index objects = shape.images * shape.objects;
+  if (options.keypoints) {
+    ports.keypoints = graph.input(DType::f32, {objects, std::ssize(options.keypoints->skeleton.names), 3});
+  }
+  if (options.densepose) {
+    ports.charts = {graph.input(DType::f32, {objects, shape.chart_points, 4}),
+                    graph.input(DType::i32, {objects, shape.chart_points}),
+                    graph.input(DType::i32, {objects, 256, 256 / 32})};
   }
   ports.draws = graph.input(DType::i32, {3});
   return ports;
@@ -49,6 +60,14 @@ TrainingPorts add_losses(Graph& graph, const ModelOptions& options, const BatchS
   ports.losses.insert(ports.losses.end(), boxes.losses.begin(), boxes.losses.end());
   if (options.mask) {
     ports.losses.push_back(mask_loss(heads / "mask_head", features, boxes.foreground, ports.outlines, options));
+  }
+  if (options.keypoints) {
+    ports.losses.push_back(
+        keypoint_loss(heads / "keypoint_head", features, boxes.foreground, ports.keypoints, *options.keypoints));
+  }
+  if (options.densepose) {
+    const std::vector<Loss> losses = densepose_losses(heads, features, boxes.foreground, ports, *options.densepose);
+    ports.losses.insert(ports.losses.end(), losses.begin(), losses.end());
   }
 
   ports.foreground = {boxes.foreground.labels.count, DType::i32, {1}};
@@ -86,8 +105,12 @@ InferencePorts build_inference(Graph& graph, const ModelOptions& options, const 
   const BoxDetections found = detect_boxes(heads, features, proposals, images.sizes, options);
   InferencePorts ports{images, found.rois, found.scores, found.labels};
   if (options.mask) ports.masks = mask_logits(heads / "mask_head", features, found.rois, found.labels, options);
+  if (options.keypoints)
+    ports.heatmaps = keypoint_heatmaps(heads / "keypoint_head", features, found.rois, *options.keypoints);
+  if (options.densepose) ports.charts = densepose_maps(heads, features, found.rois, *options.densepose);
 
-  for (const Tensor& result : {found.rois.boxes, found.rois.images, found.scores, found.labels, ports.masks}) {
+  for (const Tensor& result : {found.rois.boxes, found.rois.images, found.scores, found.labels, ports.masks,
+                               ports.heatmaps, ports.charts.body, ports.charts.parts, ports.charts.u, ports.charts.v}) {
     if (result) graph.keep(result);
   }
   optimize(graph);

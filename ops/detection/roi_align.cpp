@@ -12,7 +12,9 @@ const Op kRoiAlignGrad{"roi_align_grad"};
 // A part of either node: where each RoI reads.
 class RoiTaps {
  public:
-  RoiTaps(NodeBuilder& node, const Pyramid& pyramid, const Rois& rois, Index bins) : pyramid_(pyramid), rois_(rois) {
+  RoiTaps(NodeBuilder& node, const Pyramid& pyramid, const Rois& rois, const RoiAlignOptions& options)
+      : pyramid_(pyramid), rois_(rois), legacy_(options.legacy) {
+    const Index bins = options.bins;
     declare(node, rois);
     Index longest = 0;
     for (const Tensor& level : pyramid) longest = std::max({longest, level[1], level[2]});
@@ -22,9 +24,12 @@ class RoiTaps {
   }
 
   FindTaps bind(Binder& b) const {
-    const FindTaps found{levels_of(pyramid_), boxes_of(b, rois_.boxes), b.indices(rois_.images, pyramid_[0][0]),
+    const FindTaps found{levels_of(pyramid_),
+                         boxes_of(b, rois_.boxes),
+                         b.indices(rois_.images, pyramid_[0][0]),
                          BinTaps{b.data<Span>(spans_), b.data(weights_), spans_[2], weights_[2]},
-                         b.data<Footprint>(footprints_)};
+                         b.data<Footprint>(footprints_),
+                         legacy_};
     b.launch(b.rows(rois_.boxes), found);
     return found;
   }
@@ -32,6 +37,7 @@ class RoiTaps {
  private:
   Pyramid pyramid_;
   Rois rois_;
+  bool legacy_;
   Tensor footprints_;
   Tensor spans_;
   Tensor weights_;
@@ -41,7 +47,7 @@ void roi_align_gradient(Backward& back, const Pyramid& pyramid, const Rois& rois
                         const Tensor& dy) {
   NodeBuilder node(back.scope(), kRoiAlignGrad);
   node.reals("dy", dy, dy.shape);
-  const RoiTaps taps(node, pyramid, rois, options.bins);
+  const RoiTaps taps(node, pyramid, rois, options);
   const PyramidGradient gradient(node, back, pyramid);
   node.on_bind([=](Binder& b) {
     const FindTaps found = taps.bind(b);
@@ -54,7 +60,7 @@ void roi_align_gradient(Backward& back, const Pyramid& pyramid, const Rois& rois
 Tensor roi_align(const Scope& scope, const Pyramid& pyramid, const Rois& rois, const RoiAlignOptions& options) {
   NodeBuilder node(scope, kRoiAlign);
   declare(node, pyramid);
-  const RoiTaps taps(node, pyramid, rois, options.bins);
+  const RoiTaps taps(node, pyramid, rois, options);
   Tensor y = node.output_per_row(rois.boxes, pyramid[0].dtype, {options.bins, options.bins, pyramid[0][3]});
   node.on_bind([=](Binder& b) {
     const FindTaps found = taps.bind(b);

@@ -7,6 +7,8 @@ namespace cairn {
 struct RoiAlignOptions {
   Index bins = 7;
   float gradient_scale = 1;  // multiplies what flows back into the pyramid
+  // As in the first Detectron: no half-pixel shift, an RoI of at least one pixel, and two samples along each axis.
+  bool legacy = false;
 };
 
 // RoIAlign (He et al., 2017), half-pixel aligned, with ceil(bin size) samples along each axis of a bin.

@@ -32,22 +32,24 @@ struct FindTaps {
   Indices images;
   BinTaps taps;
   Footprint* footprints;
+  bool legacy;
 
   CAIRN_SHARED void operator()(Index roi) const {
     const Box box = boxes[roi];
     const float wanted = std::floor(4 + std::log2(std::sqrt(box.area()) / 224 + 1e-8F)) - 2;
     const std::int32_t level = smaller(larger(static_cast<int>(wanted), 0), levels.count - 1);
     const float scale = 1 / static_cast<float>(4 << level);
+    const float shift = legacy ? 0 : 0.5F;
     const Grid grid = levels[level].grid;
     footprints[roi] = {static_cast<std::int32_t>(images[roi]), level,
-                       fill(roi, 0, box.y0 * scale - 0.5F, box.y1 * scale - 0.5F, static_cast<int>(grid.height)),
-                       fill(roi, 1, box.x0 * scale - 0.5F, box.x1 * scale - 0.5F, static_cast<int>(grid.width))};
+                       fill(roi, 0, box.y0 * scale - shift, box.y1 * scale - shift, static_cast<int>(grid.height)),
+                       fill(roi, 1, box.x0 * scale - shift, box.x1 * scale - shift, static_cast<int>(grid.width))};
   }
 
   // Returns the span of all the bins.
   CAIRN_SHARED Span fill(Index roi, int axis, float start, float end, int size) const {
-    const float bin_size = (end - start) / static_cast<float>(taps.bins);
-    const float samples = std::ceil(bin_size);
+    const float bin_size = (legacy ? larger(end - start, 1.F) : end - start) / static_cast<float>(taps.bins);
+    const float samples = legacy ? 2 : std::ceil(bin_size);
     Span all{size, 0};
     for (Index bin = 0; bin < taps.bins; ++bin) {
       float* weights = taps.weights(roi, axis, bin);

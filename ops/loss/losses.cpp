@@ -56,13 +56,13 @@ Tensor sigmoid_loss(const Scope& scope, const Tensor& logits, const Tensor& targ
 }
 
 Tensor l1_loss(const Scope& scope, const Tensor& prediction, const Tensor& target, const Tensor& rows,
-               std::optional<float> divisor) {
+               std::optional<float> divisor, float beta) {
   NodeBuilder node(scope, kL1Loss);
   node.input("prediction", prediction, DType::f32, {kAny, kAny});
   node.input("target", target, DType::f32, prediction.shape);
-  node.input("rows", rows, DType::i32, {prediction[0]});
+  node.input("rows", rows, DType::i32, rows.shape.size() == 1 ? Shape{prediction[0]} : prediction.shape);
   return loss_node(node, prediction, {.terms = prediction[1]}, divisor, [=](Binder& b, const LossResults& out) {
-    return L1Loss{b.data(prediction), b.data(target), b.indices(rows, 2), prediction[1], out};
+    return L1Loss{b.data(prediction), b.data(target), b.indices(rows, 2), prediction.size() / rows.size(), beta, out};
   });
 }
 

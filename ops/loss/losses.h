@@ -16,8 +16,9 @@ Tensor softmax_loss(const Scope& scope, const Tensor& logits, const Tensor& labe
 // number of live elements.
 Tensor sigmoid_loss(const Scope& scope, const Tensor& logits, const Tensor& targets, std::optional<float> divisor = {});
 
-// |prediction - target|, both [R, K], where `rows` (i32[R]) is 1. The divisor is by default the number of live rows.
+// |prediction - target|, both [R, K], where `rows` (i32[R] or i32[R, K]) is 1. The divisor is by default the number of
+// live rows. An error below `beta` counts as its square over 2 beta, and a larger one as beta / 2 less than it is.
 Tensor l1_loss(const Scope& scope, const Tensor& prediction, const Tensor& target, const Tensor& rows,
-               std::optional<float> divisor = {});
+               std::optional<float> divisor = {}, float beta = 0);
 
 }  // namespace cairn

@@ -61,13 +61,15 @@ struct L1Loss {
   const float* target;
   Indices rows;
   Index row_size;
+  float beta;
   LossResults out;
 
   CAIRN_SHARED void operator()(Index at) const {
     const float error = rows[at / row_size] == 1 ? prediction[at] - target[at] : 0;
     const float scale = *out.scale;
-    out.terms[at] = std::abs(error) * scale;
-    out.derivative[at] = error == 0 ? 0 : std::copysign(scale, error);
+    const bool near = std::abs(error) < beta;
+    out.terms[at] = (near ? 0.5F * error * error / beta : std::abs(error) - 0.5F * beta) * scale;
+    out.derivative[at] = near ? error / beta * scale : error == 0 ? 0 : std::copysign(scale, error);
   }
 };
 CAIRN_CUDA_KERNEL(L1Loss);

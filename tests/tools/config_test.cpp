@@ -120,7 +120,7 @@ TEST_F(Configs, ImpossibleValuesAreRefusedByKey) {
                                     "model.mask=true",
                                     "model.rpn.anchor_sizes=[32]",
                                     "model.box.stage_ious=[0.7, 0.5]",
-                                    "model.keypoints={convs: 8}",
+                                    "model.keypoints={swaps: [a, b]}",
                                     "validate.metric=AP"}) {
     EXPECT_THAT(loading("", {setting}), is_rejected(setting.substr(0, setting.find('=')))) << setting;
   }

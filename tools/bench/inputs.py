@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import peer
+from figures import write_figures
 from generated import Scenes
 from measure import execute
 
@@ -33,6 +34,15 @@ class Inputs:
             peer.write_dataset(source[0], source[1], folder, sizes, suffix="jpg")
 
         folder = self.kept("images", [source, sizes], write)
+        return {"data.train.annotations": str(folder / "annotations.json"), "data.train.images": str(folder)}
+
+    def figures(self, sizes: list[tuple[int, int]]) -> peer.Settings:
+        """The same of generated figures, with keypoints and DensePose's points."""
+
+        def write(folder: Path) -> None:
+            peer.write_dataset(*write_figures(folder / "drawn", len(sizes), 480), folder / "set", sizes, suffix="jpg")
+
+        folder = self.kept("figures", [sizes], write) / "set"
         return {"data.train.annotations": str(folder / "annotations.json"), "data.train.images": str(folder)}
 
     def weights(self, settings: peer.Settings) -> peer.Settings:

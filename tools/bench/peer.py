@@ -16,6 +16,8 @@ from detectron2.utils.events import EventStorage
 from PIL import Image
 from safetensors.torch import load_file
 
+import densepose_peer
+
 # Cairn's dotted keys. Each program keeps its own default for a key that is left out.
 Settings = dict[str, Any]
 
@@ -32,6 +34,7 @@ SAME_MEANING = {
     "model.rpn.post_nms": "MODEL.RPN.POST_NMS_TOPK_TRAIN",
     "model.rpn.test_post_nms": "MODEL.RPN.POST_NMS_TOPK_TEST",
     "model.box.samples": "MODEL.ROI_HEADS.BATCH_SIZE_PER_IMAGE",
+    "model.box.smooth_l1": "MODEL.ROI_BOX_HEAD.SMOOTH_L1_BETA",
     "model.box.hidden": "MODEL.ROI_BOX_HEAD.FC_DIM",
     "model.detections.limit": "TEST.DETECTIONS_PER_IMAGE",
     "solver.batch": "SOLVER.IMS_PER_BATCH",
@@ -68,6 +71,8 @@ def write_dataset(
         for item in objects[image["id"]]:
             for coordinates in (item["bbox"], *item["segmentation"]):
                 coordinates[:] = [round(value * scale[i % 2] * 64) / 64 for i, value in enumerate(coordinates)]
+            if points := item.get("keypoints"):
+                points[:] = [round(value * (*scale, 1)[i % 3]) for i, value in enumerate(points)]
             item["area"] *= scale[0] * scale[1]
     kept = [item for image in chosen for item in objects[image["id"]]]
     file = out / "annotations.json"
@@ -101,6 +106,8 @@ def detectron2_config(settings: Settings) -> CfgNode:
     cascade = len(settings.get("model.box.stage_ious", [0.5])) > 1
     recipe = "Misc/cascade_mask_rcnn" if cascade else "COCO-InstanceSegmentation/mask_rcnn"
     config = model_zoo.get_config(f"{recipe}_R_50_FPN_1x.yaml")
+    if "model.densepose" in settings:
+        densepose_peer.use_recipe(config)
     for key in settings.keys() & SAME_MEANING.keys():
         for name in SAME_MEANING[key].split():
             config.merge_from_list([name, settings[key]])
@@ -124,6 +131,14 @@ def detectron2_config(settings: Settings) -> CfgNode:
     if model.MASK_ON:
         model.ROI_MASK_HEAD.NUM_CONV = settings["model.mask"]["convs"]
         model.ROI_MASK_HEAD.CONV_DIM = settings["model.mask"]["channels"]
+    if head := settings.get("model.keypoints"):
+        model.KEYPOINT_ON = True
+        model.ROI_KEYPOINT_HEAD.CONV_DIMS = (head["channels"],) * head["convs"]
+        config.DATASETS.TRAIN = ("keypoints_coco_2017_train",)  # for its left and right
+    if head := settings.get("model.densepose"):
+        theirs = model.ROI_DENSEPOSE_HEAD
+        theirs.NUM_STACKED_CONVS, theirs.CONV_HEAD_DIM = head["convs"], head["channels"]
+        theirs.DECODER_CONV_DIMS = theirs.DECODER_NUM_CLASSES = model.FPN.OUT_CHANNELS
     return config
 
 
@@ -141,7 +156,12 @@ def load_batch(config: CfgNode, settings: Settings) -> list[dict[str, Any]]:
         transforms.RandomFlip(settings["input.flip"]),
     ]
     mapper = DatasetMapper(config, is_train=True, augmentations=augmentations)
-    return [mapper(record) for record in load_coco_json(annotations, settings["data.train.images"], annotations)]
+    records = load_coco_json(annotations, settings["data.train.images"], annotations, densepose_peer.FIELDS)
+    batch = [mapper(record) for record in records]
+    if "model.densepose" in settings:
+        for image, record in zip(batch, records, strict=True):
+            densepose_peer.attach_charts(image["instances"], record["annotations"])
+    return batch
 
 
 def train_steps(model: Any, config: CfgNode, settings: Settings, batch: list[Any]) -> Iterator[dict[str, Any]]:

@@ -12,6 +12,7 @@ from typing import Any
 
 import yaml
 
+import densepose_peer
 import peer
 from inputs import Inputs
 from measure import THREADS, Contest, Finished, Turn, call, execute
@@ -21,9 +22,14 @@ ALL_CORES = f"--threads={THREADS}"
 PHOTO_SIZES = [(640, 480), (640, 427), (480, 640), (500, 375)]  # COCO's commonest
 
 MASK: peer.Settings = {"model.mask": {"convs": 4, "channels": 256}}
+POSE_HEAD = {"convs": 8, "channels": 512}
+KEYPOINTS: peer.Settings = {"model.keypoints": POSE_HEAD, "model.rpn.post_nms": 1500, "model.box.smooth_l1": 0.5}
+DENSEPOSE: peer.Settings = {"model.densepose": POSE_HEAD, "model.box.legacy_align": True, "input.flip": 0}
 MODELS: dict[str, tuple[str, peer.Settings]] = {
     "mask": ("Mask R-CNN", MASK),
     "cascade": ("Cascade Mask R-CNN", MASK | {"model.box.stage_ious": [0.5, 0.6, 0.7], "model.rpn.post_nms": 2000}),
+    "keypoints": ("Keypoint R-CNN", KEYPOINTS),
+    "densepose": ("DensePose R-CNN", DENSEPOSE),
 }
 
 
@@ -38,9 +44,14 @@ def step(model: str, precision: str, inputs: Inputs) -> Contest | str:
     """Cairn's time includes waiting for data. In bf16, Detectron2 runs under autocast."""
     if precision == "bf16" and "_bf16" not in Path("/proc/cpuinfo").read_text():
         return "this processor has no bf16 instructions"
+    if model == "densepose" and not densepose_peer.is_available():
+        return f"it needs {densepose_peer.VARIABLE}: see docs/heads.md"
     name, heads = MODELS[model]
+    poses = heads in (KEYPOINTS, DENSEPOSE)
     height, width = inputs.options.size
-    settings = inputs.weights(inputs.images([(width, height)] * 2) | common_settings(inputs) | heads)
+    settings = inputs.weights(
+        (inputs.figures if poses else inputs.images)([(width, height)] * 2) | common_settings(inputs) | heads
+    )
     settings |= {"precision": precision, "input.flip": 0, "solver.iterations": 1 + inputs.options.steps}
 
     def turn(process: Finished, steps: list[dict[str, Any]]) -> Turn:
@@ -55,8 +66,8 @@ def step(model: str, precision: str, inputs: Inputs) -> Contest | str:
         process = call("peer_jobs", "time_steps", settings)
         return turn(process, process.result)
 
-    title = f"Training step, {name} R50-FPN, 2 x {height}x{width}, {precision}"
-    target = "2.5x" if precision == "fp32" else "2x"
+    title = f"Training step, {name} R50-FPN, 2 x {height}x{width}, {precision}" + ", generated figures" * poses
+    target = "2.5x" if precision == "fp32" and not poses else "2x"
     return Contest(title, {"Cairn": ours, "Detectron2": theirs}, {"Detectron2": target}, memory_target="0.75")
 
 

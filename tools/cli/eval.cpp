@@ -6,6 +6,7 @@
 #include "engine/error.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/saved_model.h"
+#include "tools/config/heads.h"
 #include "tools/model/model_file.h"
 
 namespace cairn {
@@ -73,7 +74,7 @@ void score_command(const Source& truth, const fs::path& detections, const Common
   const Config config = parse_config("", "--set", common.settings);
   const Dataset dataset = load_dataset({truth}, config.data.classes);
   print_problems(dataset);
-  print_scores(score(dataset, read_detections(detections, dataset), {config.model.detections.limit}), common.json);
+  print_scores(score(dataset, read_detections(detections, dataset), score_options(config.model)), common.json);
 }
 
 }  // namespace cairn

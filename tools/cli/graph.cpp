@@ -4,8 +4,10 @@
 #include <nlohmann/json.hpp>
 
 #include "data/loader.h"
+#include "engine/error.h"
 #include "engine/weights.h"
 #include "tools/cli/commands.h"
+#include "tools/config/heads.h"
 #include "tools/model/programs.h"
 #include "tools/train/update.h"
 
@@ -19,14 +21,18 @@ BatchLimits limits_of_data(Config& config) {
     config.model.classes = config.data.classes.empty() ? 80 : static_cast<int>(config.data.classes.size());
     fmt::print(stderr, "note: data.train is not there, so this is for {} classes, {} objects and test-size images\n",
                config.model.classes, limits.objects);
+    if (config.model.keypoints && config.model.keypoints->skeleton.names.empty()) {
+      reject("without data.train, the keypoint head needs model.keypoints.names");
+    }
     return limits;
   }
   const Dataset dataset = load_dataset(config.data.train, config.data.classes);
+  resolve_heads(config, dataset);
   const TrainLoader loader(dataset, config.input,
-                           {.batch = config.solver.batch,
-                            .part_size = config.solver.batch / config.solver.accumulate,
-                            .masks = config.model.mask.has_value(),
-                            .skip_empty = config.data.skip_empty});
+                           with_heads({.batch = config.solver.batch,
+                                       .part_size = config.solver.batch / config.solver.accumulate,
+                                       .skip_empty = config.data.skip_empty},
+                                      config.model));
   resolve_for_data(config, dataset.classes, loader.usable_images());
   return loader.limits();
 }

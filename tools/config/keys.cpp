@@ -136,6 +136,21 @@ struct NamesForm {
   }
 };
 
+struct PairsForm {
+  static Skeleton::Pairs read(const Setting& setting) {
+    Skeleton::Pairs pairs;
+    for (const Setting& item : setting.items()) {
+      const std::vector<Setting> names = item.items();
+      if (names.size() != 2) setting.expect("pairs of names, as in [[left_eye, right_eye]]");
+      pairs.push_back({names[0].text(), names[1].text()});
+    }
+    return pairs;
+  }
+  static std::string show(const Skeleton::Pairs& pairs) {
+    return show_list(pairs, [](const auto& pair) { return show_list(pair, yaml_text); });
+  }
+};
+
 template <class T, class Form>
 Key key(std::string name, T& value, const Form& form) {
   return {std::move(name), [&value, form](const Setting& setting) { value = form.read(setting); },
@@ -198,24 +213,30 @@ Key sources_key(const std::string& name, std::vector<Source>& sources, const fs:
           [name, &sources, &root] { return show_sources(name, sources, root); }, names_of(source_keys(name, any))};
 }
 
-Key mask_key(std::optional<MaskOptions>& mask) {
-  static const auto keys = [](MaskOptions& options) {
-    return std::vector{key("model.mask.convs", options.convs, Whole{{0, 16, 1}}),
-                       key("model.mask.channels", options.channels, Whole{kChannels})};
-  };
-  const auto read = [&mask](const Setting& setting) {
-    if (setting.key == "model.mask" && setting.is_null()) return mask.reset();
-    apply_setting(keys(mask ? *mask : mask.emplace()), setting);
-  };
-  MaskOptions any;
-  return {"model.mask", read, [&mask] { return mask ? show_mapping(keys(*mask)) : "null"; }, names_of(keys(any))};
+template <class Head>
+std::vector<Key> head_keys(const std::string& name, Head& head) {
+  std::vector keys{key(name + ".convs", head.convs, Whole{{0, 16, 1}}),
+                   key(name + ".channels", head.channels, Whole{kChannels})};
+  if constexpr (std::is_same_v<Head, KeypointOptions>) {
+    Skeleton& skeleton = head.skeleton;
+    keys.insert(keys.end(), {key(name + ".names", skeleton.names, NamesForm{}),
+                             key(name + ".swaps", skeleton.swaps, OrNull<PairsForm>{}),
+                             key(name + ".limbs", skeleton.limbs, OrNull<PairsForm>{}),
+                             key(name + ".sigmas", skeleton.sigmas, ListForm<double>{{1e-6, 10}, 0})});
+  }
+  return keys;
 }
 
-Key absent_head_key(std::string name) {
-  const auto read = [](const Setting& setting) {
-    if (!setting.is_null()) setting.expect("null, as Cairn has no such head");
+// Null leaves the head out, and any key below it adds the head.
+template <class Head>
+Key head_key(const std::string& name, std::optional<Head>& head) {
+  const auto read = [name, &head](const Setting& setting) {
+    if (setting.key == name && setting.is_null()) return head.reset();
+    apply_setting(head_keys(name, head ? *head : head.emplace()), setting);
   };
-  return {std::move(name), read, [] { return "null"; }};
+  Head any;
+  return {name, read, [name, &head] { return head ? show_mapping(head_keys(name, *head)) : "null"; },
+          names_of(head_keys(name, any))};
 }
 
 // A key that takes the place of `other` when it is set.
@@ -234,6 +255,8 @@ ChoiceForm<std::string> metric_form() {
   for (const char* kind : {"box", "mask"}) {
     for (const std::string_view figure : CocoScores::kNames) add(fmt::format("{}.{}", kind, figure));
   }
+  for (const std::string_view figure : KeypointScores::kNames) add(fmt::format("keypoints.{}", figure));
+  add("densepose.part_accuracy");
   add("voc.AP50_07");
   add("voc.AP50_12");
   return form;
@@ -293,6 +316,10 @@ std::vector<Key> keys_of(Config& config) {
       key("input.max_side", input.max_side, Whole{kSide}),
       key("input.pad_to", input.pad_to, PaddingForm{}),
       key("input.flip", input.flip, NumberForm<float>{kFraction}),
+      key("input.vertical_flip", input.augment.vertical_flip, NumberForm<float>{kFraction}),
+      key("input.turn", input.augment.turn, NumberForm<float>{kFraction}),
+      key("input.colour_jitter", input.augment.colour, NumberForm<float>{kFraction}),
+      key("input.scale_jitter", input.augment.scale, ListForm<float>{{0.05, 8}, 2, 2}),
       key("input.order", input.order,
           ChoiceForm<ChannelOrder>{{{"rgb", ChannelOrder::rgb}, {"bgr", ChannelOrder::bgr}}}),
       key("input.mean", input.mean, ColourForm{{0, 255}}),
@@ -319,9 +346,11 @@ std::vector<Key> keys_of(Config& config) {
       key("model.box.samples", model.box.samples, Whole{kBoxes}),
       key("model.box.positive_fraction", model.box.positive_fraction, Real{kFraction}),
       key("model.box.hidden", model.box.hidden, Whole{kChannels}),
-      mask_key(model.mask),
-      absent_head_key("model.keypoints"),
-      absent_head_key("model.densepose"),
+      key("model.box.smooth_l1", model.box.smooth_l1, Real{{0, 100}}),
+      key("model.box.legacy_align", model.box.legacy_align, FlagForm{}),
+      head_key("model.mask", model.mask),
+      head_key("model.keypoints", model.keypoints),
+      head_key("model.densepose", model.densepose),
       key("model.detections.min_score", model.detections.min_score, Real{kFraction}),
       key("model.detections.nms", model.detections.nms, Real{kFraction}),
       key("model.detections.limit", model.detections.limit, Whole{kBoxes}),
@@ -330,9 +359,15 @@ std::vector<Key> keys_of(Config& config) {
       key("solver.accumulate", solver.accumulate, Whole{{1, 65536, 1}}),
       instead_of(solver.epochs, key("solver.iterations", solver.iterations, OrNull<Whole>{{kPositive}})),
       instead_of(solver.iterations, key("solver.epochs", solver.epochs, OrNull<Real>{{{0.001, 1e6}}})),
+      key("solver.optimizer", solver.optimizer,
+          ChoiceForm<Optimizer>{{{"sgd", Optimizer::sgd}, {"adamw", Optimizer::adamw}}}),
       key("solver.lr", solver.lr, OrNull<Real>{{{0, 1e30}}}),
       key("solver.momentum", solver.momentum, Real{kFraction}),
-      key("solver.weight_decay", solver.weight_decay, Real{kFraction}),
+      key("solver.beta2", solver.beta2, Real{{0, 0.999999}}),
+      key("solver.weight_decay", solver.weight_decay, OrNull<Real>{{kFraction}}),
+      key("solver.clip_norm", solver.clip_norm, OrNull<Real>{{{1e-6, 1e30}}}),
+      key("solver.schedule", solver.schedule,
+          ChoiceForm<Schedule>{{{"steps", Schedule::steps}, {"cosine", Schedule::cosine}}}),
       key("solver.warmup", solver.warmup, OrNull<Whole>{{{0, 1e9, 1}}}),
       key("solver.decay_at", solver.decay_at, OrNull<ListForm<int>>{{kPositive, 0, 16}}),
 

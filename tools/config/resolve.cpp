@@ -17,8 +17,14 @@ void check_trainable(const Config& config) {
         "scratch with model.backbone.norm=group and model.backbone.freeze=0",
         backbone.norm == Norm::frozen_bn ? "norm: frozen_bn" : fmt::format("freeze: {}", backbone.freeze));
   }
-  if (config.validate.metric.starts_with("mask.") && !config.model.mask) {
-    reject("validate.metric is {}, but model.mask is null", config.validate.metric);
+  const ModelOptions& model = config.model;
+  const std::string kind = config.validate.metric.substr(0, config.validate.metric.find('.'));
+  if ((kind == "mask" && !model.mask) || (kind == "keypoints" && !model.keypoints) ||
+      (kind == "densepose" && !model.densepose)) {
+    reject("validate.metric is {}, but model.{} is null", config.validate.metric, kind);
+  }
+  if (config.solver.optimizer == Optimizer::adamw && config.solver.momentum == 1) {
+    reject("solver.momentum must be below 1 for AdamW");
   }
   if (config.validate.patience && config.data.val.empty()) reject("validate.patience needs data.val");
 }
@@ -46,7 +52,9 @@ void resolve_for_data(Config& config, const std::vector<std::string>& classes, i
   }
   const int iterations = *solver.iterations;
   const auto after = [&](std::int64_t ninths) { return static_cast<int>(std::max(iterations * ninths / 9, 1L)); };
-  if (!solver.lr) solver.lr = 0.02 * solver.batch / 16;
+  const bool adamw = solver.optimizer == Optimizer::adamw;
+  if (!solver.lr) solver.lr = adamw ? 0.0001 * std::sqrt(solver.batch / 16.0) : 0.02 * solver.batch / 16;
+  if (!solver.weight_decay) solver.weight_decay = adamw ? 0.05 : 0.0001;
   if (!solver.warmup) solver.warmup = std::min(1000, iterations / 10);
   if (!solver.decay_at) solver.decay_at = {after(6), after(8)};
   if (!config.validate.every) config.validate.every = std::max(iterations / 10, 1);

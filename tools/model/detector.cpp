@@ -6,18 +6,34 @@
 
 #include <fmt/format.h>
 
+#include "data/densepose.h"
+#include "data/keypoints.h"
 #include "data/prefetcher.h"
+#include "tools/config/heads.h"
 
 namespace cairn {
 namespace {
+
+// A head's square of outputs for each detection. It is empty where the model has no such head.
+struct HeadMaps {
+  std::vector<float> values;
+  std::size_t row_size = 0;
+  int side = 0;
+
+  explicit operator bool() const { return side > 0; }
+  std::span<const float> operator[](std::size_t row) const {
+    return std::span(values).subspan(row * row_size, row_size);
+  }
+};
 
 // One image's results as the device gives them.
 struct Findings {
   std::vector<float> boxes;
   std::vector<float> scores;
   std::vector<std::int32_t> labels;
-  std::vector<float> masks;
-  int mask_side = 0;
+  HeadMaps masks;
+  HeadMaps heatmaps;
+  std::array<HeadMaps, 4> charts;
 };
 
 [[noreturn]] void attribute(Program& program, const FaultRecord& record, const fs::path& image) {
@@ -48,24 +64,34 @@ Findings read_findings(Program& program, const InferencePorts& ports, const fs::
   if (const auto fault = program.store().fault()) attribute(program, *fault, image);
   Findings findings{read_finite(program, ports.detections.boxes, image), read_finite(program, ports.scores, image),
                     program.read<std::int32_t>(ports.labels)};
-  if (ports.masks) {
-    findings.masks = read_finite(program, ports.masks, image);
-    findings.mask_side = static_cast<int>(ports.masks[1]);
-  }
+  const auto read = [&](const Tensor& maps) {
+    if (!maps) return HeadMaps{};
+    return HeadMaps{read_finite(program, maps, image), static_cast<std::size_t>(maps.row_size()),
+                    static_cast<int>(maps[1])};
+  };
+  findings.masks = read(ports.masks);
+  findings.heatmaps = read(ports.heatmaps);
+  findings.charts = {read(ports.charts.body), read(ports.charts.parts), read(ports.charts.u), read(ports.charts.v)};
   return findings;
 }
 
 std::vector<Detection> to_detections(const Findings& findings, const TestImage& image, int index) {
   std::vector<Detection> detections;
-  const int side = findings.mask_side;
+  const std::array scale{image.original.width / double{image.batch.sizes[0]},
+                         image.original.height / double{image.batch.sizes[1]}};
   for (std::size_t row = 0; row < findings.scores.size(); ++row) {
     const float* corners = &findings.boxes[4 * row];
-    const Rect box = image.to_original({corners[0], corners[1], corners[2], corners[3]});
+    const Rect resized{corners[0], corners[1], corners[2], corners[3]};
+    const Rect box = image.to_original(resized);
     if (box.empty()) continue;
     detections.push_back({index, findings.labels[row], findings.scores[row], box});
-    if (side == 0) continue;
-    const auto logits = std::span(findings.masks).subspan(row * side * side, side * side);
-    detections.back().mask = paste_mask(logits, side, box, image.original);
+    Detection& found = detections.back();
+    if (const HeadMaps& maps = findings.masks) found.mask = paste_mask(maps[row], maps.side, box, image.original);
+    if (const HeadMaps& maps = findings.heatmaps)
+      found.keypoints = find_keypoints(maps[row], maps.side, resized, scale);
+    if (const auto& [body, parts, u, v] = findings.charts; body) {
+      found.iuv = encode_iuv({body[row], parts[row], u[row], v[row]}, body.side, box);
+    }
   }
   return detections;
 }
@@ -81,7 +107,7 @@ InferenceFault::InferenceFault(const Culprit& culprit, const FaultRecord& fault,
 
 Detector::Detector(const Config& config, Blueprint<InferencePorts> blueprint, Store& store, int threads)
     : input_(config.input),
-      scoring_{config.model.detections.limit, config.model.mask.has_value()},
+      scoring_(score_options(config.model)),
       threads_(threads),
       programs_(std::move(blueprint), store) {}
 
@@ -101,16 +127,28 @@ std::vector<Detection> Detector::detect(std::span<const fs::path> images, const 
 
   for (int index = 0; index < std::ssize(images); ++index) {
     TestImage image = loaded.next();
-    auto& entry = programs_.at({image.batch.width, image.batch.height});
-    entry.program.write(entry.ports.images.pixels, image.batch.pixels);
-    entry.program.write(entry.ports.images.sizes, image.batch.sizes);
-    run(entry.program);
-    pasting.push_back(std::async(entry.ports.masks ? std::launch::async : std::launch::deferred, to_detections,
+    auto& entry = run_on(image.batch);
+    const bool has_maps = entry.ports.masks || entry.ports.heatmaps || entry.ports.charts.body;
+    pasting.push_back(std::async(has_maps ? std::launch::async : std::launch::deferred, to_detections,
                                  read_findings(entry.program, entry.ports, images[index]), std::move(image), index));
     collect_down_to(threads_);
   }
   collect_down_to(0);
   return all;
+}
+
+std::vector<Detection> Detector::detect(const Image& image) {
+  const TestImage prepared = make_test_image(image, input_);
+  auto& entry = run_on(prepared.batch);
+  return to_detections(read_findings(entry.program, entry.ports, "(in memory)"), prepared, 0);
+}
+
+ProgramCache<InferencePorts>::Entry& Detector::run_on(const Batch& batch) {
+  auto& entry = programs_.at({batch.width, batch.height});
+  entry.program.write(entry.ports.images.pixels, batch.pixels);
+  entry.program.write(entry.ports.images.sizes, batch.sizes);
+  run(entry.program);
+  return entry;
 }
 
 Evaluation Detector::evaluate(const Dataset& dataset, const OnImage& on_image) {

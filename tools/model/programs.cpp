@@ -32,12 +32,16 @@ Blueprint<TrainingPorts> plan_training(const Config& config, const BatchLimits& 
   const BatchShape capacities{.images = config.solver.batch / config.solver.accumulate,
                               .objects = limits.objects,
                               .polygons = limits.polygons,
-                              .points = limits.points};
+                              .points = limits.points,
+                              .chart_points = limits.chart_points};
   return make_blueprint(build_training, config.model, capacities, limits.shapes);
 }
 
 Blueprint<TrainingPorts> plan_losses(const Config& config, const BatchLimits& limits) {
-  const BatchShape capacities{.objects = limits.objects, .polygons = limits.polygons, .points = limits.points};
+  const BatchShape capacities{.objects = limits.objects,
+                              .polygons = limits.polygons,
+                              .points = limits.points,
+                              .chart_points = limits.chart_points};
   return make_blueprint(build_losses, config.model, capacities, limits.shapes);
 }
 

@@ -1,7 +1,9 @@
 #include "tools/train/job.h"
 
+#include "data/keypoints.h"
 #include "engine/cpu/device.h"
 #include "engine/error.h"
+#include "tools/config/heads.h"
 
 namespace cairn {
 namespace {
@@ -20,7 +22,9 @@ void load_datasets(Job& job) {
   } catch (const InputError& error) {
     if (errors != error.what()) errors += fmt::format("{}{}", errors.empty() ? "" : "\n", error.what());
   }
-  if (!errors.empty()) throw InputError(errors);
+  if (errors.empty()) return;
+  for (const Problem& problem : (job.val ? *job.val : job.train).problems) errors += "\nleft out: " + describe(problem);
+  throw InputError(errors);
 }
 
 }  // namespace
@@ -51,23 +55,25 @@ Job::Job(Config given, const Seat& place)
   load_datasets(*this);
   fingerprint = cairn::fingerprint(train);
 
-  const bool masks = config.model.mask.has_value();
+  resolve_heads(config, train);
   loader.emplace(train, config.input,
-                 LoaderOptions{.seed = config.seed,
-                               .batch = config.solver.batch,
-                               .part_size = config.solver.batch / (seat.ranks * parts),
-                               .masks = masks,
-                               .skip_empty = config.data.skip_empty});
+                 with_heads({.seed = config.seed,
+                             .batch = config.solver.batch,
+                             .part_size = config.solver.batch / (seat.ranks * parts),
+                             .skip_empty = config.data.skip_empty},
+                            config.model));
   resolve_for_data(config, train.classes, loader->usable_images());
   step = plan_step(parts);
   if (!val) return;
 
   detection = plan_inference(config);
-  if (masks && !val->has_masks) return;
+  if (config.model.keypoints) complete_skeleton(config.model.keypoints->skeleton, *val);  // refuses other keypoints
+  if (config.model.mask && !val->has_masks) return;
   InputOptions plain = config.input;
   plain.short_side = {plain.test_short_side};
   plain.flip = 0;
-  val_loader.emplace(*val, plain, LoaderOptions{.masks = masks});
+  plain.augment = {};
+  val_loader.emplace(*val, plain, with_heads({}, config.model));
   losses = plan_losses(config, val_loader->limits());
 }
 
@@ -92,6 +98,12 @@ void write_batch(ProgramCache<TrainingPorts>::Entry& entry, const Batch& batch, 
   program.write(ports.truth.labels, batch.labels);
   program.write(ports.truth.counts, batch.counts);
   program.write(ports.draws, std::array{static_cast<int>(seed), step, batch.first_place});
+  if (ports.keypoints) program.write(ports.keypoints, batch.keypoints);
+  if (ports.charts.points) {
+    program.write(ports.charts.points, batch.chart_points);
+    program.write(ports.charts.parts, batch.chart_parts);
+    program.write(ports.charts.bodies, batch.chart_bodies);
+  }
   if (!ports.outlines.points) return;
   std::vector<float> points = batch.points;  // padded, so that an inspection sees no stale values
   points.resize(ports.outlines.points.size());

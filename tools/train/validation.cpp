@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "data/prefetcher.h"
+#include "tools/config/heads.h"
 
 namespace cairn {
 namespace {
@@ -14,15 +15,20 @@ struct Interrupted {};
 nlohmann::ordered_json packed(const Detection& detection) {
   const Rect& box = detection.box;
   nlohmann::ordered_json fields{detection.image, detection.label, detection.score, box.x0, box.y0, box.x1, box.y1};
-  if (detection.mask) fields.push_back(encode_counts(detection.mask->counts));
+  fields.push_back(detection.mask ? encode_counts(detection.mask->counts) : "");
+  fields.push_back(detection.iuv);
+  for (const auto& [x, y, score] : detection.keypoints) fields.push_back({x, y, score});
   return fields;
 }
 
 Detection unpacked(const nlohmann::ordered_json& fields, const Dataset& dataset) {
   Detection detection{fields[0], fields[1], fields[2], {fields[3], fields[4], fields[5], fields[6]}};
-  if (fields.size() > 7) {
-    detection.mask = Rle{dataset.images[detection.image].size, decode_counts(fields[7].get<std::string>())};
+  if (const std::string counts = fields[7]; !counts.empty()) {
+    detection.mask = Rle{dataset.images[detection.image].size, decode_counts(counts)};
   }
+  detection.iuv = fields[8];
+  for (std::size_t at = 9; at < fields.size(); ++at)
+    detection.keypoints.push_back({fields[at][0], fields[at][1], fields[at][2]});
   return detection;
 }
 
@@ -107,8 +113,8 @@ std::optional<Validation> Validator::run(int iteration) {
   }
   if (job_.val_loader) validation.loss = loss / static_cast<double>(dataset.images.size());
   std::ranges::stable_sort(detections, {}, &Detection::image);
-  const ModelOptions& model = job_.config.model;
-  validation.scores = score(dataset, detections, {model.detections.limit, model.mask.has_value()});
+  validation.scores = score(dataset, detections, score_options(job_.config.model));
+  validation.detections = std::move(detections);
   return validation;
 }
 

@@ -1,0 +1,72 @@
+#include "tests/support/training.h"
+
+namespace cairn::test {
+namespace {
+
+using testing::HasSubstr;
+
+// Both heads. Only the first image of every three has keypoints, and only the first of every four has points.
+class Poses : public TrainingTest {
+ protected:
+  Poses() {
+    coco_ = json::parse(read_file(folder_ / "data.json"));
+    for (json& item : coco_["annotations"]) {
+      const int x = item["bbox"][0];
+      const int y = item["bbox"][1];
+      const int image = item["image_id"];
+      if (image % 3 == 0) item["keypoints"] = {x + 12, y + 2, 2, x + 20, y + 20, 1, 0, 0, 0};
+      if (image % 4 != 0) continue;
+      item.update(json::parse(R"({"dp_x": [30, 200], "dp_y": [60, 128], "dp_I": [1.0, 24.0], "dp_U": [0.2, 0.9],
+          "dp_V": [0.5, 0.1], "dp_masks": [[], {"size": [256, 256], "counts": [1000, 60000, 4536]}]})"));
+    }
+    folder_.write("unnamed.json", coco_.dump());
+    coco_["categories"][0]["keypoints"] = {"top", "left", "right"};
+    folder_.write("data.json", coco_.dump());
+  }
+
+  static Arguments keypoints() { return settings({"model.keypoints={convs: 1, channels: 8}"}); }
+  static Arguments densepose() { return settings({"model.densepose={convs: 1, channels: 8}", "input.flip=0"}); }
+
+  json coco_;
+};
+
+TEST_F(Poses, TwoRanksResumeExactlyThroughImagesWithoutAnnotations) {
+  const Arguments job = keypoints() + densepose() + with_validation() + settings({"validate.every=6"});
+  train("clean", job + Arguments{"--ranks", "2"});
+  train("run", job + Arguments{"--ranks", "2"} + settings({"solver.iterations=3"}));
+  cairn(Arguments{"resume", "run"} + settings({"solver.iterations=6"}));
+  expect_same_result("run", "clean");
+
+  for (const char* name : {"loss_keypoint", "loss_densepose_I", "loss_densepose_S", "loss_densepose_U"}) {
+    const auto empty = std::ranges::count_if(lines("run/metrics.jsonl"),
+                                             [&](const json& line) { return line["losses"].at(name) == 0; });
+    EXPECT_GT(empty, 0) << name;
+    EXPECT_LT(empty, 6) << name;
+  }
+
+  const json scores = json::parse(read_file(folder_ / "clean/eval.json"));
+  EXPECT_TRUE(scores.contains("keypoints") && scores.contains("densepose"));
+  EXPECT_EQ(scores, json::parse(cairn({"eval", "clean", "--json", "--threads", "1", "--out", "found.json"}).out));
+  EXPECT_EQ(
+      scores,
+      json::parse(
+          cairn(Arguments{"score", "data.json", "found.json", "--json"} + settings({"model.detections.limit=5"})).out));
+}
+
+TEST_F(Poses, WhatAHeadCannotTrainOnIsRefused) {
+  const auto refusal = [&](const Arguments& head, const std::string& setting) {
+    return train("run", head + settings({setting}), 2).err;
+  };
+  EXPECT_THAT(refusal(densepose(), "input.flip=0.5"), HasSubstr("cannot be mirrored"));
+  EXPECT_THAT(refusal(densepose(), "input.scale_jitter=[1, 2]"), HasSubstr("not turned or cropped"));
+  EXPECT_THAT(refusal(keypoints(), "data.train.annotations=unnamed.json"), HasSubstr("tell left from right"));
+  EXPECT_THAT(refusal(keypoints(), "model.keypoints.sigmas=[0.1]"), HasSubstr("1 numbers for 3 keypoints"));
+  EXPECT_THAT(refusal(keypoints(), "model.keypoints.swaps=[[top, side]]"), HasSubstr("side is not one of"));
+  EXPECT_THAT(refusal(keypoints(), "model.keypoints.names=[a, b, c]"), HasSubstr("must share one list"));
+  write_data("plain.json", {{}, {}});
+  EXPECT_THAT(refusal(keypoints(), "data.train.annotations=plain.json"), HasSubstr("has no keypoints"));
+  EXPECT_THAT(refusal(densepose(), "data.train.annotations=plain.json"), HasSubstr("has no dp_ points"));
+}
+
+}  // namespace
+}  // namespace cairn::test
