@@ -10,7 +10,7 @@ PATH=$PATH:/usr/local/cuda/bin # the toolkit's installer does not add it
 build_packages=(build-essential cmake ninja-build ca-certificates libcli11-dev libcurl4-openssl-dev libdnnl-dev libfmt-dev
   libgloo-dev libopencv-core-dev libopencv-imgcodecs-dev libopencv-imgproc-dev libpugixml-dev librandom123-dev
   libsimdjson-dev libxxhash-dev libyaml-cpp-dev nlohmann-json3-dev)
-test_packages=("${build_packages[@]}" libgmock-dev libgtest-dev)
+test_packages=("${build_packages[@]}" iproute2 file libgmock-dev libgtest-dev)
 
 die() {
   echo "error: $*" >&2
@@ -39,7 +39,7 @@ install_packages() {
 # Installs Detectron2, PyTorch and pycocotools into $peer, once. Fails where micromamba is missing.
 install_peer() {
   local packages=("detectron2=0.6=cpu_py313*" "pytorch=2.9.1=cpu_mkl*" "torchvision=0.25.0=cpu*" pycocotools pytest
-    safetensors "setuptools<80")
+    safetensors tensorboard "setuptools<80")
   [[ -f $peer/installed && $(<"$peer/installed") == "${packages[*]}" ]] && return
   has micromamba && micromamba create -qy -p "$peer" --override-channels -c conda-forge "${packages[@]}" &&
     echo "${packages[*]}" >"$peer/installed"

@@ -47,7 +47,9 @@ def test_adamw_with_clipping_and_a_cosine_is_pytorchs(run):
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, STEPS)
     for before, state, line in zip([{}, *states[:-1]], states, read_log(run / "metrics.jsonl"), strict=True):
         for name, weight in weights.items():
-            weight.grad = (state[prefix + name].double() - 0.9 * before.get(prefix + name, torch.zeros(())).double()) * 10
+            weight.grad = (
+                state[prefix + name].double() - 0.9 * before.get(prefix + name, torch.zeros(())).double()
+            ) * 10
         assert line["grad_norm"] > CLIP
         assert torch.nn.utils.get_total_norm([weight.grad for weight in weights.values()]) == pytest.approx(CLIP, 1e-4)
         assert line["lr"] == pytest.approx(schedule.get_last_lr()[0])

@@ -16,14 +16,21 @@ namespace cairn {
 
 enum class Precision { automatic, fp32, bf16 };
 
+enum class Optimizer { sgd, adamw };
+enum class Schedule { steps, cosine };
+
 struct SolverOptions {
   int batch = 16;
   int accumulate = 1;
   std::optional<int> iterations = 90000;  // exactly one of these two is set
   std::optional<double> epochs;
+  Optimizer optimizer = Optimizer::sgd;
   std::optional<double> lr;
-  double momentum = 0.9;
-  double weight_decay = 0.0001;
+  double momentum = 0.9;  // for AdamW, beta1
+  double beta2 = 0.999;
+  std::optional<double> weight_decay;
+  std::optional<double> clip_norm;
+  Schedule schedule = Schedule::steps;
   std::optional<int> warmup;
   std::optional<std::vector<int>> decay_at;
 };
@@ -64,6 +71,7 @@ struct Config {
 using Settings = std::vector<std::string>;
 
 // Applies the file's bases, the file, then the settings. A mistake is an InputError that names its place and its key.
+// `file` may name a shipped recipe.
 Config load_config(const fs::path& file, const Settings& settings = {});
 // The same for YAML text that is kept inside `file`.
 Config parse_config(const std::string& yaml, const fs::path& file, const Settings& settings = {});
@@ -87,8 +95,8 @@ void check_trainable(const Config& config);
 // Settles precision and input.pad_to, and fills model.storage and model.pixels.
 void resolve_for_device(Config& config, const Device& device);
 
-// Fills data.classes and model.classes. Turns epochs into iterations, and then sets solver.lr, solver.warmup,
-// solver.decay_at and validate.every where they are unset. `images` is how many an epoch has.
+// Fills data.classes and model.classes. Turns epochs into iterations, and then sets solver.lr, solver.weight_decay,
+// solver.warmup, solver.decay_at and validate.every where they are unset. `images` is how many an epoch has.
 void resolve_for_data(Config& config, const std::vector<std::string>& classes, int images);
 
 }  // namespace cairn

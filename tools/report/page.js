@@ -74,15 +74,19 @@ function validationSection() {
   const plot = (title, kind, figures) =>
     chart(title, figures.map((name) => line(validation, `${kind}.${name}`, name, 100)));
   const figures = ["AP", "AP50", "AP75", "APs", "APm", "APl", "AR100"];
-  const last = ["box", "mask"]
+  const last = ["box", "mask", "keypoints"]
     .filter((kind) => validation.series[`${kind}.AP`])
     .map((kind) => row("td", [kind, ...figures.map((name) => percent(validation.series[`${kind}.${name}`]?.last))]));
+  const others = [
+    plot("Mask AP", "mask", figures.slice(0, 3)),
+    plot("Keypoint AP", "keypoints", figures.slice(0, 3)),
+    plot("DensePose", "densepose", ["part_accuracy"]),
+    plot("VOC AP50", "voc", ["AP50_07", "AP50_12"]),
+  ];
   const heads = [`Iteration ${whole(validation.iterations.at(-1))}`, ...figures];
   return section("Validation", "", [
     plot("Box AP", "box", figures.slice(0, 3)),
-    plot("Mask AP", "mask", figures.slice(0, 3)) ??
-      plot("VOC AP50", "voc", ["AP50_07", "AP50_12"]) ??
-      plot("Box AP by size", "box", figures.slice(3, 6)),
+    others.some(Boolean) ? others : plot("Box AP by size", "box", figures.slice(3, 6)),
     html("div", { class: "card wide scroll" }, table(heads, last)),
   ]);
 }
@@ -218,12 +222,16 @@ function picture(image) {
     const attributes = { x, y, width: across, height: down, stroke, "stroke-dasharray": missed ? "5 3" : "none" };
     return svg("rect", attributes, svg("title", {}, text(entry)));
   };
-  // A missed object is named at its foot, where a wrong detection of it is not.
+  // A missed object is named at its foot, where a wrong detection of it is not. No name is drawn over another.
+  const placed = [];
   const label = (entry, paint, missed) => {
-    const [x, y, across, down] = entry.box;
-    const flush = x > width / 2 ? { x: x + across - 3 * unit, "text-anchor": "end" } : { x: x + 3 * unit };
-    const baseline = missed ? Math.min(y + down + 12 * unit, height - 4 * unit) : Math.max(y - 4 * unit, 12 * unit);
-    return svg("text", { ...flush, y: baseline, fill: paint, "font-size": 11 * unit, "stroke-width": 3 * unit }, text(entry));
+    const [left, top, , down] = entry.box;
+    const length = 6.2 * unit * text(entry).length;
+    const x = Math.max(Math.min(left, width - length), 2 * unit);
+    const y = missed ? Math.min(top + down + 12 * unit, height - 4 * unit) : Math.max(top - 4 * unit, 12 * unit);
+    if (placed.some((one) => Math.abs(one.y - y) < 12 * unit && x < one.x + one.length && one.x < x + length)) return null;
+    placed.push({ x, y, length });
+    return svg("text", { x, y, fill: paint, "font-size": 11 * unit, "stroke-width": 3 * unit }, text(entry));
   };
   const few = image.wrong.count + image.missed.count <= 12;
   return html(

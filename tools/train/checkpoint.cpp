@@ -32,6 +32,10 @@ std::string momentum_name(const Parameter& parameter) {
   return fmt::format("{}momentum/{}", kOptimizerPrefix, parameter.name);
 }
 
+std::string second_moment_name(const Parameter& parameter) {
+  return fmt::format("{}second_moment/{}", kOptimizerPrefix, parameter.name);
+}
+
 CheckpointWriter::CheckpointWriter(fs::path folder, ParameterLayout layout, int keep)
     : folder_(std::move(folder)), layout_(std::move(layout)), keep_(keep) {}
 
@@ -69,7 +73,9 @@ void CheckpointWriter::save() {
   };
   for (const auto& entry : layout_.entries()) {
     add(entry, entry.name, snapshot_.weights);
-    if (entry.update != Update::frozen) add(entry, momentum_name(entry), snapshot_.momentum);
+    if (entry.update == Update::frozen) continue;
+    add(entry, momentum_name(entry), snapshot_.momentum);
+    if (!snapshot_.second_moment.empty()) add(entry, second_moment_name(entry), snapshot_.second_moment);
   }
   write_tensors(folder_ / checkpoint_name(snapshot_.iteration), std::move(tensors), snapshot_.metadata);
 

@@ -29,14 +29,16 @@ struct CheckpointFile {
 // The oldest first.
 std::vector<CheckpointFile> list_checkpoints(const fs::path& folder);
 
-// The name of a parameter's momentum in a checkpoint.
+// The names of a parameter's moments in a checkpoint.
 std::string momentum_name(const Parameter& parameter);
+std::string second_moment_name(const Parameter& parameter);
 
 // Flat buffers, as on the device.
 struct Snapshot {
   int iteration = 0;
   std::vector<float> weights;
   std::vector<float> momentum;
+  std::vector<float> second_moment;  // empty without AdamW
   Metadata metadata;
 };
 

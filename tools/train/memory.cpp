@@ -12,9 +12,10 @@ std::size_t arena_bytes(const Job& job, const Plan& step) {
 
 std::size_t needed_bytes(const Job& job, const Plan& step, int parts) {
   const ParameterLayout layout(job.step.parameters);
-  Index floats = layout.size() + (parts > 1 ? 3 : 2) * layout.trained_size();
+  const int moments = job.config.solver.optimizer == Optimizer::adamw ? 2 : 1;
+  Index floats = layout.size() + (moments + (parts > 1 ? 2 : 1)) * layout.trained_size();
   // On a CPU, a checkpoint's copy and the model's on their way to the disk come from the same memory.
-  if (job.device->target() != Target::cuda) floats += 2 * layout.size() + layout.trained_size();
+  if (job.device->target() != Target::cuda) floats += 2 * layout.size() + moments * layout.trained_size();
   return arena_bytes(job, step) + floats * sizeof(float);
 }
 
@@ -49,10 +50,13 @@ void require_memory(const Job& job, std::size_t free) {
 }
 
 TrainingMemory::TrainingMemory(const Job& job, Position* trail)
-    : store(*job.device, arena_bytes(job, job.step.plan), trail), weights(store, ParameterLayout(job.step.parameters)) {
+    : store(*job.device, arena_bytes(job, job.step.plan), trail),
+      weights(store, ParameterLayout(job.step.parameters)),
+      has_second_moment(job.config.solver.optimizer == Optimizer::adamw) {
   const std::size_t trained = weights.layout().trained_size() * sizeof(float);
   weights.allocate_gradients();
   store.allocate(kMomentum, trained);
+  if (has_second_moment) store.allocate(kSecondMoment, trained);
   if (job.parts > 1) store.allocate(kGradientSum, trained);
 }
 

@@ -14,12 +14,14 @@ void require_memory(const Job& job, std::size_t free);
 // That memory: the arena, the weights, their gradients and the optimiser's state.
 struct TrainingMemory {
   static constexpr const char* kMomentum = "momentum";
-  static constexpr const char* kGradientSum = "gradient_sum";  // over the parts, where there are several
+  static constexpr const char* kSecondMoment = "second_moment";  // AdamW's
+  static constexpr const char* kGradientSum = "gradient_sum";    // over the parts, where there are several
 
   TrainingMemory(const Job& job, Position* trail);
 
   Store store;
   Weights weights;
+  bool has_second_moment;
 };
 
 }  // namespace cairn

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "engine/cuda/health.h"
+#include "tools/report/events.h"
 #include "tools/train/console.h"
 
 namespace cairn {
@@ -105,6 +106,7 @@ void Monitor::log(const Reading& reading, const std::vector<Json>& ranks, Agreem
     if (ranks.size() > 1) line["ranks"].push_back({{"own", rank["own"]}, {"wait", rank["wait"]}});
   }
   append_line(folder_.metrics(), json_line(line));
+  append_events(folder_, "train", line);
   show_progress(line);
 }
 
@@ -150,7 +152,6 @@ void Monitor::warn_of_drift(int iteration, const std::vector<Json>& ranks) {
 }
 
 void Monitor::write_profile() const {
-  if (folder_.path.empty()) return;
   write_file(folder_.path / "profile.txt", profile_.table(Store::kMostNodes));
   write_file(folder_.path / "trace.json", profile_.trace());
   say(fmt::format("{}All nodes are in {}. Perfetto opens {}.", profile_.table(15),

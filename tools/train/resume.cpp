@@ -18,15 +18,17 @@ std::string size_of_data(const Dataset& dataset) {
   return fmt::format("{} images and {} objects", dataset.images.size(), objects);
 }
 
-bool fits(const TensorFile& checkpoint, const std::vector<Parameter>& parameters) {
+bool fits(const TensorFile& checkpoint, const std::vector<Parameter>& parameters, Optimizer optimizer) {
   std::size_t tensors = 0;
   const auto holds = [&](const std::string& name, const Shape& shape) {
     ++tensors;
     return checkpoint.entries().contains(name) && checkpoint.entries().at(name).shape == shape;
   };
   const bool all_there = std::ranges::all_of(parameters, [&](const Parameter& parameter) {
-    return holds(parameter.name, parameter.file_shape) &&
-           (parameter.update == Update::frozen || holds(momentum_name(parameter), parameter.file_shape));
+    const Shape& shape = parameter.file_shape;
+    if (parameter.update == Update::frozen) return holds(parameter.name, shape);
+    return holds(parameter.name, shape) && holds(momentum_name(parameter), shape) &&
+           (optimizer != Optimizer::adamw || holds(second_moment_name(parameter), shape));
   });
   return all_there && tensors == checkpoint.entries().size();
 }
@@ -76,17 +78,22 @@ std::vector<Difference> changes_since(const TensorFile& checkpoint, const Job& j
     refuse(fmt::format("the training data has changed. It had {}, and has {}.", saved.at(kDataSizeKey),
                        size_of_data(job.train)));
   }
-  if (!fits(checkpoint, job.step.parameters)) refuse("the model's shape has changed:");
+  if (std::ranges::count(changes, "solver.optimizer", &Difference::key) != 0) refuse("the optimiser has changed:");
+  if (!fits(checkpoint, job.step.parameters, job.config.solver.optimizer)) refuse("the model's shape has changed:");
   return changes;
 }
 
 void load_checkpoint(const TensorFile& checkpoint, TrainingMemory& memory) {
-  std::byte* momentum = memory.store.at(TrainingMemory::kMomentum).data();
   for (const auto& entry : memory.weights.layout().entries()) {
     memory.weights.set(entry, checkpoint.floats(entry.name));
     if (entry.update == Update::frozen) continue;
-    const std::vector<float> values = to_device_order(entry, checkpoint.floats(momentum_name(entry)));
-    memory.store.device().upload(momentum + entry.offset * sizeof(float), values.data(), values.size() * sizeof(float));
+    const auto load = [&](const char* buffer, const std::string& name) {
+      const std::vector<float> values = to_device_order(entry, checkpoint.floats(name));
+      std::byte* place = memory.store.at(buffer).data() + entry.offset * sizeof(float);
+      memory.store.device().upload(place, values.data(), values.size() * sizeof(float));
+    };
+    load(TrainingMemory::kMomentum, momentum_name(entry));
+    if (memory.has_second_moment) load(TrainingMemory::kSecondMoment, second_moment_name(entry));
   }
 }
 

@@ -144,7 +144,7 @@ std::future<Reading> Stepper::launch() {
   collective_.join();
 
   const RunName name{iteration_, Stage::update, job_.seat.rank * job_.parts};
-  update_.write(update_graph_.rate, std::array{static_cast<float>(learning_rate(job_.config.solver, iteration_))});
+  update_.write(update_graph_.rate, update_rates(job_.config.solver, iteration_));
   runner_.run(update_, name);
   queued.runs.emplace_back(update_, name, first_labels_[2], std::vector<Loss>{{"grad_norm", update_graph_.norm}});
   queued.reading.seconds.total = seconds_since(start);

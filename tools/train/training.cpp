@@ -9,6 +9,8 @@
 #include <xxhash.h>
 
 #include "tools/model/model_file.h"
+#include "tools/report/events.h"
+#include "tools/report/saved_detections.h"
 #include "tools/train/console.h"
 #include "tools/train/resume.h"
 
@@ -104,8 +106,11 @@ Ending Training::run() {
   }
 
   checkpoint();
-  writer_.wait();
-  if (orders_.profile) monitor_.write_profile();
+  writer_.snapshot() = {};  // waits for the write, and makes room for the model's copy
+  if (orders_.profile && writes_) {
+    monitor_.write_profile();
+    say(fmt::format("A checkpoint held training up for {:.3f} s at most.", longest_save_.count()));
+  }
   const bool stopped = requests_.stop != 0 && (iteration_ < last_ || is_validation_due(iteration_));
   if (writes_ && stopped) say(fmt::format("Stopped after iteration {}, which is saved.", iteration_));
   if (writes_ && !stopped) save_model(orders_.folder.model(), memory_.weights, job_.config);
@@ -137,7 +142,10 @@ void Training::finish(std::future<Reading> step) {
 }
 
 void Training::pause() {
-  if (is_checkpoint_due(iteration_)) checkpoint();
+  if (is_checkpoint_due(iteration_)) {
+    checkpoint();
+    longest_save_ = std::max<std::chrono::duration<double>>(longest_save_, Clock::now() - saved_at_);
+  }
   if (precedes_inspection(iteration_) || runner_.inspects(iteration_)) writer_.wait();
   if (is_validation_due(iteration_) && requests_.stop == 0) validate();
   trail_.completed = iteration_;
@@ -206,9 +214,11 @@ void Training::validate() {
   trail_.beat(Activity::saving);
   if (best) save_model(orders_.folder.best(), memory_.weights, job_.config);
   write_file(orders_.folder.scores(), json_line(scores));
+  save_detections(orders_.folder.detections(), *job_.val, iteration_, validation->detections);
   Json line{{"iteration", iteration_}, {"loss", validation->loss ? Json(*validation->loss) : Json()}};
   line.update(scores);
   append_line(orders_.folder.validation(), json_line(line));
+  append_events(orders_.folder, "validation", line);
   table_ = to_table(validation->scores);
   say(fmt::format("validation at iteration {}: {}{} {}{}", iteration_,
                   validation->loss ? fmt::format("loss {:.3f}, ", *validation->loss) : "", metric,

@@ -54,6 +54,7 @@ class Training {
   int iteration_;  // the last that is known to be sound
   int saved_;      // the last that a checkpoint holds
   Clock::time_point saved_at_ = Clock::now();
+  std::chrono::duration<double> longest_save_{};
   Requests requests_;
   double loss_ = 0;
   Standing standing_;

@@ -12,6 +12,7 @@ namespace cairn {
 struct Validation {
   std::optional<double> loss;
   Scores scores;  // on the first rank
+  std::vector<Detection> detections;
 };
 
 // Scores the weights in training's own memory. The ranks take turns with the images.

@@ -6,8 +6,10 @@
 #include <unistd.h>
 
 #include "tools/model/first_weights.h"
+#include "tools/report/events.h"
 #include "tools/train/console.h"
 #include "tools/train/resume.h"
+#include "tools/train/review.h"
 #include "tools/train/training.h"
 
 namespace cairn {
@@ -16,14 +18,7 @@ namespace {
 constexpr std::size_t kListedProblems = 10;
 
 void introduce(const Job& job, int iteration) {
-  for (const Dataset* dataset : {&job.train, job.val ? &*job.val : nullptr}) {
-    const std::size_t problems = dataset == nullptr ? 0 : dataset->problems.size();
-    for (std::size_t index = 0; index < std::min(problems, kListedProblems); ++index) {
-      const Problem& problem = dataset->problems[index];
-      say(fmt::format("left out: {}: {}: {}", problem.file.string(), problem.object, problem.cause));
-    }
-    if (problems > kListedProblems) say(fmt::format("left out: {} more", problems - kListedProblems));
-  }
+  for (const std::string& line : review_lines(job, review(job), kListedProblems)) say(line);
   say(fmt::format("{} {} images of {} classes on {}{}, in {} MiB{}", iteration == 0 ? "Training on" : "Continuing with",
                   job.loader->usable_images(), job.train.classes.size(),
                   job.seat.ranks > 1 ? fmt::format("{} ranks of ", job.seat.ranks) : "", job.device->name(),
@@ -44,6 +39,7 @@ void prepare_folder(const RunFolder& folder, const Job& job, int iteration, cons
   folder.remove_partial_files();
   trim_log(folder.metrics(), iteration);
   trim_log(folder.validation(), iteration);
+  begin_events(folder, iteration);
   for (const auto& [key, was, is] : changes) {
     append_line(folder.changes(), json_line({{"iteration", iteration}, {"key", key}, {"before", was}, {"after", is}}));
   }
