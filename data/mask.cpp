@@ -41,7 +41,7 @@ class RleBuilder {
 
 // The COCO API draws outlines on a grid of fifths of a pixel, and rounds towards zero after adding a half.
 constexpr int kFineSteps = 5;
-int round_as_coco(double value) { return static_cast<int>(std::trunc(value + 0.5)); }
+int round_as_coco(double value) { return static_cast<int>(value + 0.5); }
 int to_fine(double coordinate) { return round_as_coco(kFineSteps * coordinate); }
 
 struct FinePoint {
@@ -60,12 +60,11 @@ void add_crossings(FinePoint a, FinePoint b, Size image, std::vector<Index>& cro
   // The upper end of the step that the drawn edge takes between `fine_x` and the next.
   const auto height_at = [&](int fine_x) {
     if (!steep) return round_as_coco(a.y + slope * (fine_x - a.x + (slope < 0)));
-    int before = 0;
-    for (int after = b.y - a.y; after - before > 1;) {
-      const int middle = std::midpoint(before, after);
-      const bool is_right = round_as_coco(a.x + slope * middle) > fine_x;
-      (is_right == (slope > 0) ? after : before) = middle;
-    }
+    const auto has_crossed = [&](int down) { return (round_as_coco(a.x + slope * down) > fine_x) == (slope > 0); };
+    const int last = b.y - a.y - 1;
+    int before = std::clamp(static_cast<int>((fine_x + 0.5 - a.x) / slope), 0, last);  // right but for rounding
+    while (before > 0 && has_crossed(before)) --before;
+    while (before < last && !has_crossed(before + 1)) ++before;
     return a.y + before;
   };
   // Pixel i has its middle between the fine coordinates 5i + 2 and 5i + 3.
@@ -123,7 +122,8 @@ std::string encode_counts(std::span<const std::uint32_t> counts) {
 }
 
 std::vector<std::uint32_t> decode_counts(std::string_view text) {
-  std::vector<std::uint32_t> counts;
+  std::vector<std::uint32_t> counts(std::ranges::count_if(text, [](char letter) { return letter < '0' + 32; }));
+  std::size_t run = 0;
   Index value = 0;
   int bits = 0;
   for (const char letter : text) {
@@ -132,10 +132,10 @@ std::vector<std::uint32_t> decode_counts(std::string_view text) {
     value |= (code & 31) << bits;
     bits += 5;
     if (code & 32) continue;
-    if (code & 16) value -= Index{1} << bits;
-    if (counts.size() > 2) value += counts[counts.size() - 2];
+    value -= (code & 16) << (bits - 4);  // the sign
+    if (run > 2) value += counts[run - 2];
     if (!std::in_range<std::uint32_t>(value)) reject("the RLE holds a run of {} pixels", value);
-    counts.push_back(value);
+    counts[run++] = value;
     value = bits = 0;
   }
   if (bits > 0) reject("the RLE's counts are cut short");
@@ -173,12 +173,17 @@ double shared_area(const Rle& a, const Rle& b) {
 }
 
 Rect bounding_box(const Rle& mask) {
-  Rect box;
-  for_each_stretch(mask, [&](double x, double y0, double y1) {
-    if (box.empty()) box = {x, y0, x, y1};
-    box = {box.x0, std::min(box.y0, y0), x + 1, std::max(box.y1, y1)};
+  int left = mask.size.width;
+  int top = mask.size.height;
+  int right = 0;
+  int bottom = 0;
+  for_each_stretch(mask, [&](int x, int y0, int y1) {
+    left = std::min(left, x);
+    top = std::min(top, y0);
+    right = x + 1;
+    bottom = std::max(bottom, y1);
   });
-  return box;
+  return right == 0 ? Rect{} : Rect{1.0 * left, 1.0 * top, 1.0 * right, 1.0 * bottom};
 }
 
 float polygon_coordinate(double coordinate) {
@@ -195,7 +200,7 @@ Rle rasterise(std::span<const Polygon> polygons, Size image) {
     for (std::size_t i = 0; i < polygon.size(); ++i) {
       add_crossings(vertex(i), vertex((i + 1) % polygon.size()), image, crossings);
     }
-    std::ranges::sort(crossings);
+    std::ranges::stable_sort(crossings);  // they rise and then fall, which is slow to sort by pivots
     for (std::size_t i = 1; i < crossings.size(); i += 2) ranges.emplace_back(crossings[i - 1], crossings[i]);
   }
   if (polygons.size() > 1) std::ranges::sort(ranges);

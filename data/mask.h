@@ -27,14 +27,18 @@ std::vector<std::uint32_t> decode_counts(std::string_view text);
 template <class Visit>
 void for_each_stretch(const Rle& mask, const Visit& visit) {
   const std::int64_t height = mask.size.height;
-  std::int64_t at = 0;
+  std::int64_t x = 0;
+  std::int64_t y = 0;  // it may lie past the end of the column
   for (std::size_t run = 1; run < mask.counts.size(); run += 2) {
-    at += mask.counts[run - 1];
-    for (const std::int64_t end = at + mask.counts[run]; at < end;) {
-      const std::int64_t y0 = at % height;
-      const std::int64_t y1 = std::min(height, y0 + end - at);
-      visit(static_cast<int>(at / height), static_cast<int>(y0), static_cast<int>(y1));
-      at += y1 - y0;
+    y += mask.counts[run - 1];
+    for (std::int64_t rest = mask.counts[run]; rest > 0;) {
+      const std::int64_t columns = y >= height && y < 2 * height ? 1 : y / height;  // most runs need no division
+      x += columns;
+      y -= columns * height;
+      const std::int64_t length = std::min(height - y, rest);
+      visit(static_cast<int>(x), static_cast<int>(y), static_cast<int>(y + length));
+      y += length;
+      rest -= length;
     }
   }
 }

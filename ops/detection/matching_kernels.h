@@ -30,6 +30,26 @@ struct BestOverlaps {
   }
 };
 
+// Calls visit(object, its box) for an image's objects, but for some that touch no box in `packs` of a block.
+template <int W, class Visit>
+CAIRN_SHARED void for_near_objects(const TruthView& truth, const BoxPlanes& planes, Packs<W> packs, Index image,
+                                   Index block, Visit visit) {
+  Box hull{INFINITY, INFINITY, -INFINITY, -INFINITY};
+  for (const Index first : packs) {
+    const auto boxes = planes.load(packs, image, block, first);
+    for (int lane = 0; lane < W; ++lane) {
+      hull = {smaller(hull.x0, boxes.x0[lane]), smaller(hull.y0, boxes.y0[lane]), larger(hull.x1, boxes.x1[lane]),
+              larger(hull.y1, boxes.y1[lane])};
+    }
+  }
+  for (Index object = 0, objects = truth.counts[image]; object < objects; ++object) {
+    const float* at = truth.boxes.data + 4 * truth.place(image, object);
+    const float gap = larger(larger(at[0] - hull.x1, hull.x0 - at[2]), larger(at[1] - hull.y1, hull.y0 - at[3]));
+    // The first block passes over none, so that every object is checked.
+    if (gap < 0 || block == 0) visit(object, truth.box(image, object));
+  }
+}
+
 // Item: an object's place.
 struct ClearBestOverlaps {
   BestOverlaps best;
@@ -48,15 +68,14 @@ struct FindBestOverlaps {
   template <int W>
   CAIRN_SHARED void operator()(Index item, Packs<W> packs) const {
     const Index image = item / planes.blocks;
-    for (Index object = 0, objects = truth.counts[image]; object < objects; ++object) {
-      const Box box = truth.box(image, object);
+    for_near_objects(truth, planes, packs, image, item % planes.blocks, [&](Index object, const Box& box) {
       auto most = packs.zero();
       for (const Index lane : packs)
         most = larger(most, iou(box, planes.load(packs, image, item % planes.blocks, lane)));
       float overlap = 0;
       for (int lane = 0; lane < W; ++lane) overlap = larger(overlap, most[lane]);
       if (overlap > 0) best.raise(truth.place(image, object), overlap);
-    }
+    });
   }
 };
 CAIRN_CUDA_KERNEL(FindBestOverlaps);
@@ -79,12 +98,12 @@ struct LabelBoxes {
     for (const Index first : packs) {
       const auto boxes = planes.load(packs, image, block, first);
       auto most = packs.zero();
-      for (Index object = 0, objects = truth.counts[image]; object < objects; ++object) {
-        const auto overlap = iou(truth.box(image, object), boxes);
+      for_near_objects(truth, planes, Packs<W>{first, first + W}, image, block, [&](Index object, const Box& box) {
+        const auto overlap = iou(box, boxes);
         most = larger(most, overlap);
         const float peak = best.bits == nullptr ? 0 : best[truth.place(image, object)];
         if (peak > 0) most = if_at_most(packs.zero() + peak, overlap, packs.zero() + 1.F, most);
-      }
+      });
       for (int lane = 0; lane < W; ++lane) {
         const Index i = block * BoxPlanes::kBlock + first + lane;
         const std::int32_t label = most[lane] >= positive_from ? 1 : -static_cast<int>(most[lane] >= negative_below);

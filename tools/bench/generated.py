@@ -56,7 +56,8 @@ class Scenes:
         size = {"width": WIDTH, "height": HEIGHT}
         images = [{"id": i, "file_name": f"{i:012}.jpg"} | size for i in range(len(self.objects))]
         categories = [{"id": label, "name": f"class {label}"} for label in CLASSES]
-        objects = ((image, *item) for image, items in enumerate(self.objects) for item in items)
+        objects = [(image, *item) for image, items in enumerate(self.objects) for item in items]
+        random.Random(2).shuffle(objects)  # COCO's are not in the order of their images
         annotations = (
             f'{{{shape.truth}, "image_id": {image}, "category_id": {label}, "id": {number}}}'
             for number, (image, label, shape) in enumerate(objects, start=1)
