@@ -71,7 +71,8 @@ void bind_recipe(Device& device, const fs::path& file, const std::string& precis
   Config config = load_config(file, {"precision=" + precision, "input.pad_to=64"});
   resolve_for_device(config, device);
   const std::string family = file.parent_path().filename();
-  config.model.classes = family == "coco" ? 80 : family == "voc" ? 20 : 3;
+  const bool people = config.model.keypoints || config.model.densepose;
+  config.model.classes = people ? 1 : family == "coco" ? 80 : family == "voc" ? 20 : 3;
 
   const auto padded = [](int side) { return static_cast<int>(round_up(side, 64)); };
   const auto [least, most] = std::ranges::minmax(config.input.short_side);

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 #include <xxhash.h>
 
 #include "tools/model/detector.h"
@@ -48,7 +49,7 @@ void add_steps(Job& job, TrainingMemory& memory, ShortTraining& result) {
 }  // namespace
 
 ShortTraining train_briefly(std::unique_ptr<Device> device, Precision precision, const fs::path& data, int threads) {
-  Config config = parse_config(kShortConfig, data / "short.yaml", {});
+  Config config = parse_config(kShortConfig, "selftest", {"data.root=" + nlohmann::json(data).dump()});
   config.precision = precision;
   Job job(config, {.threads = threads});
   job.device = std::move(device);  // the config leaves nothing for a device to settle
