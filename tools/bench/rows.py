@@ -171,7 +171,8 @@ def annotations(inputs: Inputs) -> Contest:
 def loader(inputs: Inputs) -> Contest:
     """`cairn bench` times a model too, so that is a small one."""
     settings = inputs.images(PHOTO_SIZES * 4) | common_settings(inputs) | MASK
-    settings |= {"model.backbone.depth": 18, "model.backbone.freeze": 5, "model.fpn.channels": 16}
+    settings |= {"model.backbone.depth": 18, "model.backbone.norm": "group", "model.backbone.freeze": 0}
+    settings |= {"model.fpn.channels": 16, "solver.batch": 1}
 
     def turn(seconds: float) -> Turn:
         return Turn([seconds], f"{1 / seconds:.0f} images/s")
@@ -215,3 +216,4 @@ ROWS: dict[str, Callable[[Inputs], Contest | str]] = {
     "start": start,
     "recipe": recipe,
 }
+USUAL_ROWS = [name for name in ROWS if not name.startswith(("keypoints", "densepose"))]

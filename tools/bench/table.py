@@ -14,7 +14,7 @@ from statistics import median
 
 from inputs import Inputs
 from measure import THREADS, Contest, Turn
-from rows import ROWS
+from rows import ROWS, USUAL_ROWS
 
 MOST_TURNS = 5
 
@@ -63,7 +63,7 @@ def report(contest: Contest, turns: dict[str, list[Turn]]) -> None:
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="tools/bench/run", description=__doc__)
     add = parser.add_argument
-    add("rows", nargs="*", metavar="ROW", help=f"any of {', '.join(ROWS)}; by default, all that can run")
+    add("rows", nargs="*", metavar="ROW", help=f"any of {', '.join(ROWS)}; by default, all but the poses")
     add("--cairn", type=Path, default=Path(__file__).parents[2] / "build/cairn", help="the program to time")
     add("--work", type=Path, help="a folder that keeps the generated inputs for later calls")
     add("--prepare", action="store_true", help="generate the inputs, and time nothing")
@@ -89,7 +89,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as temporary:
         inputs = Inputs(options, options.work or Path(temporary))
         contests = []
-        for name in options.rows or ROWS:
+        for name in options.rows or USUAL_ROWS:
             contest = ROWS[name](inputs)
             if isinstance(contest, str):
                 print(f"Left out {name}: {contest}", file=sys.stderr)
