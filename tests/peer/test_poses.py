@@ -58,7 +58,10 @@ def detections_of_both(build, data, folder, model, file):
 
 
 def test_keypoint_losses_and_updates_agree(build, people, tmp_path):
-    assert disagreements(draws_of(build, people, tmp_path, KEYPOINTS | {"input.flip": 1})) == {}
+    missed = disagreements(draws_of(build, people, tmp_path, KEYPOINTS | {"input.flip": 1}))
+    # A softmax ignores this bias, so its gradient is only rounding, and its update is a weight decay of about 1e-5.
+    assert max(missed.pop("roi_heads.keypoint_head.score_lowres.bias", [0])) * 1e-5 < 2e-7
+    assert missed == {}
 
 
 def test_keypoints_agree(build, people, tmp_path):
@@ -104,11 +107,11 @@ def test_densepose_losses_and_updates_agree(build, figures, tmp_path):
 
 @needs_densepose
 def test_densepose_reads_our_iuv_and_finds_its_own(build, figures, tmp_path):
-    structures = densepose_peer.module("densepose.structures")
+    structures = densepose_peer.module("densepose.structures.chart_result")
     converter = densepose_peer.module("densepose.converters").ToChartResultConverter
     wrong = pixels = on_body = 0
     for found, instance in detections_of_both(build, figures, tmp_path, DENSEPOSE, figures[1] / "9.png"):
-        packed = structures.DensePoseChartResultCompressed(found["uv_data"], found["uv_shape"])
+        packed = structures.DensePoseChartResultCompressed(shape_chw=found["uv_shape"], labels_uv_str=found["uv_data"])
         ours = structures.decompress_compressed_densepose_chart_result(packed).labels_uv_uint8.int()
         result = converter.convert(instance.pred_densepose, instance.pred_boxes)
         theirs = structures.quantize_densepose_chart_result(result).labels_uv_uint8.int()
