@@ -11,7 +11,10 @@ Rect TestImage::to_original(const Rect& box) const {
 }
 
 TestImage load_test_image(const fs::path& path, const InputOptions& input) {
-  const Image image = read_image(path, input.order);
+  return make_test_image(read_image(path, input.order), input);
+}
+
+TestImage make_test_image(const Image& image, const InputOptions& input) {
   const Size size = resized_size(image.size, input.test_short_side, input.max_side);
   const Size padded = padded_size(size, input.pad_to);
   Batch batch{.height = padded.height,

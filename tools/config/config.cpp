@@ -4,6 +4,7 @@
 
 #include "engine/error.h"
 #include "tools/config/keys.h"
+#include "tools/config/recipes.h"
 #include "tools/config/setting.h"
 
 namespace cairn {
@@ -29,7 +30,8 @@ void apply_file(const std::vector<Key>& keys, const fs::path& file, std::vector<
 
   const auto base = std::ranges::find(sections, "base", &Setting::key);
   if (base != sections.end() && !base->is_null()) {
-    const fs::path path = base->absolute_path();
+    fs::path path = base->absolute_path();
+    if (!fs::is_regular_file(path)) path = find_recipe(base->path()).value_or(path);
     if (!fs::exists(path)) reject("{}: the base {} does not exist", base->place(), path.string());
     if (std::ranges::count(heirs, fs::canonical(path)) != 0) {
       reject("{}: the base {} leads back to this file", base->place(), path.string());
@@ -93,9 +95,13 @@ std::string write_keys(Config config, bool (*wanted)(const std::string&)) {
 }  // namespace
 
 Config load_config(const fs::path& file, const Settings& settings) {
+  const std::optional<fs::path> recipe = fs::is_regular_file(file) ? std::nullopt : find_recipe(file);
+  if (!recipe && !fs::exists(file) && !file.has_extension()) {
+    reject("{}: no such file, nor one of the recipes: {}", file.string(), recipe_names());
+  }
   Config config;
-  apply_file(keys_of(config), file);
-  return finish(config, settings, file, fs::absolute(file).parent_path());
+  apply_file(keys_of(config), recipe.value_or(file));
+  return finish(config, settings, file, recipe ? fs::current_path() : fs::absolute(file).parent_path());
 }
 
 Config parse_config(const std::string& yaml, const fs::path& file, const Settings& settings) {

@@ -35,6 +35,8 @@ class Detector {
   Detector(const Config& config, Blueprint<InferencePorts> blueprint, Store& store, int threads = 2);
 
   std::vector<Detection> detect(std::span<const fs::path> images, const OnImage& on_image = {});
+  // The image's channels are in input.order.
+  std::vector<Detection> detect(const Image& image);
   // The data set's classes must be the model's.
   Evaluation evaluate(const Dataset& dataset, const OnImage& on_image = {});
 
@@ -42,6 +44,8 @@ class Detector {
   std::function<void(Program&)> run = [](Program& program) { program.run(); };
 
  private:
+  ProgramCache<InferencePorts>::Entry& run_on(const Batch& batch);
+
   InputOptions input_;
   ScoreOptions scoring_;
   int threads_;
