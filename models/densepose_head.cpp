@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
+
 #include "models/layers.h"
 #include "ops/detection/roi_align.h"
 #include "ops/detection/sampling.h"
@@ -18,7 +20,7 @@ Tensor merge_levels(const Scope& scope, const Pyramid& features) {
   const Index channels = features[0][3];
   Tensor sum;
   for (int level = 0; level < std::ssize(features); ++level) {
-    const Scope branch = scope / ("p" + std::to_string(level + 2));
+    const Scope branch = scope / fmt::format("p{}", level + 2);
     Tensor x = features[level];
     for (int step = 0; step < std::max(level, 1); ++step) {
       x = relu(branch, conv_layer(branch / std::to_string(2 * step), x, {channels, 3}, Fill::he));
@@ -37,7 +39,7 @@ ChartMaps densepose_maps(const Scope& scope, const Pyramid& features, const Rois
   Tensor x = merge_levels(scope / "decoder", features);
   x = roi_align(head / "roi_align", {x}, rois, {.bins = 28, .legacy = true});
   for (int layer = 1; layer <= options.convs; ++layer) {
-    x = relu(head, conv_layer(head / ("body_conv_fcn" + std::to_string(layer)), x, {options.channels, 3}, Fill::he));
+    x = relu(head, conv_layer(head / fmt::format("body_conv_fcn{}", layer), x, {options.channels, 3}, Fill::he));
   }
   const Scope predictor = scope / "densepose_predictor";
   return {.body = upconv_layer(predictor / "ann_index_lowres", x, 2),
