@@ -14,7 +14,7 @@ class Augment : public testing::Test {
  protected:
   // Black, and white inside the object's mask.
   void add(Size size, const Polygon& polygon) {
-    const std::vector polygons{polygon};
+    const std::vector<Polygon> polygons{polygon};
     const std::vector<bool> inside = pixels_of(polygons, size);
     const fs::path path = folder / (std::to_string(dataset.images.size()) + ".png");
     write_image(path, make_image(size, [&](int x, int y, int) { return 255 * inside[y * size.width + x]; }));
@@ -74,7 +74,7 @@ TEST_F(Augment, PixelsBoxesAndMasksAgree) {
     }
     if (batch.counts[0] == 0) continue;
     const auto near = [](double side) { return testing::FloatNear(static_cast<float>(side), 1.25F); };
-    const Rect box = bounding_box(std::vector{marked});
+    const Rect box = bounding_box(std::vector<Polygon>{marked});
     EXPECT_THAT(batch.boxes, ElementsAre(near(box.x0), near(box.y0), near(box.x1), near(box.y1)));
   }
   EXPECT_GT(by_count[0], 10) << "some crops should lose the object";

@@ -50,7 +50,7 @@ TEST_F(Recipes, PatienceEndsARunThatStandsStillAndValidationIsNotAugmented) {
   EXPECT_EQ(lines("run/metrics.jsonl").size(), 3U);
 
   train("plain", still + settings({"solver.iterations=1"}));
-  EXPECT_EQ(lines("plain/validation.jsonl").at(0), lines("run/validation.jsonl").at(2));
+  EXPECT_EQ(lines("plain/validation.jsonl").at(0), lines("run/validation.jsonl").at(0));
   EXPECT_NE(lines("plain/metrics.jsonl").at(0)["loss"], lines("run/metrics.jsonl").at(0)["loss"]);
 }
 
