@@ -42,8 +42,8 @@ class CocoReader {
     return fmt::format("{} number {}", noun, number);
   }
 
-  void read_each(std::string_view key, std::string_view noun, void (CocoReader::*read_item)(Json, std::size_t)) {
-    file_.for_each(key, [&](Json item, std::size_t number) {
+  void read_each(std::string_view key, std::string_view noun, void (CocoReader::*read_item)(JsonItem&, std::size_t)) {
+    file_.for_each(key, [&](JsonItem& item, std::size_t number) {
       try {
         (this->*read_item)(item, number);
       } catch (const InputError& error) {
@@ -67,7 +67,7 @@ class CocoReader {
     }
   }
 
-  void read_category(Json item, std::size_t) {
+  void read_category(JsonItem& item, std::size_t) {
     const Id id = get_id(item, "id");
     labels_.emplace(id.text, kLeftOut);
     categories_.emplace(id, parse_class_name(get_name(item, "name")));
@@ -78,7 +78,7 @@ class CocoReader {
     }
   }
 
-  void read_image_entry(Json item, std::size_t) {
+  void read_image_entry(JsonItem& item, std::size_t) {
     ImageRecord record{.id = get_id(item, "id")};
     const auto [index, is_new] = images_.try_emplace(record.id.text, kLeftOut);
     if (!is_new) reject("this id is used by two images");
@@ -126,7 +126,7 @@ class CocoReader {
     check_distinct_images(dataset_.images, names, source_.annotations, errors_);
   }
 
-  void read_annotation(Json item, std::size_t number) {
+  void read_annotation(JsonItem& item, std::size_t number) {
     const Id image_id = get_id(item, "image_id");
     const auto image = images_.find(image_id.text);
     if (image == images_.end()) reject("image {} is not declared in \"images\"", image_id.text);
@@ -137,7 +137,7 @@ class CocoReader {
     if (label->second == kLeftOut) return;
 
     ImageRecord& record = dataset_.images[image->second];
-    CocoShape shape = get_shape(item, record.size);
+    CocoShape shape = take_shape(item, record.size);
     Object object{
         .box = shape.box, .mask = std::move(shape.mask), .label = label->second, .crowd = get_flag(item, "iscrowd")};
     if (object.has_mask() && record.size == Size{} && source_.images.empty()) {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <simdjson.h>
 
@@ -14,8 +15,20 @@ namespace cairn {
 
 using Json = simdjson::dom::element;
 
-// A JSON file that is one list, or an object that holds lists. It parses one item of a list at a time, because
-// simdjson's index of a whole file is as large again as the text.
+// What COCO's annotations and results share.
+struct CocoShape {
+  Rect box;  // from the mask where there is no "bbox"
+  Mask mask;
+  int bad_polygons = 0;  // left out: under three points, or an odd count of numbers
+};
+
+// An item of a list. A sound mask has been read already, on the thread that parsed it.
+struct JsonItem : Json {
+  std::optional<CocoShape> shape;
+};
+
+// A JSON file that is one list, or an object that holds lists. Threads parse a list in short pieces, a little ahead of
+// its reader, because simdjson's index of a whole file is as large again as the text.
 class JsonFile {
  public:
   static constexpr std::string_view kWholeFile{};  // the key of a file that is one list
@@ -27,16 +40,20 @@ class JsonFile {
   bool has_list(std::string_view key) const { return lists_.contains(key); }
 
   // Calls visit(item, its number from 1). The item lasts until the call returns.
-  void for_each(std::string_view key, const std::function<void(Json, std::size_t)>& visit) const;
+  void for_each(std::string_view key, const std::function<void(JsonItem&, std::size_t)>& visit) const;
 
  private:
-  const char* skip_value(const char* at) const;
+  struct Piece;
+
+  const char* cut_list(std::string_view key, const char* at);
+  Piece parse(std::string_view items) const;
+  const char* skip_value(const char* at, int outer = 0) const;  // within `outer` brackets
   const char* walk(const char* at, char close, const std::function<const char*(const char*)>& take_item) const;
   [[noreturn]] void fail(const char* at, std::string_view cause) const;
 
   fs::path path_;
   std::string text_;
-  std::map<std::string_view, const char*> lists_;
+  std::map<std::string_view, std::vector<std::string_view>> lists_;  // each one's pieces
 };
 
 // These throw an InputError that names the key or `what`, but not the file. A null counts as absent.
@@ -47,15 +64,8 @@ Id get_id(Json object, std::string_view key);
 std::string get_name(Json object, std::string_view key);
 bool get_flag(Json object, std::string_view key);
 
-// What COCO's annotations and results share.
-struct CocoShape {
-  Rect box;  // from the mask where there is no "bbox"
-  Mask mask;
-  int bad_polygons = 0;  // left out: under three points, or an odd count of numbers
-};
-
 // Reads "bbox" and "segmentation". An RLE must have the size of the image, where that is known.
-CocoShape get_shape(Json object, Size image);
+CocoShape take_shape(JsonItem& item, Size image);
 
 // Each gives nothing where its fields are absent: a category's "keypoints" and "skeleton", an object's "keypoints", and
 // an object's "dp_" fields.

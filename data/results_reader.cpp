@@ -36,14 +36,7 @@ class Lookup {
 class ResultsReader {
  public:
   ResultsReader(const fs::path& path, const Dataset& dataset) : path_(path), dataset_(dataset), file_(path) {
-    for (int i = 0; i < std::ssize(dataset.images); ++i) {
-      const ImageRecord& record = dataset.images[i];
-      const std::vector<std::string> endings = path_endings(record.path);
-      images_by_id_.add(record.id.text, i);
-      images_by_stem_.add(image_stem(record.path), i);
-      if (!endings.empty()) images_by_path_.add(endings.front(), i);
-      for (const std::string& ending : endings) images_by_ending_.add(ending, i);
-    }
+    for (int i = 0; i < std::ssize(dataset.images); ++i) images_by_id_.add(dataset.images[i].id.text, i);
     for (int i = 0; i < std::ssize(dataset.classes); ++i) {
       labels_by_name_.add(dataset.classes[i], i);
       for (const Id& id : dataset.category_ids[i]) labels_by_id_.add(id.text, i);
@@ -59,10 +52,11 @@ class ResultsReader {
                 [&](Json item) { own_classes_[get_id(item, "id").text] = get_name(item, "name"); });
     }
     bool has_items = false;
-    read_each(file_.has_list(JsonFile::kWholeFile) ? JsonFile::kWholeFile : "annotations", "detection", [&](Json item) {
-      has_items = true;
-      read_detection(item);
-    });
+    read_each(file_.has_list(JsonFile::kWholeFile) ? JsonFile::kWholeFile : "annotations", "detection",
+              [&](JsonItem& item) {
+                has_items = true;
+                read_detection(item);
+              });
     if (has_items && detections_.empty()) {
       reject("{}: no detection names an image and a class of the ground truth", path_.string());
     }
@@ -72,21 +66,21 @@ class ResultsReader {
  private:
   using Names = std::unordered_map<std::string, std::string>;  // by id
 
-  void read_each(std::string_view key, std::string_view noun, const std::function<void(Json)>& read_item) const {
-    file_.for_each(key, [&](Json item, std::size_t number) {
+  void read_each(std::string_view key, std::string_view noun, const std::function<void(JsonItem&)>& read_item) const {
+    file_.for_each(key, [&](JsonItem& item, std::size_t number) {
       with_place([&] { return fmt::format("{}: {} number {}", path_.string(), noun, number); },
                  [&] { read_item(item); });
     });
   }
 
-  void read_detection(Json item) {
+  void read_detection(JsonItem& item) {
     const std::optional<int> image = find_image(item);
     const std::optional<int> label = image ? find_label(item) : std::nullopt;
     if (!label) return;
     const Size size = dataset_.images[*image].size;
     std::vector<Keypoint> keypoints = get_keypoints(item);
     CocoShape shape =
-        keypoints.empty() || find_field(item, "bbox") ? get_shape(item, size) : CocoShape{extent(keypoints)};
+        keypoints.empty() || find_field(item, "bbox") ? take_shape(item, size) : CocoShape{extent(keypoints)};
     Detection detection{*image, *label, as_number(get_field(item, "score"), "\"score\""), shape.box};
     if (auto* rle = std::get_if<Rle>(&shape.mask)) detection.mask = std::move(*rle);
     if (auto* polygons = std::get_if<std::vector<Polygon>>(&shape.mask)) detection.mask = rasterise(*polygons, size);
@@ -127,7 +121,18 @@ class ResultsReader {
 
   std::optional<int> class_named(const std::string& name) const { return labels_by_name_.find(parse_class_name(name)); }
 
+  void index_paths() {
+    for (int i = 0; i < std::ssize(dataset_.images); ++i) {
+      const ImageRecord& record = dataset_.images[i];
+      const std::vector<std::string> endings = path_endings(record.path);
+      images_by_stem_.add(image_stem(record.path), i);
+      if (!endings.empty()) images_by_path_.add(endings.front(), i);
+      for (const std::string& ending : endings) images_by_ending_.add(ending, i);
+    }
+  }
+
   std::optional<int> image_named(const std::string& name) {
+    if (images_by_name_.empty()) index_paths();
     const auto [known, is_new] = images_by_name_.try_emplace(name);
     std::optional<int>& image = known->second;
     if (is_new && (image = closest_image(parse_path(name)))) {

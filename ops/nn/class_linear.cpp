@@ -18,7 +18,7 @@ Tensor class_data_gradient(const Scope& scope, const ClassLinearSizes& sizes, co
   node.input("weight", weight);
   node.input("labels", labels, DType::i32);
   node.fusion(Fusion::producer);
-  Tensor dx = node.output(x.dtype, x.shape, x.count);
+  Tensor dx = node.output_over(x);  // after a ReLU, it is the last to read x, as its gate
   node.on_bind([=](Binder& b) {
     b.launch(b.pixels(dx), ClassLinearDataGrad{sizes, b.indices(labels, sizes.classes + 1), b.data(dy), b.data(weight),
                                                b.epilogue(), b.reals(dx)});
