@@ -121,6 +121,13 @@ TEST_F(Coco, NamesThePlaceOfBadJson) {
   EXPECT_THAT(loading("{'images': []}"), is_rejected("no \"categories\" list"));
 }
 
+TEST_F(Coco, NamesThePlaceOfAMistakeFarIntoALongList) {
+  std::string objects;
+  for (int i = 0; i < 9000; ++i) objects += object("'segmentation': [[1, 0, 3, 0, 3, 40]]") + ",\n";
+  EXPECT_THAT(loading(file(objects + object("'bbox': [NaN, 1, 2, 3]"))), is_rejected("line 9001,", "not finite"));
+  EXPECT_THAT(loading(file(objects + "{}")), is_rejected("annotation number 9001:", "is missing"));
+}
+
 TEST_F(Coco, EveryTruncationIsRefused) {
   const std::string text = file(object("'note': 'a\\'}', 'segmentation': [[1, 0, 3, 0, 3, 40]]"));
   const Source source = write(text);
