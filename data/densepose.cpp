@@ -4,7 +4,7 @@
 #include <opencv2/imgproc.hpp>
 #include <yaml-cpp/binary.h>
 
-#include "engine/error.h"
+#include "data/limits.h"
 
 namespace cairn {
 namespace {
@@ -74,8 +74,13 @@ std::string encode_iuv(const ChartOutputs& outputs, int side, const Rect& box) {
 Image decode_iuv(const std::string& text, const Rect& box) {
   const std::vector<std::uint8_t> png = YAML::DecodeBase64(text);
   const auto pixels = std::make_shared<cv::Mat>();
-  if (!png.empty()) *pixels = cv::imdecode(png, cv::IMREAD_COLOR);
   const Size size = iuv_size(box);
+  // The header is looked at first, so that a small box cannot ask for a vast image.
+  const auto stated = [&](int at) { return png[at] << 24 | png[at + 1] << 16 | png[at + 2] << 8 | png[at + 3]; };
+  if (png.size() > 24 && png[1] == 'P' && Size{stated(16), stated(20)} == size) {
+    checked_size(size.width, size.height);
+    *pixels = cv::imdecode(png, cv::IMREAD_COLOR);
+  }
   if (Size{pixels->cols, pixels->rows} != size) {
     reject("\"uv_data\" should be a PNG of {}x{} pixels, as the box is, in base 64", size.width, size.height);
   }
