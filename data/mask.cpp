@@ -41,6 +41,7 @@ class RleBuilder {
 
 // The COCO API draws outlines on a grid of fifths of a pixel, and rounds towards zero after adding a half.
 constexpr int kFineSteps = 5;
+// NOLINTNEXTLINE(bugprone-incorrect-roundings)
 int round_as_coco(double value) { return static_cast<int>(value + 0.5); }
 int to_fine(double coordinate) { return round_as_coco(kFineSteps * coordinate); }
 
