@@ -131,6 +131,11 @@ std::vector<Finding> diagnose(const CudaFacts& facts) {
     findings.push_back(
         {Level::error, "CUDA does not start: " + facts.start_error_name, remedy_for_start(facts.start_error)});
   }
+  if (!facts.cudnn_error.empty()) {
+    findings.push_back({Level::error, "cuDNN is incomplete: " + facts.cudnn_error,
+                        "install it again, with all of its libraries in one folder"});
+    return findings;
+  }
   if (facts.card) judge_card(facts, *facts.card, findings);
   if (facts.total_bytes != 0) findings.push_back(judge_memory(facts));
   for (const LibraryFacts& library : facts.libraries) findings.push_back(judge_library(library));

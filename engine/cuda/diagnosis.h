@@ -51,6 +51,7 @@ struct CudaFacts {
   std::string targets;       // as CMake names them: "80-real 90-virtual 120"
   int cudnn_capability = 0;  // the newest that the loaded cuDNN knows
   std::vector<LibraryFacts> libraries;
+  std::string cudnn_error;  // why it cannot be loaded; nothing is then known of the libraries
 };
 
 // Initialises CUDA, on this one of the visible cards.

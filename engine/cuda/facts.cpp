@@ -12,6 +12,7 @@
 #include <cublasLt.h>
 #include <cuda_runtime_api.h>
 #include <cudnn_graph.h>
+#include <dlfcn.h>
 #endif
 #ifdef CAIRN_HAS_NCCL
 #include <nccl.h>
@@ -37,6 +38,16 @@ cudaError_t open_card(int card, CudaFacts& facts) {
   facts.card = CardFacts{properties.name, bus_id, properties.major * 10 + properties.minor, watchdog != 0};
   if (const cudaError_t error = cudaSetDevice(card)) return error;  // makes the context
   return cudaMemGetInfo(&facts.free_bytes, &facts.total_bytes);
+}
+
+// libcudnn only forwards calls to its other libraries, and aborts where it cannot load one.
+std::string cudnn_load_error() {
+  constexpr const char* kCore = "libcudnn_graph.so.9";
+  Dl_info front{};
+  if (dladdr(dlsym(RTLD_DEFAULT, "cudnnGetVersion"), &front) == 0) return "";
+  if (dlopen(fs::path(front.dli_fname).replace_filename(kCore).c_str(), RTLD_LAZY) != nullptr) return "";
+  std::string error = dlerror();
+  return dlopen(kCore, RTLD_LAZY) != nullptr ? "" : error;
 }
 #endif
 
@@ -80,6 +91,8 @@ CudaFacts gather_cuda_facts([[maybe_unused]] int card) {
   facts.start_error_name = cudaGetErrorName(error);
   cudaGetLastError();
 
+  facts.cudnn_error = cudnn_load_error();
+  if (!facts.cudnn_error.empty()) return facts;
   facts.cudnn_runtime = static_cast<int>(cudnnGetCudartVersion());
   facts.cudnn_capability = static_cast<int>(cudnnGetMaxDeviceVersion() / 10);
   facts.libraries = {{"cuDNN", CUDNN_VERSION, static_cast<int>(cudnnGetVersion())},

@@ -56,6 +56,12 @@ TEST(CudaDiagnosis, MemoryThatOthersHoldIsNoticed) {
   EXPECT_THAT(complaints(facts), is_one("error", "1024 of its"));
 }
 
+TEST(CudaDiagnosis, APartOfCudnnThatIsMissingIsNamed) {
+  CudaFacts facts = sound_machine();
+  facts.cudnn_error = "libcudnn_graph.so.9: cannot open shared object file";
+  EXPECT_THAT(complaints(facts), is_one("error", "cuDNN is incomplete", "libcudnn_graph.so.9"));
+}
+
 TEST(CudaDiagnosis, ASoundMachinePasses) {
   EXPECT_EQ(complaints(sound_machine()), "");
   EXPECT_NO_THROW(require_usable(sound_machine()));

@@ -114,7 +114,10 @@ double loader_rate(const TrainLoader& loader) {
 
 int bench(const fs::path& config, const TrainOptions& options) {
   const Config given = load_config(config, options.settings);
-  check_trainable(given);
+  Config unfrozen = given;  // frozen random weights learn nothing, but can be timed
+  unfrozen.model.backbone.norm = Norm::group;
+  unfrozen.model.backbone.freeze = 0;
+  check_trainable(unfrozen);
   Job job(given, {.threads = options.threads});
   job.detection = plan_inference(job.config);
   const DeviceLimits limits = measure_limits(*job.device);
