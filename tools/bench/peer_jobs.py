@@ -25,7 +25,10 @@ vars(np).update(str=str, float=float, int=int)  # Detectron2 uses these aliases,
 
 def saved_model(settings: peer.Settings) -> tuple[Any, Any]:
     config = peer.detectron2_config(settings)
-    return config, peer.load_model(config, Path(settings["model.weights"])).to(memory_format=torch.channels_last)
+    model = peer.load_model(config, Path(settings["model.weights"])).to(memory_format=torch.channels_last)
+    if config.MODEL.KEYPOINT_ON:  # its loss fails on heatmaps that are channels_last
+        model.roi_heads.keypoint_head.score_lowres.register_forward_hook(lambda _, __, output: output.contiguous())
+    return config, model
 
 
 def time_steps(settings: peer.Settings) -> list[dict[str, Any]]:
