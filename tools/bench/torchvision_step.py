@@ -59,10 +59,10 @@ def main() -> None:
         start = time.perf_counter()
         optimizer.zero_grad()
         with torch.autocast(options.device, torch.bfloat16):
-            loss = sum(model(images, targets).values())
-        torch.autograd.backward(loss)
+            loss = torch.stack(list(model(images, targets).values())).sum()
+        loss.backward()
         optimizer.step()
-        float(loss)  # waits for the device
+        loss.item()  # waits for the device
         seconds.append(time.perf_counter() - start)
     print(f"{len(images) / median(seconds[options.steps // 2 :]):.2f} images/s")
 
