@@ -153,6 +153,18 @@ TEST_F(Resume, AFolderWithOtherFilesOfTheSameNamesIsLeftAlone) {
   EXPECT_EQ(std::distance(fs::directory_iterator(folder_ / "mine"), {}), 1);
 }
 
+TEST_F(Resume, AFinishedRunWithoutItsCheckpointsIsNotStartedAgain) {
+  train("run");
+  fs::remove_all(folder_ / "run/checkpoints");
+  EXPECT_THAT(train("run", {}, 2).err, HasSubstr("has a model but no checkpoint"));
+  EXPECT_EQ(lines("run/metrics.jsonl").size(), 6U);
+}
+
+TEST_F(Resume, TheBestModelIsNeverAheadOfTheCheckpoints) {
+  train("run", with_validation() + settings({"validate.every=2", "solver.iterations=3"}));
+  EXPECT_EQ(std::stoi(checkpoints("run").front().filename()), 2);
+}
+
 TEST_F(Resume, AOneClassModelAndItsCheckpointPredictWithNoConfig) {
   write_data("data.json", {{}, {}}, 1);
   train("run", settings({"solver.iterations=1"}));

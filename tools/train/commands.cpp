@@ -17,8 +17,8 @@ Seat choose_seat(const std::optional<Seat>& launched, const TrainOptions& option
   if (launched && options.ranks != 0)
     reject("--ranks starts ranks on one host, but a launcher has started them already");
   if (!launched) {
-    seat.ranks_on_host = seat.ranks =
-        options.ranks != 0 ? options.ranks : std::max(cards != 0 ? cards : before.ranks, 1);
+    const int usual = before.ranks != 0 ? before.ranks : std::max(cards, 1);
+    seat.ranks_on_host = seat.ranks = options.ranks != 0 ? options.ranks : cards != 0 ? std::min(usual, cards) : usual;
     if (cards != 0 && seat.ranks > cards) reject("--ranks is {}, but {} GPUs are visible", seat.ranks, cards);
   }
   seat.first_ranks = before.first_ranks != 0 ? before.first_ranks : seat.ranks;
@@ -75,7 +75,7 @@ int replay(const fs::path& run, int iteration, const TrainOptions& options) {
   if (iteration < 1 || iteration > config.solver.iterations.value_or(iteration)) {
     reject("--iteration is {}, but the run has iterations 1 to {}", iteration, config.solver.iterations.value_or(0));
   }
-  return start(Purpose::replay, config, {run}, options, Inspection{iteration, {iteration}});
+  return start(Purpose::replay, config, {run}, options, Inspection{iteration, {iteration}, true});
 }
 
 }  // namespace cairn

@@ -14,7 +14,7 @@ struct TrainOptions {
   std::vector<std::string> settings;  // each KEY=VALUE
   int threads = 0;                    // 0 is the run's own number, or every core
   int loader_threads = 0;
-  int ranks = 0;  // on this host; 0 is every GPU, or on a CPU the run's own number, or 1
+  int ranks = 0;  // on this host; 0 is the run's own number, or else every GPU
   bool json = false;
   bool profile = false;
   std::vector<std::string> injections;  // each KIND:NODE@ITERATION[,once][,rank=R][,output=K]

@@ -35,7 +35,12 @@ Fault fault_at(const Trail& trail, const Verdict& verdict, const char* outside) 
   if (const std::size_t first = 3 * verdict.node; verdict.node >= 0 && first + 2 < table.size()) {
     fault.node = {table[first], table[first + 1], table[first + 2], trail.inputs.list()};
   }
-  fault.images = trail.images.list();
+  // A GPU may be behind its host, whose images are then later ones.
+  const RunName& shown = trail.images_run;
+  if (shown.iteration == verdict.run.iteration &&
+      (shown.item == verdict.run.item || verdict.run.stage == Stage::update)) {
+    fault.images = trail.images.list();
+  }
   fault.norms = trail.norms.list();
   fault.device = trail.device.first();
   if (trail.on_gpu) fault.health = card_health();
@@ -100,9 +105,12 @@ std::string advice(const Fault& fault, const fs::path& folder, double lr) {
 
 Fault fault_in_flight(const Trail& trail, int rank, FaultKind kind, std::string finding) {
   constexpr const char* kOutside[] = {"start-up", "data", "step", "reduce", "score", "checkpoint"};
-  Verdict verdict{kind, rank, {trail.iteration}};
-  if (trail.activity == Activity::computing && trail.position.run[0] != 0) {
-    verdict.run = std::bit_cast<RunName>(trail.position.run);
+  Verdict verdict{kind, rank,
+                  trail.images_run.iteration == trail.iteration ? trail.images_run : RunName{trail.iteration}};
+  // While the device is inside a program, its place counts and not the host's.
+  const auto run = std::bit_cast<RunName>(trail.position.run);
+  if (trail.position.node < trail.node_counts.at(static_cast<std::size_t>(run.stage) % kStages) && run.iteration != 0) {
+    verdict.run = run;
     verdict.node = trail.position.node;
   }
   Fault fault = fault_at(trail, verdict, kOutside[static_cast<int>(trail.activity.load())]);

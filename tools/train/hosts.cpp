@@ -91,8 +91,8 @@ Hosts::Hosts(const fs::path& meetings, const Seat& seat, double patience) : seat
         if (seat.rank == 0 && !offered.empty()) std::ofstream(folder_ / offered).flush();
       }
     }
-    if (missing.empty()) return;
-    if (std::chrono::steady_clock::now() > deadline || stop_signal() != 0) {
+    if (missing.empty() || stop_signal() != 0) return;
+    if (std::chrono::steady_clock::now() > deadline) {
       reject("rank {} did not meet rank {} in {}: all ranks must start, and see that folder", seat.rank,
              fmt::join(missing, ", "), meetings.string());
     }

@@ -16,7 +16,8 @@ std::optional<Seat> launched_seat();
 
 class Hosts {
  public:
-  // Agrees with the other ranks on a fresh folder below `meetings`. Refuses to wait longer than `patience` seconds.
+  // Agrees with the other ranks on a fresh folder below `meetings`. Refuses to wait longer than `patience` seconds, and
+  // gives up at a stop signal.
   Hosts(const fs::path& meetings, const Seat& seat, double patience);
 
   const fs::path& folder() const { return folder_; }

@@ -47,7 +47,8 @@ Agreement Monitor::share(const Reading& reading, const Requests& requests) {
            {"own", reading.seconds.total - reading.seconds.reduce},
            {"wait", reading.seconds.reduce},
            {"work", work}};
-  if (reading.fault) own["fault"] = {std::bit_cast<VerdictWords>(*reading.fault), reading.finding};
+  if (reading.fault)
+    own["fault"] = {std::bit_cast<VerdictWords>(*reading.fault), reading.finding, trail_.device.first()};
   if (const auto drift = drift_.add(reading.nodes, reading.seconds.data); drift && !warned_) {
     own["drift"] = fmt::format("{}\n  host    {}{}", *drift, describe_host_memory(),
                                trail_.on_gpu ? "\n  cards   " + card_health() : "");
@@ -66,6 +67,7 @@ Agreement Monitor::share(const Reading& reading, const Requests& requests) {
     const auto verdict = std::bit_cast<Verdict>(rank["fault"][0].get<VerdictWords>());
     if (!agreement.fault || verdict.run.stage < agreement.fault->verdict.run.stage) {
       agreement.fault.emplace(verdict, rank["fault"][1].get<std::string>());
+      trail_.device.assign({rank["fault"][2].get<std::string>()});
     }
   }
   if (agreement.fault) return agreement;

@@ -32,7 +32,7 @@ struct RunFolder {
   fs::path detections() const { return path / "detections.safetensors"; }
   fs::path events() const { return path / "tensorboard"; }
   fs::path report() const { return path / "report.html"; }
-  fs::path meetings() const { return path / "ranks"; }
+  fs::path meetings() const { return path / ".meetings"; }
 
   bool holds_run() const { return fs::exists(config()) && fs::exists(metrics()); }
   // Whether it has done an iteration.

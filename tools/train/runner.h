@@ -23,9 +23,12 @@ FaultKind kind_of(const FaultRecord& record);
 struct Inspection {
   int first = 0;
   RunName last;
+  bool whole_validation = false;  // also all of one that is due after the last step
 
   bool covers(int iteration) const { return iteration >= first && iteration <= last.iteration; }
-  bool covers(const RunName& run) const { return run.is_validation() ? run == last : covers(run.iteration); }
+  bool covers(const RunName& run) const {
+    return run.is_validation() && !whole_validation ? run == last : covers(run.iteration);
+  }
 };
 
 // Runs a worker's programs, and keeps its trail.

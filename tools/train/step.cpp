@@ -103,16 +103,17 @@ void Stepper::reduce_buckets(std::size_t ready) {
 void Stepper::run_part(int part, Queued& queued) {
   const int place = job_.seat.rank * job_.parts + part;
   const auto start = Clock::now();
-  runner_.trail().images.assign(image_paths(job_.train, job_.loader->images(iteration_ - 1, place)));
+  const RunName name{iteration_, Stage::step, place};
+  runner_.trail().show_images(name, image_paths(job_.train, job_.loader->images(iteration_ - 1, place)));
   runner_.trail().beat(Activity::loading);
   runner_.drills().read_data(iteration_);
   const Batch batch = batches_.next();
+  runner_.trail().beat(Activity::computing);
   queued.reading.seconds.data += seconds_since(start);
   queued.reading.pixels += std::ssize(batch.pixels) / 3;
 
   auto& entry = programs_.at({batch.width, batch.height});
   write_batch(entry, batch, job_.config.seed, iteration_ - 1);
-  const RunName name{iteration_, Stage::step, place};
   runner_.run(entry.program, name, [&] {
     // A lone part's buckets leave while the backward pass goes on. Those of several parts wait for their sum.
     const std::size_t nodes = entry.program.graph().nodes.size();

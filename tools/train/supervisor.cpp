@@ -48,6 +48,7 @@ class Supervisor {
 
   int run_launched() {
     Hosts hosts(orders_.folder.meetings(), orders_.seat, orders_.config.watchdog.seconds);
+    if (stop_signal() != 0) return 128 + stop_signal();
     orders_.membership.meeting = hosts.folder();
     return conclude(Crew(orders_, &hosts, drills_fired_).wait());
   }
@@ -100,7 +101,7 @@ class Supervisor {
   // Only another card can clear or convict the one that failed.
   void confirm(Fault& fault) {
     fault.recurred = true;
-    if (orders_.cards < 2 || fault.run.iteration == 0 || stop_signal() != 0) return;
+    if (orders_.cards < 2 || fault.node.op.empty() || stop_signal() != 0) return;
     Orders trial = orders_;
     trial.purpose = Purpose::replay;
     trial.json = false;

@@ -87,11 +87,17 @@ struct alignas(4096) Trail {
   Texts<1 << 18> finding;
   Texts<8192> inputs;  // of the node in flight, while it is inspected
   Texts<16384> images;
-  Texts<256> norms;  // of the last sound iterations
+  RunName images_run;  // that they are for
+  Texts<256> norms;    // of the last sound iterations
   Texts<256> device;
   bool on_gpu;
   std::array<int, kStages> node_counts;
   std::array<Texts<1 << 19>, kStages> nodes;  // name, op and source of each
+
+  void show_images(const RunName& run, const std::vector<std::string>& paths) {
+    images_run = run;
+    images.assign(paths);
+  }
 
   void beat(Activity now) {
     activity = now;

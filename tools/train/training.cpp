@@ -56,6 +56,7 @@ Training::Training(const Orders& orders, Job& job, TrainingMemory& memory, Colle
   for (const auto& line : read_log(orders.folder.metrics(), iteration, 5))
     monitor_.remember(line.value("grad_norm", 0.0));
 
+  trail.beat(Activity::waiting);
   // The other ranks may not see the first one's files at once.
   const nlohmann::ordered_json history = read_log(orders.folder.validation(), iteration, SIZE_MAX);
   for (const auto& line : nlohmann::ordered_json::parse(collective.all_gather(history.dump())[0])) {
@@ -76,8 +77,10 @@ bool Training::is_checkpoint_due(int iteration) const {
 
 bool Training::is_validation_due(int iteration) const {
   if (!validator_ || iteration <= standing_.validated) return false;
-  if (orders_.purpose == Purpose::replay) return iteration == last_ && orders_.inspection->last.is_validation();
-  return iteration % *job_.config.validate.every == 0 || iteration >= last_;
+  const bool scheduled = iteration % *job_.config.validate.every == 0 || iteration >= *job_.config.solver.iterations;
+  if (orders_.purpose != Purpose::replay) return scheduled;
+  return scheduled && iteration == last_ &&
+         (orders_.inspection->last.is_validation() || orders_.inspection->whole_validation);
 }
 
 bool Training::is_out_of_patience() const {
@@ -127,7 +130,7 @@ void Training::finish(std::future<Reading> step) {
   Agreement agreement = monitor_.share(reading, {trail_.stop, overdue});
   if (agreement.fault) {
     const RunName& run = agreement.fault->verdict.run;
-    trail_.images.assign(image_paths(job_.train, job_.loader->images(run.iteration - 1, run.item)));
+    trail_.show_images(run, image_paths(job_.train, job_.loader->images(run.iteration - 1, run.item)));
     if (agreement.withheld) checkpoint();
     writer_.wait();
     trail_.beat(Activity::waiting);
@@ -172,7 +175,8 @@ void Training::checkpoint() {
     if (odd != hashes.end()) {
       const auto rank = static_cast<int>(odd - hashes.begin());
       throw FaultNoticed({FaultKind::mismatch, rank, {iteration_, Stage::update}},
-                         fmt::format("the weights of rank {} are not those of the others", rank));
+                         fmt::format("the weights of rank {} are not those of {}", rank,
+                                     hashes.size() > 2 ? "the others" : "rank 0, and either may be wrong"));
     }
     trail_.beat(Activity::saving);
   }
@@ -209,6 +213,11 @@ void Training::validate() {
   const std::string& metric = job_.config.validate.metric;
   const std::optional<double> figure = metric_of(scores, metric);
   const bool best = standing_.add(iteration_, figure);
+  if (best) {
+    // No resume may start before the best model, or its line in the log would be dropped.
+    checkpoint();
+    writer_.wait();
+  }
   if (!writes_) return;
 
   trail_.beat(Activity::saving);

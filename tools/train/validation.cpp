@@ -47,12 +47,13 @@ double Validator::sum_losses(int iteration, const std::vector<int>& share) {
   double sum = 0;
   for (const int step : share) {
     if (runner_.trail().stop != 0) throw Interrupted{};
-    runner_.trail().images.assign(image_paths(*job_.val, job_.val_loader->images(step, 0)));
+    const RunName name{iteration, Stage::losses, step};
+    runner_.trail().show_images(name, image_paths(*job_.val, job_.val_loader->images(step, 0)));
     runner_.trail().beat(Activity::loading);
     const Batch batch = batches.next();
+    runner_.trail().beat(Activity::computing);
     auto& entry = losses_.at({batch.width, batch.height});
     write_batch(entry, batch, 0, step);
-    const RunName name{iteration, Stage::losses, step};
     runner_.run(entry.program, name);
     if (const auto record = entry.program.store().fault()) {
       throw FaultNoticed({kind_of(*record), job_.seat.rank, name, record->node}, describe(*record));
@@ -66,17 +67,24 @@ std::vector<Detection> Validator::detect(int iteration, const std::vector<int>& 
   const std::vector<std::string> paths = image_paths(*job_.val, share);
   std::size_t next = 0;
   RunName name;
+  const auto await_image = [&] {
+    if (next < share.size()) runner_.trail().show_images({iteration, Stage::detection, share[next]}, {paths[next]});
+    runner_.trail().beat(Activity::loading);
+  };
   detector_.run = [&](Program& program) {
     if (runner_.trail().stop != 0) throw Interrupted{};
-    runner_.trail().images.assign({paths[next]});
     name = {iteration, Stage::detection, share[next++]};
     runner_.run(program, name);
+    job_.device->synchronize();
+    await_image();
   };
+  await_image();
   try {
     std::vector<Detection> detections = detector_.detect(std::vector<fs::path>(paths.begin(), paths.end()));
     for (Detection& detection : detections) detection.image = share[detection.image];
     return detections;
   } catch (const InferenceFault& fault) {
+    runner_.trail().show_images(name, {paths[next - 1]});
     throw FaultNoticed({kind_of(fault.record), job_.seat.rank, name, fault.record.node}, describe(fault.record));
   }
 }

@@ -59,7 +59,6 @@ class Rank {
 
     const CheckpointFile start = agree_on_start();
     const std::vector<Difference> changes = load_state(start);
-    trail_.beat(Activity::waiting);
     // Changed settings are saved at once, so that they count as changed only once.
     const bool saved = changes.empty() || start.iteration == 0;
     training_.emplace(orders_, job, *memory_, *collective_, trail_, start.iteration, saved);
@@ -96,6 +95,12 @@ class Rank {
   std::vector<Difference> load_state(const CheckpointFile& start) {
     memory_.emplace(*job_, &trail_.position);
     if (start.iteration == 0) {
+      if (!replays() && fs::exists(folder_.model())) {
+        reject(
+            "{} has a model but no checkpoint, and starting it again would overwrite that. To train on from it, "
+            "start a new run with model.weights set to {}",
+            folder_.path.string(), folder_.model().string());
+      }
       const bool resumed = orders_.purpose == Purpose::resume;
       set_first_weights(memory_->weights, job_->config);
       return resumed ? differences(load_config(folder_.config()), job_->config) : std::vector<Difference>{};
