@@ -1,4 +1,4 @@
-# A tiny Cascade Mask R-CNN for the generated shapes of `cairn sample`. It learns them in about a minute on a CPU.
+# A tiny Cascade Mask R-CNN for the generated shapes of `cairn sample`. It learns them in a minute on a CPU.
 data:
   train: {annotations: train.json, images: images}
   val: {annotations: val.json, images: images}

@@ -173,6 +173,14 @@ void TensorFile::verify(const std::string& header, std::uint64_t file_size) {
   const auto format = metadata_.extract(kFormatKey);
   const auto expected = metadata_.extract(kChecksumKey);
   if (!format && !expected) return;
+  const auto require_format = [&] {
+    if (format && format.mapped() != kFormat) {
+      reject("{}: it has format {}, and this version of Cairn reads format {}", path_.string(), format.mapped(),
+             kFormat);
+    }
+  };
+  // Where there is a checksum it comes first, so that a damaged version is not taken for a newer one.
+  if (!expected) require_format();
 
   const std::size_t digits = expected ? header.find(expected.mapped()) : std::string::npos;
   if (digits == std::string::npos)
@@ -186,9 +194,7 @@ void TensorFile::verify(const std::string& header, std::uint64_t file_size) {
   }
   if (checksum.digits() != expected.mapped())
     throw DamagedFile(fmt::format("{}: damaged: its checksum does not match", path_.string()));
-  if (format && format.mapped() != kFormat) {
-    reject("{}: it has format {}, and this version of Cairn reads format {}", path_.string(), format.mapped(), kFormat);
-  }
+  require_format();
 }
 
 void TensorFile::read(std::uint64_t offset, std::span<std::byte> bytes) const {

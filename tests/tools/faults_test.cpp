@@ -98,7 +98,7 @@ TEST_F(Faults, InValidationAreNamedToo) {
     EXPECT_EQ(line["node"], "roi_heads.scores.1");
     EXPECT_EQ(line["validation"], true);
     EXPECT_THAT(line["images"][0], HasSubstr("data-0.png"));
-    EXPECT_EQ(checkpoints(kind).size(), 1U);
+    EXPECT_EQ(std::stoi(checkpoints(kind).at(1).filename()), 2);
     EXPECT_THAT(cairn({"replay", kind, "--iteration", "2", "--inject", kind + ":roi_heads.scores.1@2"}, 3).err,
                 HasSubstr("in validation"));
   }

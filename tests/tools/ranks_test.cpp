@@ -79,7 +79,11 @@ TEST_F(Ranks, ShareTheEvaluationWithNoImageDroppedOrCountedTwice) {
                    settings({"solver.batch=3", "solver.iterations=30", "solver.decay_at=[]", "validate.every=30"}));
   json scores = json::parse(read_file(folder_ / "run/eval.json"));
   EXPECT_GT(scores["box"]["AR100"], 0);
-  EXPECT_EQ(scores, json::parse(cairn({"eval", "run", "--json", "--threads", "1"}).out));
+  for (const std::string ranks : {"1", "3"}) {
+    EXPECT_EQ(scores,
+              json::parse(cairn({"eval", "run", "--json", "--threads", "1", "--ranks", ranks, "--out", ranks}).out));
+  }
+  EXPECT_EQ(read_file(folder_ / "3"), read_file(folder_ / "1"));
 }
 
 TEST_F(Ranks, ABatchThatDoesNotDivideGetsTheNearestThatDo) {

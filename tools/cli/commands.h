@@ -17,6 +17,7 @@ struct CommonOptions {
 struct EvalOptions {
   fs::path model;  // a model file or a run
   fs::path out;    // optional
+  int ranks = 0;   // one for each GPU
 };
 
 struct PredictOptions {

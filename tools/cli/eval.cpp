@@ -3,11 +3,15 @@
 #include <nlohmann/json.hpp>
 
 #include "data/results.h"
+#include "engine/cpu/limits.h"
+#include "engine/cuda/diagnosis.h"
 #include "engine/error.h"
+#include "tools/cli/child.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/saved_model.h"
 #include "tools/config/heads.h"
 #include "tools/model/model_file.h"
+#include "tools/model/shares.h"
 
 namespace cairn {
 namespace {
@@ -59,15 +63,37 @@ void eval_command(const EvalOptions& options, const CommonOptions& common) {
     reject("{} has no data.val: give it with --set data.val.annotations=PATH --set data.val.images=FOLDER",
            options.model.string());
   }
+  const int cards = config.device == DeviceChoice::cpu ? 0 : count_cards();
+  const int ranks = options.ranks != 0 ? options.ranks : std::max(cards, 1);
+  if (cards != 0 && ranks > cards) reject("--ranks is {}, but {} GPUs are visible", ranks, cards);
+  const int threads = common.threads != 0 ? common.threads : std::max(usable_cores() / ranks, 1);
+  const auto detect_share = [&](const TensorFile& weights, const Dataset& dataset, int rank) {
+    const std::vector<int> share = share_of(dataset, rank, ranks);
+    std::vector<fs::path> images(share.size());
+    std::ranges::transform(share, images.begin(), [&](int image) { return dataset.images[image].path; });
+    std::vector<Detection> detections = SavedModel(weights, config, threads, rank)
+                                            .detector()
+                                            .detect(images, [&](int image, std::span<const Detection>) {
+                                              if (rank == 0) show_progress(image + 1, images.size());
+                                            });
+    for (Detection& detection : detections) detection.image = share[detection.image];
+    return detections;
+  };
+  std::vector<std::future<std::string>> others;
+  for (int rank = 1; rank < ranks; ++rank) {
+    others.push_back(in_child([&] {
+      const Dataset dataset = load_dataset(config.data.val, config.data.classes);
+      return pack_detections(detect_share(TensorFile(file.path()), dataset, rank));
+    }));
+  }
+
   const Dataset dataset = load_dataset(config.data.val, config.data.classes);
   print_problems(dataset);
   if (!options.out.empty()) protect_inputs({options.out}, eval_inputs(file.path(), config, dataset));
-
-  SavedModel model(file, config, common.threads);
-  const Evaluation evaluation = model.detector().evaluate(
-      dataset, [&](int image, std::span<const Detection>) { show_progress(image + 1, dataset.images.size()); });
-  print_scores(evaluation.scores, common.json);
-  if (!options.out.empty()) write_file(options.out, coco_results_json(dataset, evaluation.detections));
+  std::vector<Detection> detections = detect_share(file, dataset, 0);
+  for (auto& other : others) merge_detections(detections, other.get(), dataset);
+  print_scores(score(dataset, detections, score_options(config.model)), common.json);
+  if (!options.out.empty()) write_file(options.out, coco_results_json(dataset, detections));
 }
 
 void score_command(const Source& truth, const fs::path& detections, const CommonOptions& common) {

@@ -18,7 +18,7 @@ namespace {
 BatchLimits limits_of_data(Config& config) {
   if (std::ranges::none_of(config.data.train, [](const Source& source) { return fs::exists(source.annotations); })) {
     BatchLimits limits{.objects = 100, .polygons = 100, .points = 10000, .shapes = test_shapes(config.input)};
-    config.model.classes = config.data.classes.empty() ? 80 : static_cast<int>(config.data.classes.size());
+    resolve_for_data(config, config.data.classes.empty() ? std::vector<std::string>(80) : config.data.classes, 1);
     fmt::print(stderr, "note: data.train is not there, so this is for {} classes, {} objects and test-size images\n",
                config.model.classes, limits.objects);
     if (config.model.keypoints && config.model.keypoints->skeleton.names.empty()) {

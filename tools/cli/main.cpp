@@ -4,6 +4,7 @@
 #include <CLI/CLI.hpp>
 #include <fmt/core.h>
 
+#include "engine/cpu/device.h"
 #include "engine/error.h"
 #include "tools/cli/commands.h"
 #include "tools/report/report.h"
@@ -37,7 +38,10 @@ class CommandLine {
 
  private:
   CLI::App& add_command(const char* name, const char* description, std::function<void()> action) {
-    CLI::App& command = *app_.add_subcommand(name, description)->callback(std::move(action));
+    CLI::App& command = *app_.add_subcommand(name, description)->callback([this, action = std::move(action)] {
+      use_threads(common_.threads);
+      action();
+    });
     add_repeatable(command, "--set", common_.settings, "A config key and its YAML value")->type_name("KEY=VALUE");
     command.add_flag("--json", common_.json, "Print the result as one JSON value");
     command.add_option("--threads", common_.threads, "CPU threads; by default, every core")->check(CLI::Range(1, 4096));
@@ -54,6 +58,11 @@ class CommandLine {
     const auto assign = [&path](const std::string& text) { path = text; };
     const auto named = [](const std::string& text) { return std::string(text.empty() ? "the path is empty" : ""); };
     return command.add_option_function<std::string>(name, assign, description)->check(named)->type_name("PATH");
+  }
+
+  static void add_ranks(CLI::App& command, int& ranks) {
+    command.add_option("--ranks", ranks, "Processes on this host; by default, one for each GPU")
+        ->check(CLI::Range(1, 256));
   }
 
   TrainOptions train_options() const {
@@ -85,8 +94,7 @@ class CommandLine {
     for (CLI::App* command : {&start, &go_on, &again}) {
       add_repeatable(*command, "--inject", injections_, "Plant a fault: nan, bounds, crash, hang or slow")
           ->type_name("KIND:NODE@ITERATION[,once][,rank=R][,output=K]");
-      command->add_option("--ranks", ranks_, "Processes on this host; by default, one for each GPU")
-          ->check(CLI::Range(1, 256));
+      add_ranks(*command, ranks_);
       command->add_option("--loader-threads", loader_threads_, "Threads that read images, in each rank")
           ->check(CLI::Range(1, 256));
     }
@@ -96,6 +104,7 @@ class CommandLine {
     CLI::App& eval = add_command("eval", "Score a model on its data.val", [this] { eval_command(eval_, common_); });
     add_path(eval, "MODEL", eval_.model, "A model file or a run")->required();
     add_path(eval, "--out", eval_.out, "Save the detections as COCO results");
+    add_ranks(eval, eval_.ranks);
 
     CLI::App& predict = add_command("predict", "Find objects in images", [this] {
       predict_.inputs.assign(images_.begin(), images_.end());
@@ -128,8 +137,7 @@ class CommandLine {
                                   [this] { check_command(check_, common_); });
     add_path(check, "CONFIG", check_.config, "A config file")->required();
     add_path(check, "--draw", check_.draw, "A folder for pictures of augmented samples");
-    check.add_option("--ranks", check_.ranks, "Processes on this host; by default, one for each GPU")
-        ->check(CLI::Range(1, 256));
+    add_ranks(check, check_.ranks);
 
     CLI::App& score =
         add_command("score", "Score detections against annotations", [this] { score_command(truth_, path_, common_); });

@@ -25,8 +25,8 @@ fs::path model_path(const fs::path& file_or_run) {
   return path;
 }
 
-SavedModel::SavedModel(const TensorFile& file, Config config, int threads)
-    : device_(open_device({config.device, threads})),
+SavedModel::SavedModel(const TensorFile& file, Config config, int threads, int card)
+    : device_(open_device({config.device, threads, card})),
       blueprint_(resolve_and_plan(config, *device_)),
       store_(*device_, blueprint_.plan.bytes),
       weights_(store_, ParameterLayout(blueprint_.parameters)),

@@ -17,7 +17,7 @@ fs::path model_path(const fs::path& file_or_run);
 // A saved model on a device of its own.
 class SavedModel {
  public:
-  SavedModel(const TensorFile& file, Config config, int threads);
+  SavedModel(const TensorFile& file, Config config, int threads, int card = 0);
 
   Detector& detector() { return detector_; }
 

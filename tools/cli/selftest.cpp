@@ -5,8 +5,6 @@
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "data/sample.h"
@@ -14,6 +12,7 @@
 #include "engine/cuda/diagnosis.h"
 #include "engine/cuda/health.h"
 #include "engine/error.h"
+#include "tools/cli/child.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/short_training.h"
 #include "tools/selftest/harness/checks.h"
@@ -48,20 +47,15 @@ class Examiner {
   std::future<Examination> start(std::optional<int> card) const {
     const Examination blank{.device = card ? fmt::format("GPU {}", *card) : "The CPU"};
     const fs::path folder = folder_ / blank.device;
-    const pid_t child = fork();
-    if (child < 0) throw std::system_error(errno, std::generic_category(), "fork");
-    if (child == 0) {
-      prctl(PR_SET_PDEATHSIG, SIGKILL);
-      examine_and_exit(card, folder, blank);
-    }
-    return std::async(std::launch::deferred, [=] {
-      int status = 0;
-      TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
-      if (status == 0) return nlohmann::json::parse(read_file(folder / "found.json")).get<Examination>();
-      Examination lost = blank;
-      lost.failures = {fmt::format("its process ended: {}", WIFSIGNALED(status) ? strsignal(WTERMSIG(status))
-                                                                                : "it could not save its results")};
-      return lost;
+    auto answer = in_child([&] { return nlohmann::json(examination(card, folder, blank)).dump(); });
+    return std::async(std::launch::deferred, [blank, answer = std::move(answer)]() mutable {
+      try {
+        return nlohmann::json::parse(answer.get()).get<Examination>();
+      } catch (const std::exception& error) {
+        Examination lost = blank;
+        lost.failures = {error.what()};
+        return lost;
+      }
     });
   }
 
@@ -70,19 +64,14 @@ class Examiner {
     return card ? open_device({DeviceChoice::cuda, threads_, *card}) : open_strict_cpu(order, threads_);
   }
 
-  [[noreturn]] void examine_and_exit(std::optional<int> card, const fs::path& folder, Examination found) const {
+  Examination examination(std::optional<int> card, const fs::path& folder, Examination found) const {
     std::string stage = "start-up";
     try {
       examine(card, folder, found, stage);
     } catch (const std::exception& error) {
       found.failures.push_back(fmt::format("{}: {}", stage, error.what()));
     }
-    try {
-      write_file(folder / "found.json", nlohmann::json(found).dump());
-    } catch (const std::exception&) {
-      _exit(1);
-    }
-    _exit(0);
+    return found;
   }
 
   void examine(std::optional<int> card, const fs::path& folder, Examination& found, std::string& stage) const {

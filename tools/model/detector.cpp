@@ -106,10 +106,7 @@ InferenceFault::InferenceFault(const Culprit& culprit, const FaultRecord& fault,
       record(fault) {}
 
 Detector::Detector(const Config& config, Blueprint<InferencePorts> blueprint, Store& store, int threads)
-    : input_(config.input),
-      scoring_(score_options(config.model)),
-      threads_(threads),
-      programs_(std::move(blueprint), store) {}
+    : input_(config.input), threads_(threads), programs_(std::move(blueprint), store) {}
 
 std::vector<Detection> Detector::detect(std::span<const fs::path> images, const OnImage& on_image) {
   Prefetcher<TestImage> loaded(std::ssize(images), threads_,
@@ -149,14 +146,6 @@ ProgramCache<InferencePorts>::Entry& Detector::run_on(const Batch& batch) {
   entry.program.write(entry.ports.images.sizes, batch.sizes);
   run(entry.program);
   return entry;
-}
-
-Evaluation Detector::evaluate(const Dataset& dataset, const OnImage& on_image) {
-  std::vector<fs::path> images(dataset.images.size());
-  std::ranges::transform(dataset.images, images.begin(), &ImageRecord::path);
-  Evaluation evaluation{detect(images, on_image)};
-  evaluation.scores = score(dataset, evaluation.detections, scoring_);
-  return evaluation;
 }
 
 }  // namespace cairn

@@ -20,11 +20,6 @@ class InferenceFault : public std::runtime_error {
   FaultRecord record;  // of the node that noticed
 };
 
-struct Evaluation {
-  std::vector<Detection> detections;
-  Scores scores;
-};
-
 // Finds objects, one image at a time, with the weights that the store holds. It overwrites the store's arena.
 class Detector {
  public:
@@ -37,8 +32,6 @@ class Detector {
   std::vector<Detection> detect(std::span<const fs::path> images, const OnImage& on_image = {});
   // The image's channels are in input.order.
   std::vector<Detection> detect(const Image& image);
-  // The data set's classes must be the model's.
-  Evaluation evaluate(const Dataset& dataset, const OnImage& on_image = {});
 
   // How a program is run once its inputs are written.
   std::function<void(Program&)> run = [](Program& program) { program.run(); };
@@ -47,7 +40,6 @@ class Detector {
   ProgramCache<InferencePorts>::Entry& run_on(const Batch& batch);
 
   InputOptions input_;
-  ScoreOptions scoring_;
   int threads_;
   ProgramCache<InferencePorts> programs_;
 };

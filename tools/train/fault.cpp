@@ -88,7 +88,8 @@ std::string remedy(const Fault& fault, const std::string& run, double lr) {
   if (fault.kind == FaultKind::non_finite) {
     return fmt::format("{}{} --set solver.lr={:.3g}",
                        was_diverging(fault)
-                           ? "The gradient norm was growing: lower solver.lr."
+                           ? "The gradient norm was growing: lower solver.lr. If the weights have grown with it, "
+                             "delete the newest checkpoint first."
                            : "Check these images' annotations and the first weights, or lower solver.lr.",
                        resume, lr / 10);
   }

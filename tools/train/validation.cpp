@@ -1,36 +1,17 @@
 #include "tools/train/validation.h"
 
-#include <cmath>
+#include <algorithm>
 
-#include <nlohmann/json.hpp>
+#include <fmt/core.h>
 
 #include "data/prefetcher.h"
 #include "tools/config/heads.h"
+#include "tools/model/shares.h"
 
 namespace cairn {
 namespace {
 
 struct Interrupted {};
-
-nlohmann::ordered_json packed(const Detection& detection) {
-  const Rect& box = detection.box;
-  nlohmann::ordered_json fields{detection.image, detection.label, detection.score, box.x0, box.y0, box.x1, box.y1};
-  fields.push_back(detection.mask ? encode_counts(detection.mask->counts) : "");
-  fields.push_back(detection.iuv);
-  for (const auto& [x, y, score] : detection.keypoints) fields.push_back({x, y, score});
-  return fields;
-}
-
-Detection unpacked(const nlohmann::ordered_json& fields, const Dataset& dataset) {
-  Detection detection{fields[0], fields[1], fields[2], {fields[3], fields[4], fields[5], fields[6]}};
-  if (const std::string counts = fields[7]; !counts.empty()) {
-    detection.mask = Rle{dataset.images[detection.image].size, decode_counts(counts)};
-  }
-  detection.iuv = fields[8];
-  for (std::size_t at = 9; at < fields.size(); ++at)
-    detection.keypoints.push_back({fields[at][0], fields[at][1], fields[at][2]});
-  return detection;
-}
 
 }  // namespace
 
@@ -90,39 +71,30 @@ std::vector<Detection> Validator::detect(int iteration, const std::vector<int>& 
 }
 
 std::optional<Validation> Validator::run(int iteration) {
-  using Json = nlohmann::ordered_json;
   const Dataset& dataset = *job_.val;
-  std::vector<int> share;
-  for (int image = job_.seat.rank; image < std::ssize(dataset.images); image += job_.seat.ranks) share.push_back(image);
-
-  // The first rank keeps its own detections as they are.
-  Json own = Json::array();
-  std::vector<Detection> detections;
+  const bool first = job_.seat.rank == 0;
+  const std::vector<int> share = share_of(dataset, job_.seat.rank, job_.seat.ranks);
+  Validation validation;
+  std::string own_loss;
   try {
     const double loss = job_.val_loader ? sum_losses(iteration, share) : 0;
-    detections = detect(iteration, share);
-    own.push_back(loss);
-    if (job_.seat.rank != 0) std::ranges::transform(detections, std::back_inserter(own), packed);
-  } catch (const Interrupted&) {  // `own` stays empty
+    validation.detections = detect(iteration, share);
+    own_loss = fmt::format("{}", loss);
+  } catch (const Interrupted&) {  // `own_loss` stays empty
   }
 
   runner_.trail().beat(Activity::waiting);
-  const std::vector<std::string> ranks = collective_.all_gather(own.dump());
-  if (std::ranges::count(ranks, "[]") != 0) return {};
-  Validation validation;
-  if (job_.seat.rank != 0) return validation;
+  const std::vector<std::string> losses = collective_.all_gather(own_loss);
+  if (std::ranges::count(losses, "") != 0) return {};
+  const std::vector<std::string> found = collective_.all_gather(first ? "[]" : pack_detections(validation.detections));
+  if (!first) return validation;
 
   runner_.trail().beat(Activity::scoring);
   double loss = 0;
-  for (const std::string& text : ranks) {
-    const Json items = Json::parse(text);
-    loss += items[0].is_number() ? items[0].get<double>() : NAN;
-    for (std::size_t item = 1; item < items.size(); ++item) detections.push_back(unpacked(items[item], dataset));
-  }
+  for (const std::string& text : losses) loss += std::stod(text);
   if (job_.val_loader) validation.loss = loss / static_cast<double>(dataset.images.size());
-  std::ranges::stable_sort(detections, {}, &Detection::image);
-  validation.scores = score(dataset, detections, score_options(job_.config.model));
-  validation.detections = std::move(detections);
+  for (const std::string& packed : found) merge_detections(validation.detections, packed, dataset);
+  validation.scores = score(dataset, validation.detections, score_options(job_.config.model));
   return validation;
 }
 
