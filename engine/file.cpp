@@ -24,8 +24,9 @@ std::string read_file(const fs::path& path) {
   return bytes;
 }
 
-AtomicFile::AtomicFile(fs::path path)
-    : path_(fs::absolute(std::move(path))), partial_(fmt::format("{}.{}{}", path_.string(), getpid(), kSuffix)) {
+AtomicFile::AtomicFile(fs::path path) : path_(std::move(path)) {
+  path_ = fs::absolute(path_);
+  partial_ = fmt::format("{}.{}{}", path_.string(), getpid(), kSuffix);
   std::error_code error;
   fs::create_directories(path_.parent_path(), error);
   if (error) reject("{}: cannot write: {}", path_.string(), error.message());

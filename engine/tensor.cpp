@@ -8,7 +8,9 @@
 
 namespace cairn {
 
-std::string_view name_of(DType dtype) { return std::array{"f32", "bf16", "i32", "u8", "u64"}.at(static_cast<int>(dtype)); }
+std::string_view name_of(DType dtype) {
+  return std::array{"f32", "bf16", "i32", "u8", "u64"}.at(static_cast<int>(dtype));
+}
 
 std::size_t size_of(DType dtype) { return std::array{4, 2, 4, 1, 8}.at(static_cast<int>(dtype)); }
 

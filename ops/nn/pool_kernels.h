@@ -27,8 +27,8 @@ struct MaxPool {
   template <int W>
   CAIRN_SHARED void operator()(Index item, Packs<W> packs) const {
     const Pixel at = sizes.out.pixel(item);
-    const Index top = larger<Index>(at.y * sizes.stride - sizes.reach, 0);
-    const Index left = larger<Index>(at.x * sizes.stride - sizes.reach, 0);
+    const Index top = larger(at.y * sizes.stride - sizes.reach, Index{0});
+    const Index left = larger(at.x * sizes.stride - sizes.reach, Index{0});
     const Index bottom = smaller(at.y * sizes.stride + sizes.reach + 1, sizes.in.height);
     const Index right = smaller(at.x * sizes.stride + sizes.reach + 1, sizes.in.width);
     for (const Index c : packs) {

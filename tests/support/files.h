@@ -10,10 +10,10 @@
 #include "engine/file.h"
 
 // Skips a test that needs the named environment variable. In CI it fails instead.
-#define CAIRN_REQUIRE_ENV(name)                                                   \
-  if (std::getenv(name) == nullptr) {                                             \
+#define CAIRN_REQUIRE_ENV(name)                                                 \
+  if (std::getenv(name) == nullptr) {                                           \
     if (std::getenv("CI") != nullptr) FAIL() << (name) << " must be set in CI"; \
-    GTEST_SKIP() << (name) << " is not set";                                      \
+    GTEST_SKIP() << (name) << " is not set";                                    \
   }
 #define CAIRN_REQUIRE_DATA() CAIRN_REQUIRE_ENV("CAIRN_TEST_DATA")
 

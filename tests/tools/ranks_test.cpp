@@ -153,8 +153,8 @@ TEST_F(Ranks, OneThatIsKilledIsNamedAndNoneOutlivesTheSupervisor) {
 
 TEST_F(Ranks, ALongEvaluationOnOneIsNoTimeout) {
   // The first rank gets every large image, and the second waits for it.
-  std::vector<Scene> scenes;
-  for (int image = 0; image < 12; ++image) scenes.push_back({image % 2 == 0 ? Size{200, 200} : Size{900, 30}});
+  std::vector<Scene> scenes(12, {{900, 30}});
+  for (std::size_t image = 0; image < scenes.size(); image += 2) scenes[image].size = {200, 200};
   write_data("val.json", scenes);
   train("run", Arguments{"--ranks", "2"} +
                    settings({"data.val={annotations: val.json, images: .}", "input.test_short_side=1500",

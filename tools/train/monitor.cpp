@@ -1,6 +1,7 @@
 #include "tools/train/monitor.h"
 
 #include <bit>
+#include <cmath>
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -18,7 +19,7 @@ using VerdictWords = std::array<int, sizeof(Verdict) / sizeof(int)>;
 constexpr std::size_t kRememberedNorms = 5;
 
 std::string clock_time(double seconds) {
-  const auto whole = static_cast<long>(seconds + 0.5);
+  const long whole = std::lround(seconds);
   return fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
 }
 

@@ -104,7 +104,7 @@ Ending Training::run() {
     std::future<Reading> earlier = std::exchange(pending, stepper_.launch());
     if (earlier.valid()) finish(std::move(earlier));
     if (!must_pause(next)) continue;
-    finish(std::move(pending));
+    finish(std::exchange(pending, {}));
     pause();
   }
 
