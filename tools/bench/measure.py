@@ -1,5 +1,6 @@
 """Runs a program and measures it."""
 
+import ctypes
 import json
 import os
 import subprocess
@@ -57,7 +58,17 @@ def call(module: str, function: str, *arguments: Any) -> Finished:
     return execute(sys.executable, __file__, module, function, json.dumps(arguments, default=str))
 
 
+def keep_memory_mapped() -> None:
+    """PyTorch frees and faults in gigabytes at every step. As tcmalloc would, this keeps them, and in huge pages."""
+    os.environ["THP_MEM_ALLOC_ENABLE"] = "1"
+    trim_threshold, mmap_max = -1, -4  # from malloc.h
+    ctypes.CDLL(None).mallopt(mmap_max, 0)
+    ctypes.CDLL(None).mallopt(trim_threshold, -1)
+
+
 if __name__ == "__main__":
+    if not os.environ.get("CAIRN_BENCH_PLAIN_MALLOC"):
+        keep_memory_mapped()
     results, sys.stdout = os.fdopen(os.dup(1), "w"), sys.stderr
     os.dup2(2, 1)  # compiled peers print too
     with results:

@@ -95,18 +95,22 @@ def slowdowns(work: Path) -> None:
 
 
 def scaling(work: Path) -> None:
-    """Each process has one thread and two images of the small recipe's size."""
-    common = ["--threads=1", "--set=input.short_side=288", "--set=input.max_side=384"]
-    apart: list[float] = []
-    together: list[float] = []
-    for turn in range(3):
-        runs = [f"apart{turn}-{index}" for index in range(2)]
-        for process in [start(work, run, 25, *common) for run in runs]:
+    """Each process has one thread and two images. All are of one size, so that the ranks have equal work."""
+    coco = json.loads((work / "data/train.json").read_text())
+    coco["images"] = [image for image in coco["images"] if image["width"] == image["height"]]
+    kept = {image["id"] for image in coco["images"]}
+    coco["annotations"] = [item for item in coco["annotations"] if item["image_id"] in kept]
+    (work / "data/squares.json").write_text(json.dumps(coco))
+    large = ["model.backbone.depth=50", "model.fpn.channels=256", "input.short_side=640", "input.max_side=640"]
+    for name, steps, settings in ("small", 40, ["input.short_side=320", "input.max_side=320"]), ("large", 6, large):
+        options = ["--threads=1", *(f"--set={text}" for text in ["data.train.annotations=squares.json", *settings])]
+        runs = [f"{name}{index}" for index in range(2)]
+        for process in [start(work, run, steps, *options) for run in runs]:
             process.communicate()
-        start(work, f"ranks{turn}", 25, *common, "--ranks=2", "--set=solver.batch=4").communicate()
-        apart += [step["seconds"]["total"] for run in runs for step in metrics(work / run)[5:]]
-        together += [step["seconds"]["total"] for step in metrics(work / f"ranks{turn}")[5:]]
-    print(f"Two ranks reach {100 * sum(apart) / 2 / sum(together):.0f}% of two independent runs")
+        start(work, name, steps, *options, "--ranks=2", "--set=solver.batch=4").communicate()
+        apart = median(step["seconds"]["total"] for run in runs for step in metrics(work / run)[1:])
+        together = median(step["seconds"]["total"] for step in metrics(work / name)[1:])
+        print(f"{name}: two ranks reach {apart / together:.0%} of two independent runs of {apart:.2f} s a step")
 
 
 if __name__ == "__main__":
