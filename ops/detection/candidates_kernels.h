@@ -21,7 +21,7 @@ struct AnchorSource {
   CAIRN_SHARED float score(Index image, Index i) const {
     return anchors.guard.finite(logits[image * length + i], image * length + i);
   }
-  CAIRN_SHARED Key key(Index image, Index i) const { return score_key(score(image, i), i); }
+  CAIRN_SHARED SortKey key(Index image, Index i) const { return score_key(score(image, i), i); }
   CAIRN_SHARED Box box(Index image, Index i) const {
     return decode(anchors[first_anchor + i], image * length + i, image);
   }
@@ -40,7 +40,7 @@ struct ClassSource {
   CAIRN_SHARED float score(Index segment, Index roi) const {
     return probabilities[roi * (classes + 1) + segment % classes];
   }
-  CAIRN_SHARED Key key(Index segment, Index i) const {
+  CAIRN_SHARED SortKey key(Index segment, Index i) const {
     const Index roi = starts[segment / classes] + i;
     if (roi >= starts[segment / classes + 1] || score(segment, roi) <= min_score) return kNoKey;
     return score_key(score(segment, roi), roi);
@@ -68,7 +68,7 @@ CAIRN_CUDA_KERNEL(FindImageStarts);
 template <class Source>
 struct CandidateKeys {
   Source source;
-  Key* keys;
+  SortKey* keys;
 
   CAIRN_SHARED void operator()(Index item) const {
     keys[item] = source.key(item / source.length, item % source.length);
@@ -81,7 +81,7 @@ CAIRN_CUDA_KERNEL(CandidateKeys<ClassSource>);
 template <class Source>
 struct EmitCandidates {
   Source source;
-  const Key* sorted;
+  const SortKey* sorted;
   Index kept;
   Index first_group;
   Index group_stride;
@@ -94,7 +94,7 @@ struct EmitCandidates {
     const Index segment = item / places;
     const Index rank = item % places;
     const Index group = segment * group_stride + first_group;
-    const Key* keys = sorted + segment * source.length;
+    const SortKey* keys = sorted + segment * source.length;
     const bool live = rank < kept && keys[rank] != kNoKey;
     store_box(boxes, group * places + rank, live ? source.box(segment, index_of(keys[rank])) : Box{});
     scores[group * places + rank] = live ? source.score(segment, index_of(keys[rank])) : 0;

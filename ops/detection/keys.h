@@ -9,17 +9,17 @@
 
 namespace cairn {
 
-using Key = std::uint64_t;
-constexpr Key kNoKey = ~Key{0};  // KeySort::kAbsent
+using SortKey = std::uint64_t;
+constexpr SortKey kNoKey = ~SortKey{0};  // KeySort::kAbsent
 
-CAIRN_SHARED inline Key make_key(std::uint32_t priority, Index index) {
-  return Key{priority} << 32 | static_cast<Key>(index);
+CAIRN_SHARED inline SortKey make_key(std::uint32_t priority, Index index) {
+  return SortKey{priority} << 32 | static_cast<SortKey>(index);
 }
 
-CAIRN_SHARED inline Index index_of(Key key) { return static_cast<Index>(key & 0xFFFFFFFFU); }
+CAIRN_SHARED inline Index index_of(SortKey key) { return static_cast<Index>(key & 0xFFFFFFFFU); }
 
 // Higher scores sort first.
-CAIRN_SHARED inline Key score_key(float score, Index index) {
+CAIRN_SHARED inline SortKey score_key(float score, Index index) {
   score += 0.F;  // makes -0 equal 0
   std::uint32_t bits = 0;
   memcpy(&bits, &score, sizeof bits);
@@ -41,7 +41,7 @@ CAIRN_SHARED Index first_not(Index length, Before before) {
   return low;
 }
 
-CAIRN_SHARED inline Index count_keys(const Key* sorted, Index length) {
+CAIRN_SHARED inline Index count_keys(const SortKey* sorted, Index length) {
   return first_not(length, [&](Index i) { return sorted[i] != kNoKey; });
 }
 

@@ -93,7 +93,7 @@ struct SurvivorKeys {
   Index length;  // of a group
   Index blocks;
   Index per_image;
-  Key* keys;
+  SortKey* keys;
 
   CAIRN_SHARED void operator()(Index item) const {
     const Index i = item % length;
@@ -107,7 +107,7 @@ CAIRN_CUDA_KERNEL(SurvivorKeys);
 struct EmitSurvivors {
   Boxes candidates;
   Finite candidate_scores;
-  const Key* sorted;
+  const SortKey* sorted;
   Index length;  // of a group
   Index per_image;
   Index places;
@@ -118,7 +118,7 @@ struct EmitSurvivors {
 
   CAIRN_SHARED void operator()(Index item) const {
     const Index first = item / places * per_image;
-    const Key key = sorted[first + item % places];
+    const SortKey key = sorted[first + item % places];
     const bool found = key != kNoKey;
     live[item] = found;
     store_box(boxes, item, found ? candidates[first + index_of(key)] : Box{});

@@ -27,20 +27,20 @@ struct Levels {
 };
 
 // [first, last).
-struct Span {
+struct Extent {
   std::int32_t first;
   std::int32_t last;
 
   CAIRN_SHARED bool empty() const { return last <= first; }
-  CAIRN_SHARED Span operator&(Span other) const { return {larger(first, other.first), smaller(last, other.last)}; }
+  CAIRN_SHARED Extent operator&(Extent other) const { return {larger(first, other.first), smaller(last, other.last)}; }
 };
 
 // The pixels that one row of an op reads.
 struct Footprint {
   std::int32_t image;
   std::int32_t level;
-  Span y;
-  Span x;
+  Extent y;
+  Extent x;
 };
 
 // The gradient of reading footprints, which are ordered by image. Item: a tile of one level. It is the only writer of
@@ -59,15 +59,15 @@ struct ScatterTiles {
   Index side;  // of a tile; it changes no bit of the result
 
   CAIRN_SHARED Grid tiles() const { return {ceil_div(grid.height, side), ceil_div(grid.width, side), 1}; }
-  CAIRN_SHARED Span span(Index tile, Index size) const {
+  CAIRN_SHARED Extent span(Index tile, Index size) const {
     return {static_cast<std::int32_t>(tile * side), static_cast<std::int32_t>(smaller(tile * side + side, size))};
   }
 
   template <int W>
   CAIRN_SHARED void operator()(Index item, Packs<W> packs) const {
     const Pixel tile = tiles().pixel(item);
-    const Span ys = span(tile.y, grid.height);
-    const Span xs = span(tile.x, grid.width);
+    const Extent ys = span(tile.y, grid.height);
+    const Extent xs = span(tile.x, grid.width);
     for (Index y = ys.first; y < ys.last && earlier.f32() != gradient; ++y) {
       for (Index x = xs.first; x < xs.last; ++x) {
         const Index at = grid.offset(tile.image, y, x);

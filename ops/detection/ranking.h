@@ -15,7 +15,7 @@ class Ranking {
 
   // For the caller to fill, and then to pass to Binder::call.
   KeySort sort(const Binder& b, Index segments, Index length, Index keep) const {
-    return {b.data<Key>(keys_), b.data<Key>(sorted_), segments, length, std::min(keep, length)};
+    return {b.data<SortKey>(keys_), b.data<SortKey>(sorted_), segments, length, std::min(keep, length)};
   }
 
  private:

@@ -27,7 +27,7 @@ class RoiTaps {
     const FindTaps found{levels_of(pyramid_),
                          boxes_of(b, rois_.boxes),
                          b.indices(rois_.images, pyramid_[0][0]),
-                         BinTaps{b.data<Span>(spans_), b.data(weights_), spans_[2], weights_[2]},
+                         BinTaps{b.data<Extent>(spans_), b.data(weights_), spans_[2], weights_[2]},
                          b.data<Footprint>(footprints_),
                          legacy_};
     b.launch(b.rows(rois_.boxes), found);

@@ -13,12 +13,12 @@ namespace cairn {
 struct BinTaps {
   // Neighbouring bins share at most this many pixels, so all the bins of an axis fit in one row of weights.
   static constexpr Index kShared = 3;
-  Span* spans;  // [R, 2, bins]
-  float* rows;  // [R, 2, row_size]
+  Extent* spans;  // [R, 2, bins]
+  float* rows;    // [R, 2, row_size]
   Index bins;
   Index row_size;
 
-  CAIRN_SHARED Span& span(Index roi, int axis, Index bin) const { return spans[(roi * 2 + axis) * bins + bin]; }
+  CAIRN_SHARED Extent& span(Index roi, int axis, Index bin) const { return spans[(roi * 2 + axis) * bins + bin]; }
   // By pixel.
   CAIRN_SHARED float* weights(Index roi, int axis, Index bin) const {
     return rows + (roi * 2 + axis) * row_size + kShared * bin;
@@ -47,13 +47,13 @@ struct FindTaps {
   }
 
   // Returns the span of all the bins.
-  CAIRN_SHARED Span fill(Index roi, int axis, float start, float end, int size) const {
+  CAIRN_SHARED Extent fill(Index roi, int axis, float start, float end, int size) const {
     const float bin_size = (legacy ? larger(end - start, 1.F) : end - start) / static_cast<float>(taps.bins);
     const float samples = legacy ? 2 : std::ceil(bin_size);
-    Span all{size, 0};
+    Extent all{size, 0};
     for (Index bin = 0; bin < taps.bins; ++bin) {
       float* weights = taps.weights(roi, axis, bin);
-      Span span{0, 0};
+      Extent span{0, 0};
       for (int sample = 0; sample < static_cast<int>(samples); ++sample) {
         const float at =
             start + static_cast<float>(bin) * bin_size + (static_cast<float>(sample) + 0.5F) * bin_size / samples;
@@ -88,8 +88,8 @@ struct RoiAlign {
     const Index roi = bin.image;
     const Level level = levels[footprints[roi].level];
     const Index channels = level.grid.channels;
-    const Span ys = taps.span(roi, 0, bin.y);
-    const Span xs = taps.span(roi, 1, bin.x);
+    const Extent ys = taps.span(roi, 0, bin.y);
+    const Extent xs = taps.span(roi, 1, bin.x);
     const float* y_weights = taps.weights(roi, 0, bin.y);
     const float* x_weights = taps.weights(roi, 1, bin.x);
     const Reals image = level.data + level.grid.offset(footprints[roi].image, 0, 0);
@@ -115,9 +115,9 @@ struct BinGradients {
   template <int W>
   CAIRN_SHARED void add(Packs<W> packs, Index roi, Footprint, Footprint part, Grid grid, float* gradient) const {
     for (Index bin_y = 0; bin_y < taps.bins; ++bin_y) {
-      const Span ys = taps.span(roi, 0, bin_y) & part.y;
+      const Extent ys = taps.span(roi, 0, bin_y) & part.y;
       for (Index bin_x = 0; bin_x < taps.bins && !ys.empty(); ++bin_x) {
-        const Span xs = taps.span(roi, 1, bin_x) & part.x;
+        const Extent xs = taps.span(roi, 1, bin_x) & part.x;
         const Reals from = dy + Grid{taps.bins, taps.bins, grid.channels}.offset(roi, bin_y, bin_x);
         for (Index y = ys.first; y < ys.last && !xs.empty(); ++y) {
           for (Index x = xs.first; x < xs.last; ++x) {

@@ -14,7 +14,7 @@ struct DrawKeys {
   const std::uint32_t* draws;
   std::uint32_t purpose;
   Index length;
-  Key* keys;
+  SortKey* keys;
 
   CAIRN_SHARED void operator()(Index item) const {
     const Index image = item / ceil_div(length, 4);
@@ -33,7 +33,7 @@ CAIRN_CUDA_KERNEL(DrawKeys);
 
 // Writes where each of the 2N sorted segments starts in the result, and the total. One item.
 struct PlaceSamples {
-  const Key* sorted;
+  const SortKey* sorted;
   Index images;
   Index length;
   Index most_positives;  // both at most `length`
@@ -56,7 +56,7 @@ CAIRN_CUDA_KERNEL(PlaceSamples);
 
 // Item: one of the first `samples` places of a segment.
 struct EmitSamples {
-  const Key* sorted;
+  const SortKey* sorted;
   const std::int32_t* starts;
   Index length;
   Index samples;
