@@ -6,6 +6,7 @@
 #include "ops/detection/nms.h"
 #include "ops/detection/roi_align.h"
 #include "ops/detection/rois.h"
+#include "ops/detection/rows.h"
 #include "ops/detection/sampling.h"
 #include "ops/loss/losses.h"
 #include "ops/nn/pointwise.h"
@@ -64,10 +65,6 @@ Foreground foreground_of(const Scope& scope, const Rois& rois, const Targets& ta
 }
 
 }  // namespace
-
-Rois gather_rois(const Scope& scope, const Rois& rois, const Tensor& rows) {
-  return {gather_rows(scope.part("boxes"), rois.boxes, rows), gather_rows(scope.part("images"), rois.images, rows)};
-}
 
 BoxTraining box_losses(const Scope& scope, const Pyramid& features, const BoxLists& proposals,
                        const TrainingPorts& batch, const ModelOptions& options) {

@@ -23,8 +23,6 @@ struct BoxDetections {
   Tensor labels;
 };
 
-Rois gather_rois(const Scope& scope, const Rois& rois, const Tensor& rows);
-
 // Fast R-CNN (Girshick, 2015) or, with several stages, Cascade R-CNN (Cai and Vasconcelos, 2018): each stage refines
 // the boxes of the one before, and is trained at a stricter overlap.
 BoxTraining box_losses(const Scope& scope, const Pyramid& features, const BoxLists& proposals,

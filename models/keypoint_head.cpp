@@ -3,7 +3,7 @@
 #include "models/layers.h"
 #include "ops/detection/keypoint_targets.h"
 #include "ops/detection/roi_align.h"
-#include "ops/detection/sampling.h"
+#include "ops/detection/rows.h"
 #include "ops/loss/partial_softmax.h"
 #include "ops/nn/bilinear.h"
 #include "ops/nn/pointwise.h"

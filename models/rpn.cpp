@@ -5,6 +5,7 @@
 #include "ops/detection/nms.h"
 #include "ops/detection/patches.h"
 #include "ops/detection/rois.h"
+#include "ops/detection/rows.h"
 #include "ops/detection/sampling.h"
 #include "ops/loss/losses.h"
 #include "ops/nn/conv.h"

@@ -18,11 +18,4 @@ struct SampleOptions {
 // order of Random::word(index), whose purpose is the scope's name. Each image's positives come first.
 Tensor sample_rows(const Scope& scope, const Tensor& labels, const Tensor& draws, const SampleOptions& options);
 
-// The places of the ones in `flags` (i32, 0 or 1, any shape, counted or not), in rising order.
-// -> counted i32[capacity]. More ones than that is a fault.
-Tensor select_rows(const Scope& scope, const Tensor& flags, Index capacity);
-
-// table[M, ...] of f32 or i32, rows i32[R] -> [R, ...]. It has no gradient.
-Tensor gather_rows(const Scope& scope, const Tensor& table, const Tensor& rows);
-
 }  // namespace cairn

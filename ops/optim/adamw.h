@@ -1,10 +1,10 @@
 #pragma once
 
-// AdamW (Loshchilov and Hutter, 2019) as PyTorch computes it, on the flat buffers of sgd.h.
+// AdamW (Loshchilov and Hutter, 2019) as PyTorch computes it, on the flat buffers of gradients.h.
 
 #include <array>
 
-#include "ops/optim/sgd.h"
+#include "ops/optim/gradients.h"
 
 namespace cairn {
 

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "ops/nn/sum_kernels.h"
+#include "engine/kernel.h"
 
 namespace cairn {
 

@@ -5,7 +5,7 @@
 
 #include "engine/autodiff.h"
 #include "engine/binder.h"
-#include "ops/detection/sampling.h"
+#include "ops/detection/rows.h"
 #include "ops/nn/pointwise.h"
 #include "tools/selftest/harness/checks.h"
 

@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "ops/optim/adamw.h"
+#include "ops/optim/sgd.h"
 #include "tools/train/memory.h"
 
 namespace cairn {

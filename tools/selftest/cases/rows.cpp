@@ -1,3 +1,5 @@
+#include "ops/detection/rows.h"
+
 #include <algorithm>
 
 #include "engine/random.h"

@@ -3,6 +3,7 @@
 
 #include "ops/loss/losses.h"
 #include "ops/optim/adamw.h"
+#include "ops/optim/sgd.h"
 #include "tools/selftest/harness/trial.h"
 
 namespace cairn::selftest {
