@@ -1,6 +1,6 @@
 #include <utility>
 
-#include "data/json.h"
+#include "data/json_file.h"
 #include "data/limits.h"
 #include "data/source.h"
 #include "data/text.h"

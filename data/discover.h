@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstdint>
-#include <string>
 #include <vector>
 
 #include "data/dataset.h"
@@ -16,8 +14,5 @@ struct Splits {
 
 // Finds the COCO files or VOC folders below `folder`, their images, and their splits, which their names tell.
 Splits discover_data(const fs::path& folder);
-
-// For each image, whether to keep it from training: about a fifth of them, but never over half of a class's objects.
-std::vector<bool> hold_out(const Dataset& dataset, std::uint32_t seed);
 
 }  // namespace cairn

@@ -5,6 +5,7 @@
 #include <opencv2/core.hpp>
 #include <opencv2/imgcodecs.hpp>
 
+#include "data/errors.h"
 #include "data/image_header.h"
 #include "data/limits.h"
 #include "data/text.h"

@@ -2,6 +2,7 @@
 
 #include <fstream>
 
+#include "data/errors.h"
 #include "data/limits.h"
 #include "data/text.h"
 #include "engine/portable.h"

@@ -1,8 +1,9 @@
 #include <unordered_map>
 
 #include "data/densepose.h"
+#include "data/errors.h"
 #include "data/image.h"
-#include "data/json.h"
+#include "data/json_file.h"
 #include "data/results.h"
 #include "data/text.h"
 

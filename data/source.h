@@ -1,36 +1,15 @@
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
 #include "data/dataset.h"
+#include "data/errors.h"
 
 // The readers of single sources, and what they share.
 namespace cairn {
-
-// Gathers what must be mended, so that one message can list it.
-class Errors {
- public:
-  void add(std::string message);
-  // Something that is no error, but is listed after any.
-  void note(std::string message);
-
-  // Keeps the message of an InputError that `action` throws.
-  void attempt(const std::function<void()>& action);
-
-  // The same for action(0) to action(count - 1), on threads. Messages are kept in order.
-  void attempt_each(std::size_t count, const std::function<void(std::size_t)>& action);
-
-  void throw_if_any(std::string_view heading = "the data has") const;
-
- private:
-  std::vector<std::string> first_;
-  std::vector<std::string> notes_;
-  std::size_t count_ = 0;
-};
 
 // The names in a folder, sorted, without hidden ones.
 std::vector<fs::path> list_folder(const fs::path& folder);

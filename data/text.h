@@ -82,14 +82,4 @@ inline std::vector<std::string> path_endings(const fs::path& path) {
 // Such as the ._NAME files that macOS leaves beside each file in an archive.
 inline bool is_hidden(const fs::path& path) { return path.filename().string().starts_with('.'); }
 
-// Runs `action`, and starts the message of any InputError with `place()`.
-template <class Place, class Action>
-auto with_place(const Place& place, const Action& action) {
-  try {
-    return action();
-  } catch (const InputError& error) {
-    reject("{}: {}", place(), error.what());
-  }
-}
-
 }  // namespace cairn

@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "data/draw.h"
-#include "data/source.h"
+#include "data/errors.h"
 #include "data/survey.h"
 #include "engine/cuda/diagnosis.h"
 #include "tools/cli/commands.h"

@@ -5,7 +5,8 @@
 #include <nlohmann/json.hpp>
 
 #include "data/discover.h"
-#include "data/source.h"
+#include "data/errors.h"
+#include "data/hold_out.h"
 #include "data/survey.h"
 #include "engine/cuda/diagnosis.h"
 #include "tools/cli/commands.h"

@@ -7,20 +7,9 @@
 #include <string_view>
 #include <vector>
 
-#include <simdjson.h>
-
-#include "data/dataset.h"
+#include "data/coco_fields.h"
 
 namespace cairn {
-
-using Json = simdjson::dom::element;
-
-// What COCO's annotations and results share.
-struct CocoShape {
-  Rect box;  // from the mask where there is no "bbox"
-  Mask mask;
-  int bad_polygons = 0;  // left out: under three points, or an odd count of numbers
-};
 
 // An item of a list. A sound mask has been read already, on the thread that parsed it.
 struct JsonItem : Json {
@@ -56,21 +45,7 @@ class JsonFile {
   std::map<std::string_view, std::vector<std::string_view>> lists_;  // each one's pieces
 };
 
-// These throw an InputError that names the key or `what`, but not the file. A null counts as absent.
-std::optional<Json> find_field(Json object, std::string_view key);
-Json get_field(Json object, std::string_view key);
-double as_number(Json value, std::string_view what);
-Id get_id(Json object, std::string_view key);
-std::string get_name(Json object, std::string_view key);
-bool get_flag(Json object, std::string_view key);
-
-// Reads "bbox" and "segmentation". An RLE must have the size of the image, where that is known.
+// The item's get_shape(). An RLE must have the size of the image, where that is known.
 CocoShape take_shape(JsonItem& item, Size image);
-
-// Each gives nothing where its fields are absent: a category's "keypoints" and "skeleton", an object's "keypoints", and
-// an object's "dp_" fields.
-Skeleton get_skeleton(Json category);
-std::vector<Keypoint> get_keypoints(Json object);
-std::shared_ptr<const Chart> get_chart(Json object);
 
 }  // namespace cairn
