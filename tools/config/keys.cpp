@@ -2,14 +2,12 @@
 
 #include <algorithm>
 #include <limits>
-#include <numeric>
-#include <set>
 
 #include <fmt/format.h>
 
 #include "data/score.h"
 #include "engine/error.h"
-#include "tools/config/setting.h"
+#include "tools/config/forms.h"
 
 namespace cairn {
 namespace {
@@ -19,137 +17,6 @@ constexpr Range kPositive{1, 1e9, 1};
 constexpr Range kSide{32, 8192, 1};
 constexpr Range kChannels{1, 8192, 1};
 constexpr Range kBoxes{1, 65536, 1};
-
-template <class Values, class Show>
-std::string show_list(const Values& values, const Show& show) {
-  std::string text;
-  for (const auto& value : values) text += (text.empty() ? "" : ", ") + show(value);
-  return "[" + text + "]";
-}
-
-// A form says how a type of value is read and shown.
-template <class T>
-struct NumberForm {
-  Range range;
-
-  T read(const Setting& setting) const { return static_cast<T>(setting.number(range)); }
-  static std::string show(T value) { return yaml_number(fmt::format("{}", value)); }
-};
-
-using Whole = NumberForm<int>;
-using Real = NumberForm<double>;
-
-template <class T>
-struct ListForm {
-  Range range;
-  std::size_t least = 1;
-  std::size_t most = 1024;
-
-  std::vector<T> read(const Setting& setting) const {
-    std::vector<T> values;
-    for (const Setting& item : setting.items()) values.push_back(NumberForm<T>{range}.read(item));
-    if (values.size() < least || values.size() > most) {
-      setting.expect(least == most ? fmt::format("{} numbers", most) : fmt::format("{} to {} numbers", least, most));
-    }
-    return values;
-  }
-  static std::string show(const std::vector<T>& values) { return show_list(values, NumberForm<T>::show); }
-};
-
-struct ColourForm {
-  Range range;
-
-  std::array<float, 3> read(const Setting& setting) const {
-    const std::vector<float> values = ListForm<float>{range, 3, 3}.read(setting);
-    return {values[0], values[1], values[2]};
-  }
-  static std::string show(const std::array<float, 3>& values) { return show_list(values, NumberForm<float>::show); }
-};
-
-struct FlagForm {
-  static bool read(const Setting& setting) { return setting.flag(); }
-  static std::string show(bool value) { return value ? "true" : "false"; }
-};
-
-template <class T>
-struct ChoiceForm {
-  std::vector<std::pair<std::string, T>> choices;
-
-  T read(const Setting& setting) const {
-    std::vector<std::string> names;
-    for (const auto& [name, value] : choices) {
-      if (setting.value.Scalar() == name) return value;
-      names.push_back(name);
-    }
-    setting.expect(fmt::format("one of {}", fmt::join(names, ", ")));
-  }
-  std::string show(const T& value) const {
-    return std::ranges::find(choices, value, &std::pair<std::string, T>::second)->first;
-  }
-};
-
-template <class Form>
-struct OrNull {
-  Form form;
-
-  auto read(const Setting& setting) const {
-    return setting.is_null() ? std::nullopt : std::optional(form.read(setting));
-  }
-  std::string show(const auto& value) const { return value ? form.show(*value) : "null"; }
-};
-
-struct PaddingForm {
-  static int read(const Setting& setting) {
-    return setting.value.Scalar() == "auto" ? 0 : Whole{{32, 1024, 32}}.read(setting);
-  }
-  static std::string show(int value) { return value == 0 ? "auto" : std::to_string(value); }
-};
-
-struct PathForm {
-  fs::path (Setting::*convert)() const = &Setting::absolute_path;
-
-  fs::path read(const Setting& setting) const { return setting.is_null() ? fs::path() : (setting.*convert)(); }
-  static std::string show(const fs::path& path) { return path.empty() ? "null" : yaml_text(path); }
-};
-
-struct PathOrHubForm : PathForm {
-  std::string read(const Setting& setting) const {
-    return setting.value.Scalar().starts_with("hf://") ? setting.text() : PathForm::read(setting).string();
-  }
-};
-
-struct NamesForm {
-  static std::vector<std::string> read(const Setting& setting) {
-    std::vector<std::string> names;
-    if (setting.is_null()) return names;
-    std::set<std::string> seen;
-    for (const Setting& item : setting.items()) {
-      if (!seen.insert(names.emplace_back(item.text())).second) {
-        reject("{}: {} has \"{}\" twice", item.place(), item.key, names.back());
-      }
-    }
-    if (names.empty() || !setting.value.IsSequence()) setting.expect("a list of names, as in [cat, dog]");
-    return names;
-  }
-  static std::string show(const std::vector<std::string>& names) {
-    return names.empty() ? "null" : show_list(names, yaml_text);
-  }
-};
-
-struct PairsForm {
-  static Skeleton::Pairs read(const Setting& setting) {
-    Skeleton::Pairs pairs;
-    for (const Setting& item : setting.items()) {
-      const std::vector<Setting> names = item.items();
-      if (names.size() != 2) setting.expect("pairs of names, as in [[left_eye, right_eye]]");
-      pairs.push_back({names[0].text(), names[1].text()});
-    }
-    return pairs;
-  }
-  static std::string show(const Skeleton::Pairs& pairs) {
-    return show_list(pairs, [](const auto& pair) { return show_list(pair, yaml_text); });
-  }
-};
 
 template <class T, class Form>
 Key key(std::string name, T& value, const Form& form) {
@@ -165,8 +32,6 @@ std::vector<std::string> names_of(const std::vector<Key>& keys) {
   }
   return names;
 }
-
-std::string last_part(const std::string& name) { return name.substr(name.rfind('.') + 1); }
 
 std::string show_mapping(const std::vector<Key>& keys) {
   std::string text;
@@ -260,33 +125,6 @@ ChoiceForm<std::string> metric_form() {
   add("voc.AP50_07");
   add("voc.AP50_12");
   return form;
-}
-
-std::size_t edit_distance(std::string_view a, std::string_view b) {
-  std::vector<std::size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : a) {
-    std::size_t diagonal = row[0]++;
-    for (std::size_t at = 1; at < row.size(); ++at) {
-      const std::size_t changed = diagonal + (letter == b[at - 1] ? 0 : 1);
-      diagonal = std::exchange(row[at], std::min({changed, row[at] + 1, row[at - 1] + 1}));
-    }
-  }
-  return row.back();
-}
-
-// Among keys and sections. The right word in the wrong section counts as two letters off.
-std::string nearest_key(const std::string& unknown) {
-  std::set<std::string> names;
-  for (const std::string& name : key_names()) {
-    for (std::size_t end = name.size(); end != std::string::npos; end = name.rfind('.', end - 1)) {
-      names.insert(name.substr(0, end));
-    }
-  }
-  return *std::ranges::min_element(names, {}, [&](const std::string& name) {
-    const std::size_t distance = edit_distance(unknown, name);
-    return std::pair(last_part(name) == last_part(unknown) ? std::min<std::size_t>(distance, 2) : distance, distance);
-  });
 }
 
 }  // namespace

@@ -27,4 +27,10 @@ void apply_setting(const std::vector<Key>& keys, const Setting& setting);
 // Every key that a config may hold.
 std::vector<std::string> key_names();
 
+// The key or section that was most likely meant.
+std::string nearest_key(const std::string& unknown);
+
+// Of "model.rpn.samples", "samples".
+inline std::string last_part(const std::string& name) { return name.substr(name.rfind('.') + 1); }
+
 }  // namespace cairn
