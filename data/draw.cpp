@@ -109,9 +109,7 @@ class Picture {
                 cv::Scalar::all(16), scaled(1), cv::LINE_AA);
   }
 
-  void save(const fs::path& path) const {
-    write_image(path, {{pixels_.cols, pixels_.rows}, {pixels_.data, [](const std::uint8_t*) {}}});
-  }
+  void save(const fs::path& path) const { write_image(path, Image::view({pixels_.cols, pixels_.rows}, pixels_.data)); }
 
  private:
   int scaled(double length) const { return cvRound(length * unit_); }

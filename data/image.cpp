@@ -38,6 +38,11 @@ void turn_upright(cv::Mat& pixels, const ImageHeader& header) {
 
 }  // namespace
 
+void swap_red_and_blue(const Image& image) {
+  const std::uint8_t* end = image.pixels.get() + std::size_t{3} * image.size.width * image.size.height;
+  for (std::uint8_t* pixel = image.pixels.get(); pixel != end; pixel += 3) std::swap(pixel[0], pixel[2]);
+}
+
 Image read_image(const fs::path& path, ChannelOrder order) {
   const std::optional<ImageHeader> header = read_image_header(path);
   std::string bytes = read_file(path);
@@ -45,11 +50,9 @@ Image read_image(const fs::path& path, ChannelOrder order) {
   const auto pixels = std::make_shared<cv::Mat>(
       with_place([&] { return path.string(); }, [&] { return decode_image(std::move(bytes), flags); }));
   if (header) turn_upright(*pixels, *header);
-  if (order == ChannelOrder::rgb) {
-    const std::uint8_t* end = pixels->dataend;
-    for (std::uint8_t* pixel = pixels->data; pixel != end; pixel += 3) std::swap(pixel[0], pixel[2]);
-  }
-  return {{pixels->cols, pixels->rows}, {pixels, pixels->data}};
+  Image image{{pixels->cols, pixels->rows}, {pixels, pixels->data}};
+  if (order == ChannelOrder::rgb) swap_red_and_blue(image);
+  return image;
 }
 
 Size read_image_size(const fs::path& path) {

@@ -15,7 +15,15 @@ enum class ChannelOrder { rgb, bgr };
 struct Image {
   Size size;
   std::shared_ptr<std::uint8_t> pixels;  // [height, width, 3]
+
+  // Of pixels that outlive it.
+  static Image view(Size size, std::uint8_t* pixels) {
+    return {size, {pixels, [](const std::uint8_t*) {}}};
+  }
 };
+
+// Between the two orders, in place.
+void swap_red_and_blue(const Image& image);
 
 // Decodes to three 8-bit channels, upright by its EXIF orientation. A truncated or unreadable file is an InputError.
 Image read_image(const fs::path& path, ChannelOrder order);

@@ -35,4 +35,21 @@ class AtomicFile {
 // Writes atomically, and makes missing folders.
 void write_file(const fs::path& path, std::string_view bytes);
 
+// Empty where the file cannot be read.
+std::string first_word(const fs::path& path);
+
+// A fresh folder below `parent`, which goes with all that it holds when this does.
+class TemporaryFolder {
+ public:
+  explicit TemporaryFolder(const fs::path& parent = fs::temp_directory_path());
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder();
+
+  const fs::path& path() const { return path_; }
+
+ private:
+  fs::path path_;
+};
+
 }  // namespace cairn

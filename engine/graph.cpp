@@ -61,6 +61,13 @@ ValueId Graph::resolve(ValueId value) const {
   return value;
 }
 
+int Graph::writer_of(const Tensor& tensor) const {
+  const auto writes = [&](const Node& node) {
+    return std::ranges::count(node.outputs, resolve(tensor.value), &Tensor::value) != 0;
+  };
+  return static_cast<int>(std::ranges::find_if(nodes, writes) - nodes.begin());
+}
+
 Scope::Name::Name(const char* text, SourceLine source) : text(text), source(source) {}
 Scope::Name::Name(std::string text, SourceLine source) : text(std::move(text)), source(source) {}
 

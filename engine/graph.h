@@ -95,6 +95,8 @@ struct Graph {
   void keep(const Tensor& tensor);
   // The value that holds this one after fusion.
   ValueId resolve(ValueId value) const;
+  // The index of the node that has the tensor as an output.
+  int writer_of(const Tensor& tensor) const;
 };
 
 // A place in a model: a graph, a dotted name, and the line that last extended that name.

@@ -74,8 +74,7 @@ std::optional<Culprit> inspect(Program& program, const RunNode& run_node) {
     run_node ? run_node(index, report) : program.run_node(index);
 
     if (const auto fault = program.store().fault()) {
-      const bool non_finite = fault->check == Check::finite || !std::isfinite(fault->value);
-      return Culprit{report, non_finite, describe(*fault)};
+      return Culprit{report, is_non_finite(*fault), describe(*fault)};
     }
     for (const Tensor& output : node.outputs) {
       const Summary& summary = summary_of(output);

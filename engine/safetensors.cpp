@@ -13,6 +13,7 @@
 #include <xxhash.h>
 
 #include "engine/error.h"
+#include "engine/reals.h"
 
 // A file is the header's length in 8 bytes, the header in JSON, and the tensors back to back. Ours begin their header
 // with the checksum, which covers every byte after its own digits.
@@ -59,8 +60,6 @@ float from_half(std::uint16_t bits) {
   if (exponent == 31) size = fraction == 0 ? std::numeric_limits<float>::infinity() : std::nanf("");
   return (bits & 0x8000) != 0 ? -size : size;
 }
-
-float from_bfloat(std::uint16_t bits) { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
 
 Shape whole_numbers(const nlohmann::json& list) {
   Shape numbers;
@@ -220,7 +219,7 @@ std::vector<float> TensorFile::floats(const std::string& name) const {
   } else {
     std::vector<std::uint16_t> narrow(values.size());
     read(entry.offset, std::as_writable_bytes(std::span(narrow)));
-    std::ranges::transform(narrow, values.begin(), entry.dtype == "F16" ? from_half : from_bfloat);
+    std::ranges::transform(narrow, values.begin(), entry.dtype == "F16" ? from_half : from_bf16);
   }
   return values;
 }

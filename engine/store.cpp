@@ -41,6 +41,8 @@ void Store::clear_fault() {
   device_.upload(fault_, &clear, sizeof clear);
 }
 
+bool is_non_finite(const FaultRecord& fault) { return fault.check == Check::finite || !std::isfinite(fault.value); }
+
 std::string describe(const FaultRecord& fault) {
   switch (fault.check) {
     case Check::index:

@@ -64,6 +64,9 @@ class Store {
   std::map<std::string, std::span<std::byte>> named_;
 };
 
+// Or else it is a bad index, count or box.
+bool is_non_finite(const FaultRecord& fault);
+
 // As in "element 12 is 81, outside [0, 81)".
 std::string describe(const FaultRecord& fault);
 

@@ -18,8 +18,9 @@ inline bool wants_cuda(DeviceChoice choice) {
   return choice == DeviceChoice::cuda || (choice == DeviceChoice::automatic && cuda_card_present());
 }
 
-// The visible cards that CUDA can start on. A child process asks, so the caller may still fork workers.
-int count_cards();
+// The visible cards that CUDA can start on, or 0 where the CPU is chosen. A child process asks, so the caller may still
+// fork workers.
+int count_cards(DeviceChoice choice);
 
 struct CardFacts {
   std::string name;

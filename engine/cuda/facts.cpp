@@ -1,5 +1,4 @@
 #include <cstdlib>
-#include <fstream>
 #include <string_view>
 
 #include <sys/wait.h>
@@ -19,15 +18,10 @@
 #endif
 
 namespace cairn {
-namespace {
-
-std::string first_word(const fs::path& file) {
-  std::string word;
-  std::ifstream(file) >> word;
-  return word;
-}
 
 #ifdef CAIRN_HAS_CUDA
+namespace {
+
 cudaError_t open_card(int card, CudaFacts& facts) {
   cudaDeviceProp properties{};
   if (const cudaError_t error = cudaGetDeviceProperties(&properties, card)) return error;
@@ -49,9 +43,9 @@ std::string cudnn_load_error() {
   std::string error = dlerror();
   return dlopen(kCore, RTLD_LAZY) != nullptr ? "" : error;
 }
-#endif
 
 }  // namespace
+#endif
 
 bool cuda_card_present() {
   // Emptied or set to -1, it is the usual way to say that a job has no card.
@@ -67,9 +61,9 @@ bool cuda_card_present() {
   return fs::exists("/dev/nvidiactl", unreadable) || fs::exists("/usr/lib/wsl/lib/nvidia-smi", unreadable);
 }
 
-int count_cards() {
+int count_cards([[maybe_unused]] DeviceChoice choice) {
 #ifdef CAIRN_HAS_CUDA
-  if (!cuda_card_present()) return 0;
+  if (choice == DeviceChoice::cpu || !cuda_card_present()) return 0;
   int status = 0;
   const pid_t child = fork();
   if (child == 0) _exit(cudaGetDeviceCount(&status) == cudaSuccess ? status : 0);

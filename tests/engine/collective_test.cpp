@@ -88,7 +88,7 @@ TEST(Collective, SumsHaveTheSameBitsOnEveryRankAndRun) {
 
 // It forks, so it needs a process that has not used CUDA.
 TEST(Nccl, SumsHaveTheSameBitsOnEveryCardAndRun) {
-  const int cards = count_cards();
+  const int cards = count_cards(DeviceChoice::automatic);
   if (cards < 2) GTEST_SKIP() << "NCCL needs two GPUs";
   expect_repeatable_sums(cards, DeviceChoice::cuda);
 }

@@ -21,29 +21,13 @@ namespace cairn::test {
 
 inline fs::path data_path(const fs::path& relative) { return fs::absolute(std::getenv("CAIRN_TEST_DATA")) / relative; }
 
-// A fresh folder that goes when the test ends.
-class TempFolder {
+class TempFolder : public TemporaryFolder {
  public:
-  TempFolder() {
-    std::string pattern = (fs::temp_directory_path() / "cairn-XXXXXX").string();
-    path_ = mkdtemp(pattern.data());
-  }
-  TempFolder(const TempFolder&) = delete;
-  TempFolder& operator=(const TempFolder&) = delete;
-  ~TempFolder() {
-    std::error_code ignored;
-    fs::remove_all(path_, ignored);
-  }
-
-  const fs::path& path() const { return path_; }
-  fs::path operator/(const fs::path& relative) const { return path_ / relative; }
+  fs::path operator/(const fs::path& relative) const { return path() / relative; }
   fs::path write(const fs::path& relative, std::string_view bytes) const {
-    write_file(path_ / relative, bytes);
-    return path_ / relative;
+    write_file(path() / relative, bytes);
+    return path() / relative;
   }
-
- private:
-  fs::path path_;
 };
 
 // Matches a callable that throws an InputError whose message holds every one of `parts`.

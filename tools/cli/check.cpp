@@ -111,14 +111,13 @@ void draw_samples(const Job& job, const fs::path& folder) {
   constexpr int kSamples = 16;
   for (int drawn = 0, part = 0; drawn < kSamples; ++part) {
     Batch batch = job.loader->load(part / job.loader->parts(), part % job.loader->parts());
-    if (job.config.input.order == ChannelOrder::rgb) {
-      for (std::size_t at = 0; at < batch.pixels.size(); at += 3) std::swap(batch.pixels[at], batch.pixels[at + 2]);
-    }
     for (std::size_t index = 0; index < batch.images.size() && drawn < kSamples; ++index) {
-      std::uint8_t* pixels = &batch.pixels[index * 3 * batch.width * batch.height];
+      const Image image =
+          Image::view({batch.width, batch.height}, &batch.pixels[index * 3 * batch.width * batch.height]);
+      if (job.config.input.order == ChannelOrder::rgb) swap_red_and_blue(image);
       const std::string stem = image_stem(job.train.images[batch.images[index]].path);
-      draw_truth({{batch.width, batch.height}, {pixels, [](const std::uint8_t*) {}}}, objects_in(batch, index),
-                 job.train.classes, folder / fmt::format("sample-{:02}-{:.200}.jpg", ++drawn, stem));
+      draw_truth(image, objects_in(batch, index), job.train.classes,
+                 folder / fmt::format("sample-{:02}-{:.200}.jpg", ++drawn, stem));
     }
   }
   say(fmt::format("{} augmented samples are in {}", kSamples, folder.string()));
@@ -135,7 +134,7 @@ void check_first_weights(const Job& job) {
 }
 
 void check_job(const Config& config, const CheckOptions& options, const CommonOptions& common, Errors& errors) {
-  const int cards = config.device == DeviceChoice::cpu ? 0 : count_cards();
+  const int cards = count_cards(config.device);
   const int ranks = options.ranks != 0 ? options.ranks : std::max(cards, 1);
   const Job job(config, {.ranks = ranks, .first_ranks = ranks, .ranks_on_host = ranks, .threads = common.threads});
   const Review found = review(job);

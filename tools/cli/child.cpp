@@ -12,11 +12,10 @@
 
 #include "engine/error.h"
 #include "engine/file.h"
+#include "tools/train/console.h"
 
 namespace cairn {
 namespace {
-
-constexpr int kRefused = 2;
 
 [[noreturn]] void answer_and_exit(const std::function<std::string()>& work, const fs::path& answer) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -24,7 +23,7 @@ constexpr int kRefused = 2;
     _exit((std::ofstream(answer) << work() << std::flush) ? 0 : 1);
   } catch (const std::exception& error) {
     std::ofstream(answer) << error.what();
-    _exit(dynamic_cast<const InputError*>(&error) != nullptr ? kRefused : 1);
+    _exit(dynamic_cast<const InputError*>(&error) != nullptr ? kBadInputStatus : 1);
   }
 }
 
@@ -43,7 +42,7 @@ std::future<std::string> in_child(const std::function<std::string()>& work) {
     close(memory);
     if (WIFSIGNALED(status))
       throw std::runtime_error(fmt::format("its process ended: {}", strsignal(WTERMSIG(status))));
-    if (WEXITSTATUS(status) == kRefused) throw InputError(text);
+    if (WEXITSTATUS(status) == kBadInputStatus) throw InputError(text);
     if (status != 0) throw std::runtime_error(text);
     return text;
   });

@@ -45,7 +45,7 @@ void judge_cards(int cards, std::vector<Finding>& findings) {
 bool doctor_command(const CommonOptions& common) {
   const DeviceChoice choice = parse_config("", "--set", common.settings).device;
   const bool on_gpu = wants_cuda(choice);
-  const int cards = on_gpu ? count_cards() : 0;
+  const int cards = count_cards(choice);
   std::vector<Finding> findings{judge_cpu(common.threads)};
   if (on_gpu) judge_cards(cards, findings);
   const std::string health = on_gpu && cuda_card_present() ? card_health() : "";

@@ -12,15 +12,16 @@
 #include "tools/config/heads.h"
 #include "tools/model/model_file.h"
 #include "tools/model/shares.h"
+#include "tools/train/run_folder.h"
 
 namespace cairn {
 namespace {
 
 // A model file holds no paths. One that lies in a run is scored as that run scores it.
-Settings settings_of_run(const fs::path& folder) {
+Settings settings_of_run(const RunFolder& folder) {
   Settings settings;
-  if (!fs::exists(folder / "config.yaml") || !fs::exists(folder / "metrics.jsonl")) return settings;
-  for (const auto& [key, before, after] : differences({}, load_config(folder / "config.yaml"))) {
+  if (!folder.holds_run()) return settings;
+  for (const auto& [key, before, after] : differences({}, load_config(folder.config()))) {
     if (key == "data.root" || key == "data.val" || key == "precision")
       settings.push_back(fmt::format("{}={}", key, after));
   }
@@ -28,7 +29,7 @@ Settings settings_of_run(const fs::path& folder) {
 }
 
 std::vector<fs::path> eval_inputs(const fs::path& model, const Config& config, const Dataset& dataset) {
-  std::vector<fs::path> inputs{model, model.parent_path() / "config.yaml"};
+  std::vector<fs::path> inputs{model, RunFolder{model.parent_path()}.config()};
   for (const Source& source : config.data.val) inputs.insert(inputs.end(), {source.annotations, source.list});
   for (const ImageRecord& image : dataset.images) inputs.push_back(image.path);
   return inputs;
@@ -37,7 +38,7 @@ std::vector<fs::path> eval_inputs(const fs::path& model, const Config& config, c
 void print_problems(const Dataset& dataset) {
   constexpr std::size_t kShown = 5;
   for (const Problem& problem : std::span(dataset.problems).first(std::min(kShown, dataset.problems.size()))) {
-    fmt::print(stderr, "note: {}: {}: {}\n", problem.file.string(), problem.object, problem.cause);
+    fmt::print(stderr, "note: {}\n", describe(problem));
   }
   if (dataset.problems.size() > kShown) fmt::print(stderr, "note: and {} more\n", dataset.problems.size() - kShown);
 }
@@ -56,14 +57,14 @@ void print_scores(const Scores& scores, bool json) {
 
 void eval_command(const EvalOptions& options, const CommonOptions& common) {
   const TensorFile file(model_path(options.model));
-  Settings settings = settings_of_run(file.path().parent_path());
+  Settings settings = settings_of_run({file.path().parent_path()});
   settings.insert(settings.end(), common.settings.begin(), common.settings.end());
   const Config config = read_model_config(file, settings);
   if (config.data.val.empty()) {
     reject("{} has no data.val: give it with --set data.val.annotations=PATH --set data.val.images=FOLDER",
            options.model.string());
   }
-  const int cards = config.device == DeviceChoice::cpu ? 0 : count_cards();
+  const int cards = count_cards(config.device);
   const int ranks = options.ranks != 0 ? options.ranks : std::max(cards, 1);
   if (cards != 0 && ranks > cards) reject("--ranks is {}, but {} GPUs are visible", ranks, cards);
   const int threads = common.threads != 0 ? common.threads : std::max(usable_cores() / ranks, 1);

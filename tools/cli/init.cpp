@@ -20,20 +20,6 @@ namespace {
 
 using FileTexts = std::map<fs::path, std::string>;
 
-std::string shell_word(const std::string& word) {
-  const auto plain = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 || std::string_view("_./=+-").find(letter) != std::string_view::npos;
-  };
-  if (std::ranges::all_of(word, plain)) return word;
-  std::string quoted = "'";
-  for (const char letter : word) quoted += letter == '\'' ? "'\\''" : std::string(1, letter);
-  return quoted + "'";
-}
-
-std::string shell_path(const fs::path& path) {
-  return shell_word(path.string().starts_with('-') ? "./" + path.string() : path.string());
-}
-
 // Relative where it lies inside the folder, so that the two can move together.
 fs::path shown_from(const fs::path& folder, const fs::path& path) {
   const fs::path relative = tidy_path(path).lexically_relative(folder);
@@ -148,9 +134,7 @@ void init_command(const fs::path& folder, const fs::path& config, const CommonOp
     val_images = divide_sources(train, given.seed, config, situation.data, files);
     situation.images -= static_cast<int>(val_images);
   }
-  if (given.device != DeviceChoice::cpu) {
-    situation.cards = std::max(count_cards(), given.device == DeviceChoice::cuda ? 1 : 0);
-  }
+  situation.cards = std::max(count_cards(given.device), given.device == DeviceChoice::cuda ? 1 : 0);
   const fs::path config_folder = tidy_path(config).parent_path();
   if (!given.weights.empty()) {
     situation.trained = read_model_config(TensorFile(given.weights));

@@ -9,12 +9,10 @@
 #include "tools/cli/commands.h"
 #include "tools/report/report.h"
 #include "tools/train/commands.h"
+#include "tools/train/console.h"
 
 namespace cairn {
 namespace {
-
-constexpr int kBadInput = 2;
-constexpr int kFault = 3;
 
 class CommandLine {
  public:
@@ -30,7 +28,7 @@ class CommandLine {
     try {
       app_.parse(argc, argv);
     } catch (const CLI::ParseError& error) {
-      return app_.exit(error) == 0 ? 0 : kBadInput;
+      return app_.exit(error) == 0 ? 0 : kBadInputStatus;
     }
     if (std::fflush(stdout) != 0) reject("cannot write to standard output");
     return status_;
@@ -152,9 +150,9 @@ class CommandLine {
 
   void add_machine_commands() {
     add_command("doctor", "Say whether this build can run on this machine's driver, GPUs and libraries",
-                [this] { status_ = doctor_command(common_) ? 0 : kBadInput; });
+                [this] { status_ = doctor_command(common_) ? 0 : kBadInputStatus; });
     add_command("selftest", "Run every op, and a short training, on each GPU against the CPU",
-                [this] { status_ = selftest_command(common_) ? 0 : kBadInput; });
+                [this] { status_ = selftest_command(common_) ? 0 : kBadInputStatus; });
   }
 
   CLI::App app_{"Cairn trains Faster, Mask and Cascade R-CNN.", "cairn"};
@@ -186,10 +184,10 @@ int main(int argc, char** argv) {
   try {
     return cairn::CommandLine().run(argc, argv);
   } catch (const cairn::InputError& error) {
-    return cairn::report(error, cairn::kBadInput);
+    return cairn::report(error, cairn::kBadInputStatus);
   } catch (const std::system_error& error) {  // files, streams and threads
-    return cairn::report(error, cairn::kBadInput);
+    return cairn::report(error, cairn::kBadInputStatus);
   } catch (const std::exception& error) {
-    return cairn::report(error, cairn::kFault);
+    return cairn::report(error, cairn::kFaultStatus);
   }
 }

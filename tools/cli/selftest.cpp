@@ -31,22 +31,12 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Examination, device, model, hashes, failures)
 
 class Examiner {
  public:
-  explicit Examiner(int threads) : threads_(threads) {
-    std::string pattern = fs::temp_directory_path() / "cairn-selftest-XXXXXX";
-    if (mkdtemp(pattern.data()) == nullptr) throw std::system_error(errno, std::generic_category(), pattern);
-    folder_ = pattern;
-  }
-  Examiner(const Examiner&) = delete;
-  Examiner& operator=(const Examiner&) = delete;
-  ~Examiner() {
-    std::error_code ignored;
-    fs::remove_all(folder_, ignored);
-  }
+  explicit Examiner(int threads) : threads_(threads) {}
 
   // Examines a card or, without one, the CPU's strict mode. Each has a process, which a failing card may take with it.
   std::future<Examination> start(std::optional<int> card) const {
     const Examination blank{.device = card ? fmt::format("GPU {}", *card) : "The CPU"};
-    const fs::path folder = folder_ / blank.device;
+    const fs::path folder = folder_.path() / blank.device;
     auto answer = in_child([&] { return nlohmann::json(examination(card, folder, blank)).dump(); });
     return std::async(std::launch::deferred, [blank, answer = std::move(answer)]() mutable {
       try {
@@ -106,7 +96,7 @@ class Examiner {
   }
 
   int threads_;
-  fs::path folder_;
+  TemporaryFolder folder_;
 };
 
 // Of the cards that passed alone, one fails unless most of its model have its bits. Two that differ both do.
@@ -141,8 +131,9 @@ void print_examinations(const std::vector<Examination>& all) {
 }  // namespace
 
 bool selftest_command(const CommonOptions& common) {
-  const bool on_gpu = wants_cuda(parse_config("", "--set", common.settings).device);
-  const int cards = on_gpu ? count_cards() : 0;
+  const DeviceChoice choice = parse_config("", "--set", common.settings).device;
+  const bool on_gpu = wants_cuda(choice);
+  const int cards = count_cards(choice);
   if (on_gpu && cards == 0) require_usable(gather_cuda_facts());
   if (!on_gpu) fmt::print(stderr, "There is no GPU to test, so the CPU imitates one.\n");
 

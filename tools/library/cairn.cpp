@@ -36,13 +36,12 @@ std::vector<Instance> Model::detect(const cv::Mat& image, float min_score) {
   }
   const Size size = checked_size(image.cols, image.rows);
   // The copy also packs the rows of a view into a larger image.
-  cv::Mat pixels(image.size(), CV_8UC3);
-  const int first = state_->config.input.order == ChannelOrder::rgb ? 2 : 0;
-  cv::mixChannels(image, pixels, {0, first, 1, 1, 2, 2 - first});
+  const cv::Mat copy = image.clone();
+  const Image pixels = Image::view(size, copy.data);
+  if (state_->config.input.order == ChannelOrder::rgb) swap_red_and_blue(pixels);
 
   std::vector<Instance> instances;
-  for (const Detection& found :
-       state_->model.detector().detect(Image{size, {pixels.data, [](const std::uint8_t*) {}}})) {
+  for (const Detection& found : state_->model.detector().detect(pixels)) {
     if (found.score < min_score) continue;
     instances.push_back({state_->config.data.classes[found.label], static_cast<float>(found.score),
                          cv::Rect2d(found.box.x0, found.box.y0, found.box.width(), found.box.height()),

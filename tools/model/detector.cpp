@@ -37,7 +37,7 @@ struct Findings {
 };
 
 [[noreturn]] void attribute(Program& program, const FaultRecord& record, const fs::path& image) {
-  const Culprit noticed{report_on(program.graph().nodes.at(record.node)), record.check == Check::finite,
+  const Culprit noticed{report_on(program.graph().nodes.at(record.node)), is_non_finite(record),
                         describe(record) + ", but not when it was run again"};
   throw InferenceFault(inspect(program).value_or(noticed), record, image);
 }
@@ -48,12 +48,8 @@ std::vector<float> read_finite(Program& program, const Tensor& tensor, const fs:
   const auto bad = std::ranges::find_if_not(values, [](float value) { return std::isfinite(value); });
   if (bad == values.end()) return values;
 
-  const Graph& graph = program.graph();
-  const auto writer = std::ranges::find_if(graph.nodes, [&](const Node& node) {
-    return std::ranges::count(node.outputs, graph.resolve(tensor.value), &Tensor::value) != 0;
-  });
   const FaultRecord record{.raised = 1,
-                           .node = static_cast<std::int32_t>(writer - graph.nodes.begin()),
+                           .node = program.graph().writer_of(tensor),
                            .check = Check::finite,
                            .value = *bad,
                            .element = bad - values.begin()};

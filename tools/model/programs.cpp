@@ -26,23 +26,23 @@ Blueprint<Ports> make_blueprint(Ports (*build)(Graph&, const ModelOptions&, cons
   return blueprint;
 }
 
+BatchShape capacities_of(const BatchLimits& limits, int images) {
+  return {.images = images,
+          .objects = limits.objects,
+          .polygons = limits.polygons,
+          .points = limits.points,
+          .chart_points = limits.chart_points};
+}
+
 }  // namespace
 
 Blueprint<TrainingPorts> plan_training(const Config& config, const BatchLimits& limits) {
-  const BatchShape capacities{.images = config.solver.batch / config.solver.accumulate,
-                              .objects = limits.objects,
-                              .polygons = limits.polygons,
-                              .points = limits.points,
-                              .chart_points = limits.chart_points};
-  return make_blueprint(build_training, config.model, capacities, limits.shapes);
+  const int images = config.solver.batch / config.solver.accumulate;
+  return make_blueprint(build_training, config.model, capacities_of(limits, images), limits.shapes);
 }
 
 Blueprint<TrainingPorts> plan_losses(const Config& config, const BatchLimits& limits) {
-  const BatchShape capacities{.objects = limits.objects,
-                              .polygons = limits.polygons,
-                              .points = limits.points,
-                              .chart_points = limits.chart_points};
-  return make_blueprint(build_losses, config.model, capacities, limits.shapes);
+  return make_blueprint(build_losses, config.model, capacities_of(limits, 1), limits.shapes);
 }
 
 Blueprint<InferencePorts> plan_inference(const Config& config) {

@@ -178,7 +178,7 @@ std::string page_with(const ordered_json& data) {
 
 void report_command(const fs::path& run, const Settings& settings, bool json) {
   const RunFolder folder{run};
-  if (!folder.holds_run()) reject("{}: not a run: it has no config.yaml and metrics.jsonl", run.string());
+  folder.require_run();
   const Config config = load_config(folder.config(), settings);
   const Machine machine = folder.machine();
   ordered_json data{{"name", fs::canonical(run).filename().string()},

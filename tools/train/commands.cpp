@@ -39,7 +39,7 @@ int start(Purpose purpose, Config config, const RunFolder& folder, const TrainOp
   std::optional<RunLock> lock;
   if (purpose != Purpose::replay && (!launched || launched->rank == 0)) lock.emplace(folder);
 
-  const int cards = config.device == DeviceChoice::cpu ? 0 : count_cards();
+  const int cards = count_cards(config.device);
   const Seat seat = choose_seat(launched, options, folder.has_begun() ? folder.machine() : Machine{}, cards);
   parts_per_rank(config.solver, seat);
   return supervise({.purpose = purpose,
@@ -56,7 +56,7 @@ int start(Purpose purpose, Config config, const RunFolder& folder, const TrainOp
 }
 
 Config config_of_run(const RunFolder& folder, const TrainOptions& options) {
-  if (!folder.holds_run()) reject("{}: not a run: it has no config.yaml and metrics.jsonl", folder.path.string());
+  folder.require_run();
   return load_config(folder.config(), options.settings);
 }
 

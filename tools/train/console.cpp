@@ -1,5 +1,6 @@
 #include "tools/train/console.h"
 
+#include <algorithm>
 #include <cstdio>
 
 #include <nlohmann/json.hpp>
@@ -18,6 +19,20 @@ void say_in_passing(const std::string& line) {
 
 std::string json_line(const nlohmann::ordered_json& value) {
   return value.dump(-1, ' ', false, nlohmann::ordered_json::error_handler_t::replace) + "\n";
+}
+
+std::string shell_word(const std::string& word) {
+  const auto plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || std::string_view("_./=+-").find(letter) != std::string_view::npos;
+  };
+  if (std::ranges::all_of(word, plain)) return word;
+  std::string quoted = "'";
+  for (const char letter : word) quoted += letter == '\'' ? "'\\''" : std::string(1, letter);
+  return quoted + "'";
+}
+
+std::string shell_path(const std::filesystem::path& path) {
+  return shell_word(path.string().starts_with('-') ? "./" + path.string() : path.string());
 }
 
 }  // namespace cairn

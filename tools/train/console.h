@@ -1,10 +1,15 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 
 #include <nlohmann/json_fwd.hpp>
 
 namespace cairn {
+
+// Exit statuses.
+constexpr int kBadInputStatus = 2;
+constexpr int kFaultStatus = 3;
 
 // Both write to standard error, and a closed one is no failure.
 void say(const std::string& line);
@@ -14,5 +19,10 @@ bool on_terminal();
 
 // One line. Bytes that are not UTF-8, as a file's name may hold, are replaced.
 std::string json_line(const nlohmann::ordered_json& value);
+
+// For a command that is shown to the user: quoted where a shell would change it.
+std::string shell_word(const std::string& word);
+// The same, and never taken for an option.
+std::string shell_path(const std::filesystem::path& path);
 
 }  // namespace cairn

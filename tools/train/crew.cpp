@@ -5,6 +5,8 @@
 
 #include <fmt/format.h>
 
+#include "tools/train/console.h"
+
 namespace cairn {
 namespace {
 

@@ -8,9 +8,6 @@
 
 namespace cairn {
 
-constexpr int kBadInputStatus = 2;
-constexpr int kFaultStatus = 3;
-
 // How one attempt at a job ended.
 struct Outcome {
   int status = 0;

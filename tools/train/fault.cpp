@@ -47,14 +47,6 @@ Fault fault_at(const Trail& trail, const Verdict& verdict, const char* outside) 
   return fault;
 }
 
-std::string for_shell(const std::string& word) {
-  const auto plain = [](unsigned char letter) { return std::isalnum(letter) != 0 || std::strchr("_-+./", letter); };
-  if (std::ranges::all_of(word, plain)) return word;
-  std::string quoted;
-  for (const char letter : word) quoted += letter == '\'' ? "'\\''" : std::string(1, letter);
-  return "'" + quoted + "'";
-}
-
 bool was_diverging(const Fault& fault) {
   const auto by_value = [](const std::string& norm) { return std::stod(norm); };
   return !fault.norms.empty() &&
@@ -99,7 +91,7 @@ std::string remedy(const Fault& fault, const std::string& run, double lr) {
 std::string advice(const Fault& fault, const fs::path& folder, double lr) {
   const bool withheld = fault.ends_run && !fault.run.is_validation() && fault.run.iteration > 0;
   return fmt::format("{}{}\n{}", withheld ? "The step was not applied. " : "", recurrence(fault),
-                     remedy(fault, for_shell(folder.string()), lr));
+                     remedy(fault, shell_path(folder), lr));
 }
 
 }  // namespace

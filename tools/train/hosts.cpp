@@ -28,12 +28,6 @@ void put(const fs::path& path, const std::string& text) {
   fs::rename(draft, path, ignored);
 }
 
-std::string first_word(const fs::path& path) {
-  std::string word;
-  std::ifstream(path) >> word;
-  return word;
-}
-
 }  // namespace
 
 std::optional<Seat> launched_seat() {

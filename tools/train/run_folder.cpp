@@ -35,6 +35,10 @@ std::size_t scan_log(const fs::path& log, int last, Visit visit) {
 
 }  // namespace
 
+void RunFolder::require_run() const {
+  if (!holds_run()) reject("{}: not a run: it has no config.yaml and metrics.jsonl", path.string());
+}
+
 bool RunFolder::has_begun() const {
   return holds_run() &&
          (fs::file_size(metrics()) > 0 || !list_checkpoints(checkpoints()).empty() || fs::exists(model()));
@@ -94,6 +98,7 @@ RunLock::RunLock(RunFolder folder) : folder_(std::move(folder)) {
 
 RunLock::~RunLock() {
   std::error_code ignored;
+  fs::remove(folder_.meetings(), ignored);  // if it is empty
   if (!fs::exists(folder_.metrics(), ignored)) {
     fs::remove(folder_.path / kLockFile, ignored);
     if (made_folder_) fs::remove(folder_.path, ignored);

@@ -35,6 +35,7 @@ struct RunFolder {
   fs::path meetings() const { return path / ".meetings"; }
 
   bool holds_run() const { return fs::exists(config()) && fs::exists(metrics()); }
+  void require_run() const;
   // Whether it has done an iteration.
   bool has_begun() const;
   // Refuses a folder that is no run, but has files that a run would overwrite.

@@ -8,7 +8,7 @@
 namespace cairn {
 
 FaultKind kind_of(const FaultRecord& record) {
-  return record.check == Check::finite || !std::isfinite(record.value) ? FaultKind::non_finite : FaultKind::bounds;
+  return is_non_finite(record) ? FaultKind::non_finite : FaultKind::bounds;
 }
 
 Runner::Runner(Trail& trail, int rank, std::vector<Injection> injections, std::optional<Inspection> inspection)

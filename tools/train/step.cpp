@@ -31,11 +31,6 @@ class Later {
   std::future<std::vector<std::byte>> bytes_;
 };
 
-int writer_of(const Graph& graph, const Tensor& tensor) {
-  const auto writes = [&](const Node& node) { return node.outputs[0].value == tensor.value; };
-  return static_cast<int>(std::ranges::find_if(graph.nodes, writes) - graph.nodes.begin());
-}
-
 // What comes back from one run of a program.
 struct RunResults {
   struct Scalar {
@@ -48,7 +43,7 @@ struct RunResults {
              const Tensor& count = {})
       : name(run), times(program, first_label, count.value), fault(program.store(), program.store().fault_record()) {
     for (const auto& [label, tensor] : wanted) {
-      scalars.push_back({label, writer_of(program.graph(), tensor), {program, tensor}});
+      scalars.push_back({label, program.graph().writer_of(tensor), {program, tensor}});
     }
     if (count) foreground.emplace(program, count);
   }

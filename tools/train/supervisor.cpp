@@ -16,31 +16,13 @@ Inspection inspection_for(const Fault& fault) {
           fault.run};
 }
 
-// A fresh folder in which the ranks of one host meet.
-class Meeting {
- public:
-  explicit Meeting(const Orders& orders) {
-    if (orders.seat.ranks == 1) return;
-    const fs::path parent = orders.purpose == Purpose::replay ? fs::temp_directory_path() : orders.folder.meetings();
-    if (orders.purpose != Purpose::replay) fs::remove_all(parent);
-    fs::create_directories(parent);
-    std::string pattern = parent / "meeting-XXXXXX";
-    if (mkdtemp(pattern.data()) == nullptr) reject("{}: cannot write", parent.string());
-    path = pattern;
-    owned_ = orders.purpose == Purpose::replay ? path : parent;
-  }
-  Meeting(const Meeting&) = delete;
-  Meeting& operator=(const Meeting&) = delete;
-  ~Meeting() {
-    std::error_code ignored;
-    if (!owned_.empty()) fs::remove_all(owned_, ignored);
-  }
-
-  fs::path path;
-
- private:
-  fs::path owned_;
-};
+// Below which the ranks of one host meet. A replay writes nothing to its run.
+fs::path meeting_place(const Orders& orders) {
+  if (orders.purpose == Purpose::replay) return fs::temp_directory_path();
+  fs::remove_all(orders.folder.meetings());  // what a killed job has left
+  fs::create_directories(orders.folder.meetings());
+  return orders.folder.meetings();
+}
 
 class Supervisor {
  public:
@@ -84,8 +66,8 @@ class Supervisor {
 
  private:
   Outcome attempt(Orders orders, const std::function<void(Crew&)>& meanwhile = {}) {
-    const Meeting meeting(orders);
-    orders.membership.meeting = meeting.path;
+    std::optional<TemporaryFolder> meeting;
+    if (orders.seat.ranks > 1) orders.membership.meeting = meeting.emplace(meeting_place(orders)).path();
     Crew crew(orders, nullptr, drills_fired_);
     return crew.wait([&] {
       if (meanwhile) meanwhile(crew);
