@@ -8,9 +8,10 @@
 #include "engine/error.h"
 #include "tools/cli/child.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/saved_model.h"
+#include "tools/cli/outputs.h"
 #include "tools/config/heads.h"
 #include "tools/model/model_file.h"
+#include "tools/model/saved_model.h"
 #include "tools/model/shares.h"
 #include "tools/train/run_folder.h"
 

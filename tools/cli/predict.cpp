@@ -8,8 +8,9 @@
 #include "data/results.h"
 #include "engine/error.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/saved_model.h"
+#include "tools/cli/outputs.h"
 #include "tools/model/model_file.h"
+#include "tools/model/saved_model.h"
 
 namespace cairn {
 namespace {

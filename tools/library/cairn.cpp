@@ -1,8 +1,8 @@
 #include "tools/library/cairn.h"
 
 #include "data/limits.h"
-#include "tools/cli/saved_model.h"
 #include "tools/model/model_file.h"
+#include "tools/model/saved_model.h"
 
 namespace cairn {
 namespace {

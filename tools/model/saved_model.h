@@ -1,9 +1,6 @@
 #pragma once
 
-// What the commands that run a saved model share.
-
 #include <memory>
-#include <vector>
 
 #include "engine/safetensors.h"
 #include "engine/weights.h"
@@ -28,11 +25,5 @@ class SavedModel {
   Weights weights_;
   Detector detector_;
 };
-
-// Refuses an output that is a folder, one of the inputs, or a file in an input that is a folder.
-void protect_inputs(const std::vector<fs::path>& outputs, const std::vector<fs::path>& inputs);
-
-// On a terminal only.
-void show_progress(int done, std::size_t total);
 
 }  // namespace cairn

@@ -1,9 +1,4 @@
-#include "tools/cli/saved_model.h"
-
-#include <cstdio>
-#include <set>
-
-#include <unistd.h>
+#include "tools/model/saved_model.h"
 
 #include "engine/error.h"
 #include "tools/model/model_file.h"
@@ -32,24 +27,6 @@ SavedModel::SavedModel(const TensorFile& file, Config config, int threads, int c
       weights_(store_, ParameterLayout(blueprint_.parameters)),
       detector_(config, blueprint_, store_) {
   load_weights(weights_, file);
-}
-
-void protect_inputs(const std::vector<fs::path>& outputs, const std::vector<fs::path>& inputs) {
-  std::set<fs::path> guarded;
-  for (const fs::path& input : inputs) guarded.insert(fs::weakly_canonical(input));
-  for (const fs::path& output : outputs) {
-    if (!fs::exists(output)) continue;
-    if (fs::is_directory(output)) reject("{}: cannot write: it is a folder", output.string());
-    const fs::path place = fs::canonical(output);
-    if (guarded.contains(place) || guarded.contains(place.parent_path())) {
-      reject("{} is an input, and would be overwritten: choose another --out", output.string());
-    }
-  }
-}
-
-void show_progress(int done, std::size_t total) {
-  if (isatty(STDERR_FILENO) == 0) return;
-  fmt::print(stderr, "\r{} of {} images{}", done, total, std::cmp_equal(done, total) ? "\n" : "");
 }
 
 }  // namespace cairn
