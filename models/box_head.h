@@ -1,6 +1,7 @@
 #pragma once
 
-#include "models/rcnn.h"
+#include "models/options.h"
+#include "models/ports.h"
 #include "ops/detection/matching.h"
 
 namespace cairn {

@@ -38,9 +38,8 @@ ChartMaps densepose_maps(const Scope& scope, const Pyramid& features, const Rois
   const Scope head = scope / "densepose_head";
   Tensor x = merge_levels(scope / "decoder", features);
   x = roi_align(head / "roi_align", {x}, rois, {.bins = 28, .legacy = true});
-  for (int layer = 1; layer <= options.convs; ++layer) {
-    x = relu(head, conv_layer(head / fmt::format("body_conv_fcn{}", layer), x, {options.channels, 3}, Fill::he));
-  }
+  x = conv_stack(head, "body_conv_fcn", x, options.convs, options.channels);
+
   const Scope predictor = scope / "densepose_predictor";
   return {.body = upconv_layer(predictor / "ann_index_lowres", x, 2),
           .parts = upconv_layer(predictor / "index_uv_lowres", x, Charts::kLabels),

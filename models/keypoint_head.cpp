@@ -6,7 +6,6 @@
 #include "ops/detection/rows.h"
 #include "ops/loss/partial_softmax.h"
 #include "ops/nn/bilinear.h"
-#include "ops/nn/pointwise.h"
 
 namespace cairn {
 namespace {
@@ -18,10 +17,8 @@ constexpr Index kHeatmapSide = 56;
 Tensor keypoint_heatmaps(const Scope& scope, const Pyramid& features, const Rois& rois,
                          const KeypointOptions& options) {
   Tensor x = roi_align(scope / "roi_align", features, rois, {.bins = kHeatmapSide / 4});
-  for (int layer = 1; layer <= options.convs; ++layer) {
-    x = relu(scope, conv_layer(scope / ("conv_fcn" + std::to_string(layer)), x, {options.channels, 3}, Fill::he));
-  }
-  x = upconv_layer(scope / "score_lowres", x, std::ssize(options.skeleton.names));
+  x = conv_stack(scope, "conv_fcn", x, options.convs, options.channels);
+  x = upconv_layer(scope / "score_lowres", x, options.count);
   return upsample_bilinear(scope / "heatmaps", x);
 }
 

@@ -7,6 +7,8 @@
 #include "ops/nn/fold_norm.h"
 #include "ops/nn/group_norm.h"
 #include "ops/nn/overlap.h"
+#include "ops/nn/pointwise.h"
+#include "ops/nn/sum.h"
 
 namespace cairn {
 namespace {
@@ -20,9 +22,8 @@ Init init_of(Fill fill, const Shape& shape) {
   return {Init::Kind::normal, fill == Fill::small ? 0.01F : 0.001F};
 }
 
-}  // namespace
-
-Tensor weight_parameter(const Scope& scope, const Shape& shape, Fill fill, const Shape& file_shape) {
+// `shape` is [K, C] or [K, S, S, C].
+Tensor weight_parameter(const Scope& scope, const Shape& shape, Fill fill, const Shape& file_shape = {}) {
   return scope.parameter({.name = "weight",
                           .shape = shape,
                           .init = init_of(fill, shape),
@@ -31,6 +32,17 @@ Tensor weight_parameter(const Scope& scope, const Shape& shape, Fill fill, const
 }
 
 Tensor bias_parameter(const Scope& scope, Index channels) { return scope.parameter({"bias", {channels}}); }
+
+// Of a transposed convolution, as the matrix [window * window * outputs, inputs].
+Tensor transposed_weight(const Scope& scope, Index window, Index inputs, Index outputs) {
+  const Init init{Init::Kind::normal, std::sqrt(2 / static_cast<float>(window * window * inputs))};
+  return scope
+      .parameter(
+          {.name = "weight", .shape = {window, window, outputs, inputs}, .init = init, .file_axes = {3, 2, 0, 1}})
+      .reshaped({window * window * outputs, inputs});
+}
+
+}  // namespace
 
 Affine affine_parameters(const Scope& scope, const Shape& shape, Fill fill) {
   return {weight_parameter(scope, shape, fill), bias_parameter(scope, shape[0])};
@@ -57,13 +69,22 @@ Tensor normed_conv_layer(const Scope& scope, const Tensor& x, ConvShape shape, N
   return conv(scope, x, folded.weight, folded.bias, shape.stride);
 }
 
+Tensor conv_stack(const Scope& scope, const Scope::Name& stem, Tensor x, int convs, Index channels) {
+  for (int layer = 1; layer <= convs; ++layer) {
+    x = relu(scope, conv_layer(scope / Scope::Name(stem.text + std::to_string(layer), stem.source), x, {channels, 3},
+                               Fill::he));
+  }
+  return x;
+}
+
+Tensor deconv_layer(const Scope& scope, const Tensor& x, Index channels) {
+  const Tensor weight = transposed_weight(scope, 2, x[3], channels);
+  const Tensor bias = repeat_rows(scope.part("biases"), bias_parameter(scope, channels), 4);
+  return linear(scope, x, weight, bias.reshaped({4 * channels})).reshaped({x[0], x[1], x[2], 2, 2, channels});
+}
+
 Tensor upconv_layer(const Scope& scope, const Tensor& x, Index channels) {
-  const Shape shape{4, 4, channels, x[3]};
-  const Tensor weight = scope.parameter({.name = "weight",
-                                         .shape = shape,
-                                         .init = {Init::Kind::normal, std::sqrt(2 / static_cast<float>(16 * x[3]))},
-                                         .file_axes = {3, 2, 0, 1}});
-  const Tensor blocks = linear(scope, x, weight.reshaped({16 * channels, x[3]}), {});
+  const Tensor blocks = linear(scope, x, transposed_weight(scope, 4, x[3], channels), {});
   return overlap_blocks(scope.part("overlap"), blocks.reshaped({x[0], x[1], x[2], 4, 4, channels}),
                         bias_parameter(scope, channels));
 }

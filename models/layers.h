@@ -20,8 +20,6 @@ enum class Fill {
 };
 
 // `shape` is [K, C] or [K, S, S, C].
-Tensor weight_parameter(const Scope& scope, const Shape& shape, Fill fill, const Shape& file_shape = {});
-Tensor bias_parameter(const Scope& scope, Index channels);
 Affine affine_parameters(const Scope& scope, const Shape& shape, Fill fill);
 
 struct ConvShape {
@@ -33,6 +31,10 @@ struct ConvShape {
 Tensor conv_layer(const Scope& scope, const Tensor& x, ConvShape shape, Fill fill);
 // A convolution without a bias, and a norm.
 Tensor normed_conv_layer(const Scope& scope, const Tensor& x, ConvShape shape, Norm norm);
+// A head's 3x3 convolutions, each with its ReLU. They are named `stem` and a number from 1.
+Tensor conv_stack(const Scope& scope, const Scope::Name& stem, Tensor x, int convs, Index channels);
+// A 2x2 transposed convolution of stride 2, as a matrix product: x[R, H, W, C] -> [R, H, W, 2, 2, channels].
+Tensor deconv_layer(const Scope& scope, const Tensor& x, Index channels);
 // A 4x4 transposed convolution of stride 2: x[R, H, W, C] -> f32[R, 2H, 2W, channels].
 Tensor upconv_layer(const Scope& scope, const Tensor& x, Index channels);
 // x[R, C] or x[R, S, S, C] -> [R, channels].

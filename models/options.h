@@ -3,7 +3,6 @@
 #include <optional>
 #include <vector>
 
-#include "data/skeleton.h"
 #include "ops/nn/image.h"
 
 namespace cairn {
@@ -49,7 +48,7 @@ struct MaskOptions {
 struct KeypointOptions {
   int convs = 8;
   int channels = 512;
-  Skeleton skeleton;  // the graph needs only the number of its names
+  int count = 0;  // of one object
 };
 
 struct DensePoseOptions {

@@ -27,12 +27,12 @@ TrainingPorts training_inputs(Graph& graph, const ModelOptions& options, const B
   }
   const Index objects = shape.images * shape.objects;
   if (options.keypoints) {
-    ports.keypoints = graph.input(DType::f32, {objects, std::ssize(options.keypoints->skeleton.names), 3});
+    ports.keypoints = graph.input(DType::f32, {objects, options.keypoints->count, 3});
   }
   if (options.densepose) {
     ports.charts = {graph.input(DType::f32, {objects, shape.chart_points, 4}),
                     graph.input(DType::i32, {objects, shape.chart_points}),
-                    graph.input(DType::i32, {objects, 256, 256 / 32})};
+                    graph.input(DType::i32, {objects, Charts::kSide, Charts::kSide / 32})};
   }
   ports.draws = graph.input(DType::i32, {3});
   return ports;

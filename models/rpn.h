@@ -1,7 +1,7 @@
 #pragma once
 
 #include "models/layers.h"
-#include "models/rcnn.h"
+#include "models/ports.h"
 
 namespace cairn {
 

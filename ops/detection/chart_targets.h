@@ -7,6 +7,7 @@ namespace cairn {
 // DensePose's annotations, of up to P points on each object. All are relative to the object's box.
 struct Charts {
   static constexpr Index kLabels = 25;  // the background and 24 parts
+  static constexpr Index kSide = 256;   // S in DensePose-COCO
 
   Tensor points;  // [N * G, P, 4]: x and y from 0 to 1, then u and v
   Tensor parts;   // i32[N * G, P]; kLabels after the last point

@@ -94,7 +94,7 @@ void eval_command(const EvalOptions& options, const CommonOptions& common) {
   if (!options.out.empty()) protect_inputs({options.out}, eval_inputs(file.path(), config, dataset));
   std::vector<Detection> detections = detect_share(file, dataset, 0);
   for (auto& other : others) merge_detections(detections, other.get(), dataset);
-  print_scores(score(dataset, detections, score_options(config.model)), common.json);
+  print_scores(score(dataset, detections, score_options(config)), common.json);
   if (!options.out.empty()) write_file(options.out, coco_results_json(dataset, detections));
 }
 
@@ -102,7 +102,7 @@ void score_command(const Source& truth, const fs::path& detections, const Common
   const Config config = parse_config("", "--set", common.settings);
   const Dataset dataset = load_dataset({truth}, config.data.classes);
   print_problems(dataset);
-  print_scores(score(dataset, read_detections(detections, dataset), score_options(config.model)), common.json);
+  print_scores(score(dataset, read_detections(detections, dataset), score_options(config)), common.json);
 }
 
 }  // namespace cairn

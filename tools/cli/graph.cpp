@@ -21,7 +21,7 @@ BatchLimits limits_of_data(Config& config) {
     resolve_for_data(config, config.data.classes.empty() ? std::vector<std::string>(80) : config.data.classes, 1);
     fmt::print(stderr, "note: data.train is not there, so this is for {} classes, {} objects and test-size images\n",
                config.model.classes, limits.objects);
-    if (config.model.keypoints && config.model.keypoints->skeleton.names.empty()) {
+    if (config.model.keypoints && config.skeleton.names.empty()) {
       reject("without data.train, the keypoint head needs model.keypoints.names");
     }
     return limits;
@@ -32,7 +32,7 @@ BatchLimits limits_of_data(Config& config) {
                            with_heads({.batch = config.solver.batch,
                                        .part_size = config.solver.batch / config.solver.accumulate,
                                        .skip_empty = config.data.skip_empty},
-                                      config.model));
+                                      config));
   resolve_for_data(config, dataset.classes, loader.usable_images());
   return loader.limits();
 }

@@ -76,11 +76,10 @@ void predict_command(const PredictOptions& options, const CommonOptions& common)
   outputs.push_back(results);
   protect_inputs(outputs, images);
 
-  const Skeleton skeleton = config.model.keypoints.value_or(KeypointOptions()).skeleton;
   SavedModel model(file, config, common.threads);
   fs::create_directories(options.out);
   const auto detections = model.detector().detect(images, [&](int image, std::span<const Detection> found) {
-    if (options.draw) draw_detections(images[image], found, config.data.classes, outputs[image], skeleton);
+    if (options.draw) draw_detections(images[image], found, config.data.classes, outputs[image], config.skeleton);
     show_progress(image + 1, images.size());
   });
   const std::string json = predictions_json(images, config.data.classes, detections);

@@ -63,6 +63,8 @@ Config finish(Config config, const Settings& settings, const fs::path& file, con
   anchor_sources(config.data.train, "data.train", config.data.root, file);
   anchor_sources(config.data.val, "data.val", config.data.root, file);
 
+  if (config.model.keypoints) config.model.keypoints->count = static_cast<int>(config.skeleton.names.size());
+
   const SolverOptions& solver = config.solver;
   if (!solver.iterations && !solver.epochs) reject("{}: set solver.iterations or solver.epochs", file.string());
   if (solver.batch % solver.accumulate != 0) {

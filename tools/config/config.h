@@ -59,6 +59,7 @@ struct Config {
   DataOptions data;
   InputOptions input;
   ModelOptions model;
+  Skeleton skeleton;             // the names, swaps, limbs and sigmas of model.keypoints
   fs::path weights;              // model.weights
   std::string backbone_weights;  // model.backbone.weights: a path, or hf://OWNER/NAME
   SolverOptions solver;

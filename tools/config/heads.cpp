@@ -12,8 +12,9 @@ void resolve_heads(Config& config, const Dataset& train) {
     if (!train.has_keypoints) {
       reject("the model has a keypoint head, but the training data has no keypoints; set model.keypoints to null");
     }
-    head->skeleton = complete_skeleton(head->skeleton, train);
-    if (flips && !head->skeleton.swaps) {
+    config.skeleton = complete_skeleton(config.skeleton, train);
+    head->count = static_cast<int>(config.skeleton.names.size());
+    if (flips && !config.skeleton.swaps) {
       reject(
           "the keypoints have no names that tell left from right. Set model.keypoints.names or model.keypoints.swaps "
           "([] for none), or set input.flip and input.vertical_flip to 0");
@@ -30,17 +31,19 @@ void resolve_heads(Config& config, const Dataset& train) {
   }
 }
 
-LoaderOptions with_heads(LoaderOptions options, const ModelOptions& model) {
+LoaderOptions with_heads(LoaderOptions options, const Config& config) {
+  const ModelOptions& model = config.model;
   options.masks = model.mask.has_value();
-  if (model.keypoints) options.keypoint_twins = mirror_twins(model.keypoints->skeleton);
+  if (model.keypoints) options.keypoint_twins = mirror_twins(config.skeleton);
   options.charts = model.densepose.has_value();
   return options;
 }
 
-ScoreOptions score_options(const ModelOptions& model) {
+ScoreOptions score_options(const Config& config) {
+  const ModelOptions& model = config.model;
   return {.limit = model.detections.limit,
           .masks = model.mask.has_value(),
-          .skeleton = model.keypoints ? std::optional(model.keypoints->skeleton) : std::nullopt,
+          .skeleton = model.keypoints ? std::optional(config.skeleton) : std::nullopt,
           .charts = model.densepose.has_value()};
 }
 

@@ -12,8 +12,8 @@ namespace cairn {
 void resolve_heads(Config& config, const Dataset& train);
 
 // Adds the annotations of the model's heads to what a loader loads.
-LoaderOptions with_heads(LoaderOptions options, const ModelOptions& model);
+LoaderOptions with_heads(LoaderOptions options, const Config& config);
 
-ScoreOptions score_options(const ModelOptions& model);
+ScoreOptions score_options(const Config& config);
 
 }  // namespace cairn

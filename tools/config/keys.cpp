@@ -78,30 +78,34 @@ Key sources_key(const std::string& name, std::vector<Source>& sources, const fs:
           [name, &sources, &root] { return show_sources(name, sources, root); }, names_of(source_keys(name, any))};
 }
 
+// Null leaves the head out, and any key below it adds the head. `more` are its keys beyond the two that all have.
 template <class Head>
-std::vector<Key> head_keys(const std::string& name, Head& head) {
-  std::vector keys{key(name + ".convs", head.convs, Whole{{0, 16, 1}}),
-                   key(name + ".channels", head.channels, Whole{kChannels})};
-  if constexpr (std::is_same_v<Head, KeypointOptions>) {
-    Skeleton& skeleton = head.skeleton;
-    keys.insert(keys.end(), {key(name + ".names", skeleton.names, NamesForm{}),
-                             key(name + ".swaps", skeleton.swaps, OrNull<PairsForm>{}),
-                             key(name + ".limbs", skeleton.limbs, OrNull<PairsForm>{}),
-                             key(name + ".sigmas", skeleton.sigmas, ListForm<double>{{1e-6, 10}, 0})});
-  }
-  return keys;
-}
-
-// Null leaves the head out, and any key below it adds the head.
-template <class Head>
-Key head_key(const std::string& name, std::optional<Head>& head) {
-  const auto read = [name, &head](const Setting& setting) {
+Key head_key(const std::string& name, std::optional<Head>& head, const std::vector<Key>& more = {}) {
+  const auto keys = [name, more](Head& of) {
+    std::vector all{key(name + ".convs", of.convs, Whole{{0, 16, 1}}),
+                    key(name + ".channels", of.channels, Whole{kChannels})};
+    all.insert(all.end(), more.begin(), more.end());
+    return all;
+  };
+  const auto read = [name, keys, &head](const Setting& setting) {
     if (setting.key == name && setting.is_null()) return head.reset();
-    apply_setting(head_keys(name, head ? *head : head.emplace()), setting);
+    apply_setting(keys(head ? *head : head.emplace()), setting);
   };
   Head any;
-  return {name, read, [name, &head] { return head ? show_mapping(head_keys(name, *head)) : "null"; },
-          names_of(head_keys(name, any))};
+  return {name, read, [keys, &head] { return head ? show_mapping(keys(*head)) : "null"; }, names_of(keys(any))};
+}
+
+Key keypoints_key(const std::string& name, std::optional<KeypointOptions>& head, Skeleton& skeleton) {
+  Key whole = head_key(
+      name, head,
+      {key(name + ".names", skeleton.names, NamesForm{}), key(name + ".swaps", skeleton.swaps, OrNull<PairsForm>{}),
+       key(name + ".limbs", skeleton.limbs, OrNull<PairsForm>{}),
+       key(name + ".sigmas", skeleton.sigmas, ListForm<double>{{1e-6, 10}, 0})});
+  whole.read = [&head, &skeleton, read = whole.read](const Setting& setting) {
+    read(setting);
+    if (!head) skeleton = {};
+  };
+  return whole;
 }
 
 // A key that takes the place of `other` when it is set.
@@ -187,7 +191,7 @@ std::vector<Key> keys_of(Config& config) {
       key("model.box.smooth_l1", model.box.smooth_l1, Real{{0, 100}}),
       key("model.box.legacy_align", model.box.legacy_align, FlagForm{}),
       head_key("model.mask", model.mask),
-      head_key("model.keypoints", model.keypoints),
+      keypoints_key("model.keypoints", model.keypoints, config.skeleton),
       head_key("model.densepose", model.densepose),
       key("model.detections.min_score", model.detections.min_score, Real{kFraction}),
       key("model.detections.nms", model.detections.nms, Real{kFraction}),

@@ -8,6 +8,8 @@
 namespace cairn {
 namespace {
 
+static_assert(Chart::kSide == Charts::kSide && Chart::kLabels == Charts::kLabels);
+
 // Lists what is wrong with both sets at once.
 void load_datasets(Job& job) {
   const DataOptions& data = job.config.data;
@@ -61,19 +63,19 @@ Job::Job(Config given, const Seat& place)
                              .batch = config.solver.batch,
                              .part_size = config.solver.batch / (seat.ranks * parts),
                              .skip_empty = config.data.skip_empty},
-                            config.model));
+                            config));
   resolve_for_data(config, train.classes, loader->usable_images());
   step = plan_step(parts);
   if (!val) return;
 
   detection = plan_inference(config);
-  if (config.model.keypoints) complete_skeleton(config.model.keypoints->skeleton, *val);  // refuses other keypoints
+  if (config.model.keypoints) complete_skeleton(config.skeleton, *val);  // refuses other keypoints
   if (config.model.mask && !val->has_masks) return;
   InputOptions plain = config.input;
   plain.short_side = {plain.test_short_side};
   plain.flip = 0;
   plain.augment = {};
-  val_loader.emplace(*val, plain, with_heads({}, config.model));
+  val_loader.emplace(*val, plain, with_heads({}, config));
   losses = plan_losses(config, val_loader->limits());
 }
 

@@ -94,7 +94,7 @@ std::optional<Validation> Validator::run(int iteration) {
   for (const std::string& text : losses) loss += std::stod(text);
   if (job_.val_loader) validation.loss = loss / static_cast<double>(dataset.images.size());
   for (const std::string& packed : found) merge_detections(validation.detections, packed, dataset);
-  validation.scores = score(dataset, validation.detections, score_options(job_.config.model));
+  validation.scores = score(dataset, validation.detections, score_options(job_.config));
   return validation;
 }
 
