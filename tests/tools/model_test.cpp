@@ -108,13 +108,37 @@ TEST_F(ModelFiles, KeepTheRowsOfClassesWithTheSameName) {
   }
 }
 
-TEST_F(ModelFiles, StartARunThatDropsOrAddsTheMaskHead) {
-  const TinyModel boxes({start_, "seed=1", "model.mask=null"});
-  save_model(path_, boxes.weights, boxes.config);
-  const TinyModel masks({start_, "seed=2"});
-  EXPECT_EQ(masks.get("roi_heads.box_head.fc2.weight"), model_.get("roi_heads.box_head.fc2.weight"));
-  EXPECT_EQ(masks.get("roi_heads.mask_head.deconv.weight"),
-            TinyModel({"seed=2"}).get("roi_heads.mask_head.deconv.weight"));
+TEST_F(ModelFiles, KeepTheRowsOfKeypointsWithTheSameName) {
+  const TinyModel old({"model.keypoints={convs: 1, channels: 8, names: [nose, tail]}"});
+  save_model(path_, old.weights, old.config);
+  const std::string head = "model.keypoints={convs: 1, channels: 8, names: [tail, paw, nose]}";
+  const TinyModel tuned({head, "seed=1", start_});
+  const std::string name = "roi_heads.keypoint_head.score_lowres.weight";  // [8, keypoints, 4, 4]
+  const std::vector<float> before = old.get(name);
+  std::vector<float> expected = TinyModel({head, "seed=1"}).get(name);
+  for (std::size_t input = 0; input < 8; ++input) {
+    std::copy_n(&before[(input * 2 + 1) * 16], 16, &expected[input * 3 * 16]);
+    std::copy_n(&before[input * 2 * 16], 16, &expected[(input * 3 + 2) * 16]);
+  }
+  EXPECT_EQ(tuned.get(name), expected);
+}
+
+TEST_F(ModelFiles, StartARunThatAddsOrDropsAnyHead) {
+  const std::string shared = "roi_heads.box_head.fc2.weight";
+  for (const auto& [head, parameter] : std::map<std::string, std::string>{
+           {"mask: {channels: 8}", "roi_heads.mask_head.deconv.weight"},
+           {"keypoints: {convs: 1, channels: 8, names: [a]}", "roi_heads.keypoint_head.conv_fcn1.weight"},
+           {"densepose: {convs: 1, channels: 8}", "roi_heads.decoder.p3.0.weight"}}) {
+    const std::string none = "model.mask=null";
+    const std::string with = "model={" + head + "}";
+    const TinyModel plain({none});
+    save_model(path_, plain.weights, plain.config);
+    const TinyModel added({none, with, "seed=1", start_});
+    EXPECT_EQ(added.get(shared), plain.get(shared));
+    EXPECT_EQ(added.get(parameter), TinyModel({none, with, "seed=1"}).get(parameter));
+    save_model(path_, added.weights, added.config);
+    EXPECT_EQ(TinyModel({none, "seed=2", start_}).get(shared), plain.get(shared));
+  }
 }
 
 TEST_F(ModelFiles, StartARunOnOtherClassesButNotWithOtherPixels) {

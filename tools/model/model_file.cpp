@@ -27,7 +27,7 @@ std::string misfit(const TensorFile& file, const Assignment& assignment) {
   const auto found = file.entries().find(assignment.tensor);
   if (found == file.entries().end()) return "is missing";
   Shape needed = shape_in_files(*assignment.parameter);
-  if (!assignment.rows.empty()) needed[0] = assignment.tensor_rows;
+  if (!assignment.rows.empty()) needed[assignment.axis] = assignment.tensor_rows;
   if (found->second.shape != needed) {
     return fmt::format("is [{}], and the model needs [{}]", fmt::join(found->second.shape, ", "),
                        fmt::join(needed, ", "));
@@ -39,9 +39,12 @@ std::vector<float> values_for(const Weights& weights, const TensorFile& file, co
   std::vector<float> given = file.floats(assignment.tensor);
   if (assignment.rows.empty()) return given;
   std::vector<float> values = weights.get(*assignment.parameter);
-  const std::size_t width = values.size() / assignment.rows.size();
-  for (std::size_t row = 0; row < assignment.rows.size(); ++row) {
-    if (assignment.rows[row] >= 0) std::copy_n(&given[assignment.rows[row] * width], width, &values[row * width]);
+  const Shape& shape = shape_in_files(*assignment.parameter);
+  const Index rows = shape[assignment.axis];
+  const Index width = element_count({shape.begin() + assignment.axis + 1, shape.end()});
+  for (Index at = 0; at < std::ssize(values) / width; ++at) {
+    const int row = assignment.rows[at % rows];
+    if (row >= 0) std::copy_n(&given[(at / rows * assignment.tensor_rows + row) * width], width, &values[at * width]);
   }
   return values;
 }

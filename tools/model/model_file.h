@@ -31,10 +31,11 @@ Config read_model_config(const TensorFile& file, const Settings& settings = {});
 struct Assignment {
   const Parameter* parameter = nullptr;
   std::string tensor;
-  // Where the tensor has `tensor_rows` rows of its own: the one that fills each of the parameter's, or -1 to leave
-  // that.
+  // Where the tensor has `tensor_rows` rows of its own along `axis`: the one that fills each of the parameter's, or -1
+  // to leave that.
   std::vector<int> rows;
   Index tensor_rows = 0;
+  int axis = 0;
 };
 
 // Loads all of them or none. Tensors that are missing, misshapen or not finite, and any in the file that are neither
