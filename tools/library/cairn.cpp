@@ -1,5 +1,6 @@
 #include "tools/library/cairn.h"
 
+#include "data/densepose.h"
 #include "data/limits.h"
 #include "tools/model/model_file.h"
 #include "tools/model/saved_model.h"
@@ -11,6 +12,19 @@ cv::Mat to_mat(const Rle& mask) {
   cv::Mat pixels = cv::Mat::zeros(mask.size.height, mask.size.width, CV_8U);
   for_each_stretch(mask, [&](int x, int y0, int y1) { pixels(cv::Rect(x, y0, 1, y1 - y0)) = 255; });
   return pixels;
+}
+
+Instance to_instance(const Detection& found, const std::vector<std::string>& classes) {
+  const Rect& box = found.box;
+  Instance instance{classes[found.label], static_cast<float>(found.score),
+                    cv::Rect2d(box.x0, box.y0, box.width(), box.height())};
+  if (found.mask) instance.mask = to_mat(*found.mask);
+  for (const auto& [x, y, score] : found.keypoints) instance.keypoints.emplace_back(cv::Point3d(x, y, score));
+  if (!found.iuv.empty()) {
+    const Image iuv = decode_iuv(found.iuv, box);
+    cv::Mat(iuv.size.height, iuv.size.width, CV_8UC3, iuv.pixels.get()).copyTo(instance.iuv);
+  }
+  return instance;
 }
 
 }  // namespace
@@ -42,12 +56,11 @@ std::vector<Instance> Model::detect(const cv::Mat& image, float min_score) {
 
   std::vector<Instance> instances;
   for (const Detection& found : state_->model.detector().detect(pixels)) {
-    if (found.score < min_score) continue;
-    instances.push_back({state_->config.data.classes[found.label], static_cast<float>(found.score),
-                         cv::Rect2d(found.box.x0, found.box.y0, found.box.width(), found.box.height()),
-                         found.mask ? to_mat(*found.mask) : cv::Mat()});
+    if (found.score >= min_score) instances.push_back(to_instance(found, state_->config.data.classes));
   }
   return instances;
 }
+
+const std::vector<std::string>& Model::keypoint_names() const { return state_->config.skeleton.names; }
 
 }  // namespace cairn

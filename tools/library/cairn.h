@@ -11,11 +11,14 @@
 
 namespace cairn {
 
+// What follows the box is empty unless the model has that head.
 struct Instance {
   std::string category;
   float score = 0;
   cv::Rect2f box;
-  cv::Mat mask;  // as large as the image, and 255 on the object; empty unless the model has a mask head
+  cv::Mat mask;                        // as large as the image, and 255 on the object
+  std::vector<cv::Point3f> keypoints;  // x, y and a score for each of Model::keypoint_names()
+  cv::Mat iuv;  // over the box's whole pixels: the part (0 off the body), then u and v from 0 to 255
 };
 
 // A trained model on a device of its own. One thread at a time may use it. Failures are std::runtime_errors.
@@ -29,6 +32,8 @@ class Model {
 
   // Takes 8-bit BGR, as cv::imread gives. The surest come first; model.detections.min_score bounds `min_score` below.
   std::vector<Instance> detect(const cv::Mat& image, float min_score = 0.5F);
+
+  const std::vector<std::string>& keypoint_names() const;
 
  private:
   struct State;
