@@ -129,7 +129,7 @@ class Picture {
 
 template <class Caption>
 void draw_all(const Image& image, std::span<const Detection> detections, const Caption& caption, const fs::path& out,
-              const Skeleton& skeleton = {}) {
+              const Skeleton& skeleton) {
   Picture picture(image);
   // The surest come last, and labels after all else, so that they lie on top.
   std::vector<const Detection*> order;
@@ -156,9 +156,9 @@ void draw_detections(const fs::path& image, std::span<const Detection> detection
 }
 
 void draw_truth(const Image& image, std::span<const Detection> objects, std::span<const std::string> classes,
-                const fs::path& out) {
+                const fs::path& out, const Skeleton& skeleton) {
   const auto caption = [&](const Detection& one) { return classes[one.label]; };
-  draw_all(image, objects, caption, out);
+  draw_all(image, objects, caption, out, skeleton);
 }
 
 }  // namespace cairn

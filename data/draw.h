@@ -16,6 +16,6 @@ void draw_detections(const fs::path& image, std::span<const Detection> detection
 
 // The same without scores, on a BGR image.
 void draw_truth(const Image& image, std::span<const Detection> objects, std::span<const std::string> classes,
-                const fs::path& out);
+                const fs::path& out, const Skeleton& skeleton);
 
 }  // namespace cairn

@@ -51,6 +51,19 @@ TEST_F(Poses, TwoRanksResumeExactlyThroughImagesWithoutAnnotations) {
       scores,
       json::parse(
           cairn(Arguments{"score", "data.json", "found.json", "--json"} + settings({"model.detections.limit=5"})).out));
+
+  cairn({"report", "clean"});
+  EXPECT_THAT(read_file(folder_ / "clean/report.html"), HasSubstr("Cascade Mask Keypoint DensePose R-CNN"));
+}
+
+TEST_F(Poses, SamplesShowTheirKeypoints) {
+  for (const std::string name : {"with", "without"}) {
+    cairn(Arguments{"check", "tiny.yaml", "--draw", name} + (name == "with" ? keypoints() : Arguments{}));
+  }
+  for (const fs::path& name : list_images({folder_ / "with"})) {
+    const bool labelled = (name.stem().string().back() - '0') % 3 == 0;
+    EXPECT_EQ(read_file(name) != read_file(folder_ / "without" / name.filename()), labelled) << name;
+  }
 }
 
 TEST_F(Poses, WhatAHeadCannotTrainOnIsRefused) {

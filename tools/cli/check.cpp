@@ -93,6 +93,11 @@ std::vector<Detection> objects_in(const Batch& batch, std::size_t index) {
   for (std::size_t row = first; row < first + batch.counts[index]; ++row) {
     const float* box = &batch.boxes[4 * row];
     objects.push_back({.label = batch.labels[row], .box = {box[0], box[1], box[2], box[3]}});
+    const std::size_t numbers = batch.keypoints.size() / batch.labels.size();
+    for (std::size_t at = row * numbers; at < (row + 1) * numbers; at += 3) {
+      objects.back().keypoints.push_back(
+          {batch.keypoints[at] - 0.5, batch.keypoints[at + 1] - 0.5, batch.keypoints[at + 2]});
+    }
     if (batch.object_starts.empty()) continue;
     std::vector<Polygon> polygons;
     for (int polygon = batch.object_starts[row]; polygon < batch.object_starts[row + 1]; ++polygon) {
@@ -117,7 +122,7 @@ void draw_samples(const Job& job, const fs::path& folder) {
       if (job.config.input.order == ChannelOrder::rgb) swap_red_and_blue(image);
       const std::string stem = image_stem(job.train.images[batch.images[index]].path);
       draw_truth(image, objects_in(batch, index), job.train.classes,
-                 folder / fmt::format("sample-{:02}-{:.200}.jpg", ++drawn, stem));
+                 folder / fmt::format("sample-{:02}-{:.200}.jpg", ++drawn, stem), job.config.skeleton);
     }
   }
   say(fmt::format("{} augmented samples are in {}", kSamples, folder.string()));

@@ -23,9 +23,9 @@ function line(history, key, name, scale = 1, which = "means") {
 }
 
 function heading() {
-  const model = `${data.stages > 1 ? "Cascade " : ""}${data.masks ? "Mask " : data.stages > 1 ? "" : "Faster "}R-CNN`;
   const device = data.ranks > 1 ? `${data.ranks} ranks of ${data.device}` : data.device;
-  const facts = [model, `ResNet-${data.depth}`, count(data.classes, "class", "classes"), `batch ${data.batch}`, device];
+  const classes = count(data.classes, "class", "classes");
+  const facts = [data.model, `ResNet-${data.depth}`, classes, `batch ${data.batch}`, device];
   const tile = (label, value, note) =>
     html("div", { class: "card" }, html("p", {}, label), html("b", {}, value), html("p", {}, note));
   const early = data.has_model && data.patience ? "stopped early" : "unfinished";
@@ -73,10 +73,12 @@ function validationSection() {
   if (validation.iterations.length === 0) return null;
   const plot = (title, kind, figures) =>
     chart(title, figures.map((name) => line(validation, `${kind}.${name}`, name, 100)));
-  const figures = ["AP", "AP50", "AP75", "APs", "APm", "APl", "AR100"];
+  const figures = ["AP", "AP50", "AP75", "APs", "APm", "APl", "AR"];
+  // The recall of boxes and masks is called AR100.
+  const figure = (kind, name) => validation.series[`${kind}.${name}`] ?? validation.series[`${kind}.${name}100`];
   const last = ["box", "mask", "keypoints"]
     .filter((kind) => validation.series[`${kind}.AP`])
-    .map((kind) => row("td", [kind, ...figures.map((name) => percent(validation.series[`${kind}.${name}`]?.last))]));
+    .map((kind) => row("td", [kind, ...figures.map((name) => percent(figure(kind, name)?.last))]));
   const others = [
     plot("Mask AP", "mask", figures.slice(0, 3)),
     plot("Keypoint AP", "keypoints", figures.slice(0, 3)),

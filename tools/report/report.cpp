@@ -165,6 +165,15 @@ ordered_json results_json(const RunFolder& folder, const Config& config) {
           {"worst", worst_images_json(dataset, mistakes)}};
 }
 
+// As in "Cascade Mask R-CNN".
+std::string model_name(const ModelOptions& model) {
+  std::string name = model.box.stage_ious.size() > 1 ? "Cascade " : "";
+  if (model.mask) name += "Mask ";
+  if (model.keypoints) name += "Keypoint ";
+  if (model.densepose) name += "DensePose ";
+  return (name.empty() ? "Faster " : name) + "R-CNN";
+}
+
 // Only "<" can end a script element or change how it is read, and JSON has it only in strings.
 std::string page_with(const ordered_json& data) {
   constexpr std::string_view kPlace = "REPORT_DATA";
@@ -185,8 +194,7 @@ void report_command(const fs::path& run, const Settings& settings, bool json) {
                     {"device", machine.device},
                     {"ranks", machine.ranks},
                     {"depth", config.model.backbone.depth},
-                    {"stages", config.model.box.stage_ious.size()},
-                    {"masks", config.model.mask.has_value()},
+                    {"model", model_name(config.model)},
                     {"classes", config.data.classes.size()},
                     {"batch", config.solver.batch},
                     {"planned", config.solver.iterations.value_or(0)},
