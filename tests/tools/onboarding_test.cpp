@@ -168,6 +168,32 @@ TEST_F(InitCommand, FitsTheModelToTheMasksTheMachineAndGivenWeights) {
               AllOf(HasSubstr("starting fresh: cat"), HasSubstr("mask head of model.weights is not used")));
 }
 
+TEST_F(InitCommand, AddsTheHeadsThatPosesAskForAndFlipsOnlyWhatItCanMirror) {
+  const auto init_with = [&](const json& object, const json& names, const json& other_names = json::array()) {
+    json coco = add_coco("d/labels.json", "d", 5, object);
+    coco["categories"][0]["keypoints"] = other_names;
+    coco["categories"][1]["keypoints"] = names;
+    folder_.write("d/labels.json", coco.dump());
+    Config config = init("d");
+    run({"check", "c.yaml", "--set=device=cpu"});
+    return config;
+  };
+  const json keypoints{{"keypoints", {12, 12, 2, 20, 20, 2}}};
+  Config config = init_with(keypoints, json::array({"left_ear", "right_ear"}));
+  EXPECT_TRUE(config.model.keypoints && !config.model.densepose && config.input.flip > 0);
+  for (const json& names : {json::array({"port", "starboard"}), json::array()}) {
+    config = init_with(keypoints, names);
+    EXPECT_TRUE(config.model.keypoints && config.input.flip == 0) << names;
+  }
+  config = init_with(keypoints, json::array({"a", "b"}), json::array({"c"}));
+  EXPECT_TRUE(!config.model.keypoints && config.input.flip > 0);
+
+  config =
+      init_with(json::parse(R"({"dp_x": [9], "dp_y": [9], "dp_I": [1], "dp_U": [0], "dp_V": [0], "dp_masks": []})"),
+                json::array());
+  EXPECT_TRUE(config.model.densepose && !config.model.keypoints && config.input.flip == 0);
+}
+
 TEST_F(InitCommand, WritesNothingWhereItWouldOverwriteOrHaveToGuess) {
   const auto refusal = [&] {
     const Outcome outcome = run({"init", "d", "--out", "c.yaml"}, 2);

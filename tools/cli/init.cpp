@@ -7,6 +7,7 @@
 #include "data/discover.h"
 #include "data/errors.h"
 #include "data/hold_out.h"
+#include "data/keypoints.h"
 #include "data/survey.h"
 #include "engine/cuda/diagnosis.h"
 #include "tools/cli/commands.h"
@@ -94,6 +95,17 @@ std::vector<std::string> classes_in_use(const Dataset& dataset) {
   return classes;
 }
 
+// Keypoints that no head can train on do not stand in the way of the boxes.
+std::optional<Skeleton> skeleton_of(const Dataset& train, const Dataset& val) {
+  if (!train.has_keypoints) return {};
+  try {
+    return complete_skeleton(complete_skeleton({}, train), val);
+  } catch (const InputError& error) {
+    say(fmt::format("the keypoints are not used: {}", error.what()));
+    return {};
+  }
+}
+
 void shorten_paths(DataOptions& data, const fs::path& config_folder) {
   for (auto* sources : {&data.train, &data.val}) {
     for (Source& source : *sources) {
@@ -122,11 +134,13 @@ void init_command(const fs::path& folder, const fs::path& config, const CommonOp
   const Splits splits = discover_data(tidy_path(folder));
   Errors errors;
   const JoinedSources train = read_split(splits.train, errors);
-  std::size_t val_images = read_split(splits.val, errors).dataset.images.size();
+  const Dataset val = read_split(splits.val, errors).dataset;
+  std::size_t val_images = val.images.size();
   errors.throw_if_any();
 
   Situation situation{.data = {tidy_path(folder), splits.train, splits.val, classes_in_use(train.dataset)},
                       .train = train.dataset,
+                      .skeleton = skeleton_of(train.dataset, val),
                       .images = static_cast<int>(train.dataset.images.size())};
   if (situation.data.classes.empty()) reject("{}: no object is annotated", splits.train[0].annotations.string());
   FileTexts files;

@@ -66,7 +66,13 @@ void add_input(CommentedYaml& yaml, const Situation& situation, int side) {
            "larger images are slower and show smaller objects");
   yaml.add(fmt::format("  test_short_side: {}", side));
   yaml.add(fmt::format("  max_side: {}", side * 5 / 3));
-  yaml.add("  flip: 0.5", "0 where left and right differ, as in text");
+  if (situation.train.has_charts) {
+    yaml.add("  flip: 0", "DensePose's u and v cannot be mirrored");
+  } else if (situation.skeleton && situation.skeleton->swaps.value_or(Skeleton::Pairs()).empty()) {
+    yaml.add("  flip: 0", "to flip, set model.keypoints.swaps, if only to []");
+  } else {
+    yaml.add("  flip: 0.5", "0 where left and right differ, as in text");
+  }
   if (!situation.trained) return;
   const InputOptions& input = situation.trained->input;
   yaml.add(fmt::format("  order: {}", input.order == ChannelOrder::rgb ? "rgb" : "bgr"), "as model.weights needs");
@@ -104,11 +110,12 @@ ModelOptions choose_model(const Situation& situation, double small_side) {
     const double first = small_side < 12 ? 8 : on_cpu || small_side < 24 ? 16 : 32;
     model.rpn.anchor_sizes = {first, 2 * first, 4 * first, 8 * first, 16 * first};
   }
-  if (!has_real_masks(situation.train)) {
-    model.mask.reset();
-  } else if (!model.mask) {
-    model.mask = on_cpu ? MaskOptions{2, 64} : MaskOptions{};
-  }
+  const auto choose_head = [&]<class Head>(std::optional<Head>& head, bool wanted, const Head& small) {
+    head = wanted ? std::optional(head.value_or(on_cpu ? small : Head{})) : std::nullopt;
+  };
+  choose_head(model.mask, has_real_masks(situation.train), {2, 64});
+  choose_head(model.keypoints, situation.skeleton.has_value(), {4, 128});
+  choose_head(model.densepose, situation.train.has_charts, {4, 64});
   model.detections.limit =
       std::clamp(static_cast<int>(round_up(most_objects(situation.train) * 5 / 4, 100)), 100, 2000);
   const int proposals = std::max(on_cpu ? 300 : 1000, 3 * model.detections.limit);
@@ -142,10 +149,14 @@ void add_model(CommentedYaml& yaml, const Situation& situation, const ModelOptio
            "[0.5, 0.6, 0.7] is Cascade R-CNN");
   yaml.add(fmt::format("    samples: {}\n    hidden: {}", model.box.samples, model.box.hidden));
   if (model.box.legacy_align) yaml.add("    legacy_align: true");
-  if (model.mask) {
-    yaml.add(fmt::format("  mask: {{convs: {}, channels: {}}}", model.mask->convs, model.mask->channels),
-             "null trains boxes alone, and faster");
-  }
+  const auto add_head = [&](std::string_view name, const auto& head) {
+    if (!head) return;
+    yaml.add(fmt::format("  {}: {{convs: {}, channels: {}}}", name, head->convs, head->channels),
+             "null leaves this head out, which is faster");
+  };
+  add_head("mask", model.mask);
+  add_head("keypoints", model.keypoints);
+  add_head("densepose", model.densepose);
   yaml.add(fmt::format("  detections: {{limit: {}}}", model.detections.limit), "in one image");
 }
 
@@ -163,6 +174,9 @@ void add_schedule(CommentedYaml& yaml, const Situation& situation) {
   if (situation.data.val.empty()) return;
   yaml.add("\nvalidate:");
   yaml.add(fmt::format("  every: {}", iterations / (on_cpu ? 4 : 10)), "iterations; the best model is kept");
+  const char* other = situation.train.has_charts ? "densepose.part_accuracy" : "keypoints.AP";
+  if (situation.train.has_charts || situation.skeleton)
+    yaml.add("  metric: box.AP", fmt::format("picks it; or {}", other));
 }
 
 }  // namespace

@@ -11,7 +11,9 @@ namespace cairn {
 struct Situation {
   DataOptions data;  // with paths as they are to be written
   const Dataset& train;
-  int images = 0;  // that are trained on
+  std::optional<Skeleton> skeleton;  // complete, where a keypoint head can train
+  int images = 0;                    // that are trained on
+
   int cards = 0;
   fs::path weights;               // a detector to start from,
   std::optional<Config> trained;  // and its settings
