@@ -14,7 +14,7 @@ import sys
 import zipfile
 from collections import OrderedDict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import yaml
@@ -22,6 +22,7 @@ from safetensors.numpy import save
 
 Tensors = dict[str, Any]
 Settings = dict[str, Any]  # by dotted key
+Category = dict[str, Any]  # as in a COCO file
 
 COCO_CLASSES = """person, bicycle, car, motorcycle, airplane, bus, train, truck, boat, traffic light, fire hydrant,
 stop sign, parking meter, bench, bird, cat, dog, horse, sheep, cow, elephant, bear, zebra, giraffe, backpack, umbrella,
@@ -30,6 +31,13 @@ surfboard, tennis racket, bottle, wine glass, cup, fork, knife, spoon, bowl, ban
 carrot, hot dog, pizza, donut, cake, chair, couch, potted plant, bed, dining table, toilet, tv, laptop, mouse, remote,
 keyboard, cell phone, microwave, oven, toaster, sink, refrigerator, book, clock, vase, scissors, teddy bear, hair drier,
 toothbrush"""
+COCO_PAIRED_KEYPOINTS = "eye", "ear", "shoulder", "elbow", "wrist", "hip", "knee", "ankle"
+# As a category of a COCO file has them.
+COCO_PERSON: Category = {
+    "keypoints": ["nose", *(f"{side}_{part}" for part in COCO_PAIRED_KEYPOINTS for side in ("left", "right"))],
+    "skeleton": [[1, 2], [1, 3], [2, 3], [6, 7], [6, 12], [7, 13], [12, 13]]
+    + [[upper, upper + 2] for upper in (*range(2, 10), *range(12, 16))],
+}
 
 # What tensors do not tell, with the values of the model zoo's FPN recipes.
 ZOO: Settings = {
@@ -46,8 +54,12 @@ ZOO: Settings = {
     "MODEL.RPN.POST_NMS_TOPK_TEST": 1000,
     "MODEL.ROI_HEADS.NMS_THRESH_TEST": 0.5,
     "MODEL.ROI_BOX_CASCADE_HEAD.IOUS": [0.5, 0.6, 0.7],
+    "MODEL.ROI_BOX_HEAD.POOLER_TYPE": "ROIAlignV2",
+    "MODEL.ROI_BOX_HEAD.POOLER_SAMPLING_RATIO": 0,
     "TEST.DETECTIONS_PER_IMAGE": 100,
 }
+# DensePose's recipes pool boxes as the first Detectron did.
+LEGACY_ALIGN: Settings = {"MODEL.ROI_BOX_HEAD.POOLER_TYPE": "ROIAlign", "MODEL.ROI_BOX_HEAD.POOLER_SAMPLING_RATIO": 2}
 # With other values of these, the tensors would fit Cairn's model and yet compute something else.
 FIXED: Settings = {
     "MODEL.ANCHOR_GENERATOR.OFFSET": 0.0,
@@ -59,23 +71,40 @@ FIXED: Settings = {
     "MODEL.ROI_HEADS.IN_FEATURES": ["p2", "p3", "p4", "p5"],
     "MODEL.ROI_BOX_HEAD.BBOX_REG_WEIGHTS": [10.0, 10.0, 5.0, 5.0],
     "MODEL.ROI_BOX_HEAD.POOLER_RESOLUTION": 7,
-    "MODEL.ROI_BOX_HEAD.POOLER_SAMPLING_RATIO": 0,
-    "MODEL.ROI_BOX_HEAD.POOLER_TYPE": "ROIAlignV2",
     "MODEL.ROI_BOX_CASCADE_HEAD.BBOX_REG_WEIGHTS": [[10, 10, 5, 5], [20, 20, 10, 10], [30, 30, 15, 15]],
-    "MODEL.ROI_MASK_HEAD.POOLER_RESOLUTION": 14,
-    "MODEL.ROI_MASK_HEAD.POOLER_SAMPLING_RATIO": 0,
-    "MODEL.ROI_MASK_HEAD.POOLER_TYPE": "ROIAlignV2",
 }
+POOLER_KEYS = "POOLER_RESOLUTION", "POOLER_SAMPLING_RATIO", "POOLER_TYPE"
 NOT_WEIGHTS = re.compile(r"pixel_(mean|std)|.*\.cell_anchors\.\d+|.*\.num_batches_tracked")
 KNOWN_LAYERS = re.compile(
     r"""backbone\.bottom_up\.(stem\.conv1|res[2-5]\.\d+\.(conv[123]|shortcut))(\.norm)?
     | backbone\.fpn_(lateral|output)[2-5]
     | proposal_generator\.rpn_head\.(conv|objectness_logits|anchor_deltas)
     | roi_heads\.(box_head(\.[012])?\.fc[12] | box_predictor(\.[012])?\.(cls_score|bbox_pred))
-    | roi_heads\.mask_head\.(mask_fcn\d+|deconv|predictor)""",
+    | roi_heads\.mask_head\.(mask_fcn\d+|deconv|predictor)
+    | roi_heads\.keypoint_head\.(conv_fcn\d+|score_lowres)
+    | roi_heads\.(decoder\.(p[2-5]\.[024]|predictor) | densepose_head\.body_conv_fcn\d+)
+    | roi_heads\.densepose_predictor\.(ann_index|index_uv|u|v)_lowres""",
     re.VERBOSE,
 )
 STORAGES = {"Float": "f4", "Half": "f2", "Double": "f8", "Long": "i8", "Int": "i4", "Byte": "u1", "Bool": "b1"}
+
+
+class Head(NamedTuple):
+    section: str  # of Detectron2's config
+    pooler: tuple[int, int, str]  # the values of POOLER_KEYS that Cairn has
+    convs: str  # the start of their names
+    last: str  # a transposed convolution that follows them
+
+
+HEADS = {
+    "mask": Head("ROI_MASK_HEAD", (14, 0, "ROIAlignV2"), "mask_head.mask_fcn", "mask_head.deconv"),
+    "keypoints": Head(
+        "ROI_KEYPOINT_HEAD", (14, 0, "ROIAlignV2"), "keypoint_head.conv_fcn", "keypoint_head.score_lowres"
+    ),
+    "densepose": Head(
+        "ROI_DENSEPOSE_HEAD", (28, 2, "ROIAlign"), "densepose_head.body_conv_fcn", "densepose_predictor.u_lowres"
+    ),
+}
 
 
 class Refusal(Exception):
@@ -179,9 +208,20 @@ def read_settings(path: Path) -> Settings:
     return settings
 
 
-def check_settings(settings: Settings, has_masks: bool) -> None:
-    for key, value in FIXED.items():
-        if settings.get(key, value) != value and (has_masks or "MASK" not in key):
+def heads_of(tensors: Tensors) -> dict[str, Head]:
+    return {name: head for name, head in HEADS.items() if f"roi_heads.{head.last}.weight" in tensors}
+
+
+def is_legacy_aligned(settings: Settings) -> bool:
+    return LEGACY_ALIGN.items() <= settings.items()
+
+
+def check_settings(settings: Settings, heads: dict[str, Head]) -> None:
+    fixed = FIXED | (LEGACY_ALIGN if is_legacy_aligned(settings) else {key: ZOO[key] for key in LEGACY_ALIGN})
+    for head in heads.values():
+        fixed |= {f"MODEL.{head.section}.{key}": value for key, value in zip(POOLER_KEYS, head.pooler, strict=True)}
+    for key, value in fixed.items():
+        if settings.get(key, value) != value:
             raise Refusal(f"{key} is {settings[key]}, and Cairn's models have {value}")
     if settings["MODEL.RESNETS.NORM"] not in ("FrozenBN", "BN", "SyncBN", "GN"):
         raise Refusal(f"Cairn's backbones have no norm {settings['MODEL.RESNETS.NORM']!r}")
@@ -192,16 +232,56 @@ def check_settings(settings: Settings, has_masks: bool) -> None:
         raise Refusal("MODEL.PIXEL_STD is below 1")
 
 
-def read_classes(path: Path) -> list[str]:
+def read_categories(path: Path) -> list[Category]:
     text = path.read_text(encoding="utf-8-sig")
     if path.suffix.lower() == ".json":
-        names = [category["name"] for category in sorted(json.loads(text)["categories"], key=lambda one: one["id"])]
+        categories: list[Category] = sorted(json.loads(text)["categories"], key=lambda one: one["id"])
     else:
-        names = [line for line in text.split("\n") if line.strip()]
-    names = [str(name).replace("\N{NO-BREAK SPACE}", " ").strip() for name in names]
-    if len(set(names)) != len(names):
+        categories = [{"name": line} for line in text.split("\n") if line.strip()]
+    for category in categories:
+        category["name"] = str(category["name"]).replace("\N{NO-BREAK SPACE}", " ").strip()
+    if len({category["name"] for category in categories}) != len(categories):
         raise Refusal("a class is named twice")
-    return names
+    return categories
+
+
+def usual_categories(count: int, has_poses: bool) -> list[Category]:
+    if count == 80:
+        print("It has 80 classes, so they get COCO's names; --classes gives others.", file=sys.stderr)
+        return [{"name": name.strip()} for name in COCO_CLASSES.split(",")]
+    if count == 1 and has_poses:
+        print("It finds the poses of one class, which is named person; --classes gives another.", file=sys.stderr)
+        return [{"name": "person"}]
+    return []
+
+
+def describe_keypoints(count: int, categories: list[Category]) -> dict[str, Any]:
+    named = [category for category in categories if category.get("keypoints")]
+    if not named and count == len(COCO_PERSON["keypoints"]):
+        print(
+            f"It has {count} keypoints, so they get COCO's names; a COCO file as --classes gives others.",
+            file=sys.stderr,
+        )
+        named = [COCO_PERSON]
+    if not named or len(named[0]["keypoints"]) != count:
+        raise Refusal(f"it has {count} keypoints: give --classes a COCO file whose categories name that many")
+    names = [str(name).strip() for name in named[0]["keypoints"]]
+    limbs = named[0].get("skeleton") or []
+    first = 0 if any(0 in limb for limb in limbs) else 1  # some tools count from 0
+    return {"names": names, "limbs": [[names[end - first] for end in limb] for limb in limbs]}
+
+
+def describe_heads(tensors: Tensors, categories: list[Category]) -> dict[str, Any]:
+    heads: dict[str, Any] = {}
+    for name, head in heads_of(tensors).items():
+        convs = sum(key.startswith(f"roi_heads.{head.convs}") and key.endswith(".weight") for key in tensors)
+        inputs, outputs = tensors[f"roi_heads.{head.last}.weight"].shape[:2]
+        heads[name] = {"convs": convs, "channels": outputs if name == "mask" else inputs}
+        if name == "keypoints":
+            heads[name] |= describe_keypoints(outputs, categories)
+    if "densepose" in heads and "roi_heads.decoder.predictor.weight" not in tensors:
+        raise Refusal("its DensePose head has no decoder, and Cairn's has one")
+    return heads
 
 
 def describe_backbone(tensors: Tensors, settings: Settings) -> dict[str, Any]:
@@ -217,15 +297,15 @@ def describe_backbone(tensors: Tensors, settings: Settings) -> dict[str, Any]:
     return {"depth": depth, "norm": norm, "stride_in_1x1": is_bottleneck and settings["MODEL.RESNETS.STRIDE_IN_1X1"]}
 
 
-def describe(tensors: Tensors, settings: Settings, classes: list[str] | None) -> dict[str, Any]:
+def describe(tensors: Tensors, settings: Settings, categories: list[Category] | None) -> dict[str, Any]:
     """Cairn's config of the model."""
     stages = sum(name.endswith("cls_score.weight") for name in tensors)
     predictor = "roi_heads.box_predictor" + (".0" if stages > 1 else "")
     outputs, hidden = tensors[predictor + ".cls_score.weight"].shape
-    if classes is None and outputs == 81:
-        classes = [name.strip() for name in COCO_CLASSES.split(",")]
-        print("It has 80 classes, so they get COCO's names; --classes gives others.", file=sys.stderr)
-    if classes is None or len(classes) != outputs - 1:
+    if categories is None:
+        categories = usual_categories(outputs - 1, has_poses=bool(heads_of(tensors).keys() - {"mask"}))
+    classes = [category["name"] for category in categories]
+    if len(classes) != outputs - 1:
         raise Refusal(f"it has {outputs - 1} classes: name that many with --classes")
     ratios = settings["MODEL.ANCHOR_GENERATOR.ASPECT_RATIOS"][0]
     if len(tensors["proposal_generator.rpn_head.objectness_logits.bias"]) != len(ratios):
@@ -235,7 +315,6 @@ def describe(tensors: Tensors, settings: Settings, classes: list[str] | None) ->
         masks is not None and len(masks) != len(classes)
     ):
         raise Refusal("its boxes or masks are class-agnostic, and in Cairn only a cascade's boxes are")
-    convs = sum(".mask_fcn" in name and name.endswith(".weight") for name in tensors)
     return {
         "data": {"classes": classes},
         "input": {
@@ -254,8 +333,12 @@ def describe(tensors: Tensors, settings: Settings, classes: list[str] | None) ->
                 "test_pre_nms": settings["MODEL.RPN.PRE_NMS_TOPK_TEST"],
                 "test_post_nms": settings["MODEL.RPN.POST_NMS_TOPK_TEST"],
             },
-            "box": {"stage_ious": settings["MODEL.ROI_BOX_CASCADE_HEAD.IOUS"][:stages], "hidden": hidden},
-            "mask": None if masks is None else {"convs": convs, "channels": masks.shape[1]},
+            "box": {
+                "stage_ious": settings["MODEL.ROI_BOX_CASCADE_HEAD.IOUS"][:stages],
+                "hidden": hidden,
+                "legacy_align": is_legacy_aligned(settings),
+            },
+            **describe_heads(tensors, categories),
             "detections": {
                 "nms": settings["MODEL.ROI_HEADS.NMS_THRESH_TEST"],
                 "limit": settings["TEST.DETECTIONS_PER_IMAGE"],
@@ -275,14 +358,14 @@ def main() -> int:
     place = options.weights
     try:
         tensors = read_tensors(place)
-        settings, classes = ZOO, None
+        settings, categories = ZOO | (LEGACY_ALIGN if "densepose" in heads_of(tensors) else {}), None
         if options.config:
             settings = ZOO | read_settings(place := options.config)
-            check_settings(settings, has_masks="roi_heads.mask_head.predictor.weight" in tensors)
+            check_settings(settings, heads_of(tensors))
         if options.classes:
-            classes = read_classes(place := options.classes)
+            categories = read_categories(place := options.classes)
         place = options.weights
-        config = describe(tensors, settings, classes)
+        config = describe(tensors, settings, categories)
         data = save(tensors, {"config": json.dumps(config, ensure_ascii=False)})
         place = options.out
         place.parent.mkdir(parents=True, exist_ok=True)

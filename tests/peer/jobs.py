@@ -3,6 +3,7 @@
 import subprocess
 
 import numpy as np
+import pytest
 import torch
 from detectron2.modeling import build_model
 from safetensors.torch import save_file
@@ -24,6 +25,20 @@ def run(*command, **options):
     result = subprocess.run(command, capture_output=True, text=True, **options)
     assert result.returncode == 0, result.stderr
     return result.stdout
+
+
+def pair_detections(ours, theirs, classes):
+    """Pairs each of Detectron2's instances with one of Cairn's detections, of the same class, box and score."""
+    assert len(ours) == len(theirs) >= 20
+    unpaired, pairs = list(ours), []
+    for index, (x0, y0, x1, y1) in enumerate(theirs.pred_boxes.tensor.tolist()):
+        box, name = np.array([x0, y0, x1 - x0, y1 - y0]), classes[theirs.pred_classes[index]]
+        match = min((one for one in unpaired if one["category"] == name), key=lambda one: abs(one["bbox"] - box).max())
+        unpaired.remove(match)
+        assert match["bbox"] == pytest.approx(box, abs=0.05)
+        assert match["score"] == pytest.approx(theirs.scores[index].item(), rel=1e-3)
+        pairs.append((match, theirs[index]))
+    return pairs
 
 
 def draw_mask_targets(build, outlines, boxes):

@@ -19,23 +19,39 @@ from detectron2.modeling import build_model
 from detectron2.solver import build_lr_scheduler, build_optimizer
 from safetensors import safe_open
 
+import densepose_peer
 import jobs
+from test_poses import needs_densepose
 
 CONVERTER = Path(__file__).parents[2] / "tools/convert_detectron2.py"
 NARROW = ["MODEL.DEVICE", "cpu", "MODEL.WEIGHTS", "", "MODEL.FPN.OUT_CHANNELS", 16, "MODEL.ROI_BOX_HEAD.FC_DIM", 32]
 NARROW += ["MODEL.ROI_MASK_HEAD.CONV_DIM", 8, "INPUT.MIN_SIZE_TEST", 160]
 NARROW += ["MODEL.RPN.PRE_NMS_TOPK_TEST", 100]  # among thousands, rounding decides which of two overlapping ones wins
 R18 = ["MODEL.RESNETS.DEPTH", 18, "MODEL.RESNETS.RES2_OUT_CHANNELS", 64]
+AS_NARROW = "--set=input.test_short_side=160", "--set=model.rpn.test_pre_nms=100"
 
 
-def make_model(recipe, changes):
+def make_model(recipe, changes, change_recipe=lambda config: None):
     config = model_zoo.get_config(recipe)
+    change_recipe(config)
     config.merge_from_list(NARROW + changes)
     weights = jobs.random_weights(config, 0)
     weights["backbone.bottom_up.stem.conv1.weight"] *= config.MODEL.PIXEL_STD[0] / 58
     model = build_model(config)
     model.load_state_dict(weights)
     return config, model
+
+
+def save_as_zoo(model, file):
+    arrays = OrderedDict((name, tensor.numpy()) for name, tensor in model.state_dict().items())
+    arrays["proposal_generator.anchor_generator.cell_anchors.0"] = torch.zeros(3, 4).numpy()
+    file.write_bytes(pickle.dumps({"model": arrays, "__author__": "Detectron2 Model Zoo"}, protocol=2))
+    return file
+
+
+def config_of(weights):
+    with safe_open(weights.with_suffix(".safetensors"), "numpy") as file:
+        return json.loads(file.metadata()["config"])
 
 
 def convert(weights, *options):
@@ -53,27 +69,44 @@ def assert_detections_agree(build, coco, config, weights, classes, *options):
     ours = json.loads(jobs.run(*command, "--min-score=0.05", "--no-draw", "--json", *options))
     config.MODEL.WEIGHTS = str(weights)
     theirs = DefaultPredictor(config)(read_image(str(file), "BGR").copy())["instances"]
-    assert len(ours) == len(theirs) >= 20
-    for index, (x0, y0, x1, y1) in enumerate(theirs.pred_boxes.tensor.tolist()):
-        box, name = pytest.approx([x0, y0, x1 - x0, y1 - y0], abs=0.05), classes[theirs.pred_classes[index]]
-        match = next(found for found in ours if found["category"] == name and found["bbox"] == box)
-        assert match["score"] == pytest.approx(theirs.scores[index].item(), rel=1e-3)
-        assert "segmentation" in match
+    pairs = jobs.pair_detections(ours, theirs, classes)
+    assert all(("segmentation" in found) == config.MODEL.MASK_ON for found, _ in pairs)
+    return pairs
 
 
 def test_a_zoo_pickle_needs_no_options(build, coco, tmp_path):
     config, model = make_model("COCO-InstanceSegmentation/mask_rcnn_R_50_FPN_1x.yaml", [])
-    arrays = OrderedDict((name, tensor.numpy()) for name, tensor in model.state_dict().items())
-    arrays["proposal_generator.anchor_generator.cell_anchors.0"] = torch.zeros(3, 4).numpy()
-    weights = tmp_path / "model_final.pkl"
-    weights.write_bytes(pickle.dumps({"model": arrays, "__author__": "Detectron2 Model Zoo"}, protocol=2))
+    weights = save_as_zoo(model, tmp_path / "model_final.pkl")
     assert convert(weights).returncode == 0
     classes = [category["name"] for category in COCO_CATEGORIES if category["isthing"]]
-    with safe_open(weights.with_suffix(".safetensors"), "numpy") as file:
-        assert json.loads(file.metadata()["config"])["data"]["classes"] == classes
-    assert_detections_agree(
-        build, coco, config, weights, classes, "--set=input.test_short_side=160", "--set=model.rpn.test_pre_nms=100"
-    )
+    assert config_of(weights)["data"]["classes"] == classes
+    assert_detections_agree(build, coco, config, weights, classes, *AS_NARROW)
+
+
+def test_a_keypoint_model_gets_cocos_skeleton(build, coco, tmp_path):
+    head = ["MODEL.ROI_KEYPOINT_HEAD.CONV_DIMS", (8, 8), *R18]
+    config, model = make_model("COCO-Keypoints/keypoint_rcnn_R_50_FPN_1x.yaml", head)
+    weights = save_as_zoo(model, tmp_path / "model_final.pkl")
+    people = coco[0].with_name("person_keypoints_val2017.json")
+    named = save_as_zoo(model, tmp_path / "named.pkl")
+    assert convert(named, "--classes", people).returncode == 0
+    assert convert(weights).returncode == 0
+    usual, stated = (config_of(file)["model"]["keypoints"] for file in (weights, named))
+    assert usual["names"] == stated["names"]
+    assert sorted(map(sorted, usual["limbs"])) == sorted(map(sorted, stated["limbs"]))
+    for ours, theirs in assert_detections_agree(build, coco, config, weights, ["person"], *AS_NARROW):
+        assert ours["keypoints"][2::3] == pytest.approx(theirs.pred_keypoints[0, :, 2].tolist(), rel=2e-3)
+
+
+@needs_densepose
+def test_a_densepose_model_needs_no_options(build, coco, tmp_path):
+    head = {"NUM_STACKED_CONVS": 2, "CONV_HEAD_DIM": 8, "DECODER_CONV_DIMS": 16, "DECODER_NUM_CLASSES": 16}
+    changes = [item for key, value in head.items() for item in (f"MODEL.ROI_DENSEPOSE_HEAD.{key}", value)]
+    config, model = make_model("COCO-Detection/faster_rcnn_R_50_FPN_1x.yaml", changes + R18, densepose_peer.use_recipe)
+    weights = save_as_zoo(model, tmp_path / "model_final.pkl")
+    assert convert(weights).returncode == 0
+    pairs = assert_detections_agree(build, coco, config, weights, ["person"], *AS_NARROW)
+    assert all("uv_data" in ours for ours, _ in pairs)
 
 
 def test_a_checkpoint_with_its_config(build, coco, tmp_path):

@@ -33,22 +33,10 @@ def test_detections_agree(build, coco, tmp_path, model):
         with torch.no_grad():
             theirs = detector([DatasetMapper(config, is_train=False)({"file_name": str(file)})])[0]["instances"]
         ours = [detection for detection in detections if Path(detection["file"]).name == file.name]
-        assert len(ours) == len(theirs) >= 20
-
-        wrong_pixels = pixels = 0
-        for index, (x0, y0, x1, y1) in enumerate(theirs.pred_boxes.tensor.tolist()):
-            box = np.array([x0, y0, x1 - x0, y1 - y0])
-            name = categories[theirs.pred_classes[index]]["name"]
-            match = min((d for d in ours if d["category"] == name), key=lambda d: abs(d["bbox"] - box).max())
-            ours.remove(match)
-            assert match["bbox"] == pytest.approx(box, abs=0.05)
-            assert match["score"] == pytest.approx(theirs.scores[index].item(), rel=1e-3)
-            if config.MODEL.MASK_ON:
-                mask = theirs.pred_masks[index].numpy()
-                wrong_pixels += (rle.decode(match["segmentation"]) != mask).sum()
-                pixels += mask.sum()
+        pairs = jobs.pair_detections(ours, theirs, [category["name"] for category in categories])
         if config.MODEL.MASK_ON:
-            assert wrong_pixels < 1e-3 * pixels
+            wrong = sum((rle.decode(one["segmentation"]) != other.pred_masks[0].numpy()).sum() for one, other in pairs)
+            assert wrong < 1e-3 * theirs.pred_masks.sum()
 
 
 def test_saved_results_score_the_same_in_pycocotools(build, coco, tmp_path):
