@@ -46,7 +46,11 @@ endfunction()
 
 # The list is always spelt out, because the program compares it with the card. A plain number is machine code and PTX.
 if(CMAKE_CUDA_ARCHITECTURES MATCHES "^all")
-  set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 86-real 89-real 90-real 100-real 120)
+  set(newest 100-real 120)
+  if(CUDAToolkit_VERSION VERSION_LESS 12.8)  # which added those two
+    set(newest 90-virtual)
+  endif()
+  set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 86-real 89-real 90-real ${newest})
 elseif(NOT CMAKE_CUDA_ARCHITECTURES OR CMAKE_CUDA_ARCHITECTURES STREQUAL "native")
   cairn_card_architectures(architectures)
   if(NOT architectures)
