@@ -1,6 +1,6 @@
 """AdamW, clipping and the cosine schedule are PyTorch's, and TensorBoard reads a run's events."""
 
-import json
+import shutil
 
 import pytest
 import torch
@@ -8,13 +8,10 @@ from safetensors.torch import load_file
 from tensorboard.backend.event_processing import event_accumulator, plugin_event_accumulator
 
 import jobs
+import peer
 
 STEPS = 4
 CLIP = 0.5
-
-
-def read_log(path):
-    return [json.loads(line) for line in path.read_text().splitlines()]
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +42,7 @@ def test_adamw_with_clipping_and_a_cosine_is_pytorchs(run):
     weights = {name: start[name].double() for name in start if prefix + name in states[0]}
     optimizer = torch.optim.AdamW(weights.values(), lr=0.001, weight_decay=0.5)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, STEPS)
-    for before, state, line in zip([{}, *states[:-1]], states, read_log(run / "metrics.jsonl"), strict=True):
+    for before, state, line in zip([{}, *states[:-1]], states, peer.read_log(run), strict=True):
         for name, weight in weights.items():
             weight.grad = (
                 state[prefix + name].double() - 0.9 * before.get(prefix + name, torch.zeros(())).double()
@@ -59,7 +56,8 @@ def test_adamw_with_clipping_and_a_cosine_is_pytorchs(run):
         assert (states[-1][name] - weight).norm() <= 1e-3 * (weight - start[name]).norm(), name
 
 
-def test_tensorboard_shows_each_step_once_after_a_crash(build, run):
+def test_tensorboard_shows_each_step_once_after_a_crash(build, run, tmp_path):
+    run = shutil.copytree(run, tmp_path / "run")
     checkpoints = sorted((run / "checkpoints").iterdir())
     for path in checkpoints[2:]:
         path.unlink()
@@ -76,7 +74,7 @@ def test_tensorboard_shows_each_step_once_after_a_crash(build, run):
         ("validation/loss", "validation", lambda line: line["loss"]),
         ("validation/mask/AP", "validation", lambda line: line["mask"]["AP"]),
     ]:
-        logged = [value(line) for line in read_log(run / f"{log}.jsonl")]
+        logged = [value(line) for line in peer.read_log(run, log)]
         assert [event.step for event in scalars.Scalars(tag)] == [1, 2, 3, 4]
         assert [event.step for event in tensors.Tensors(tag)] == [1, 2, 3, 4]
         assert [event.value for event in scalars.Scalars(tag)] == pytest.approx(logged)

@@ -52,7 +52,7 @@ def errors_of_draw(settings, run, peer_changes):
     model = peer.load_model(config, settings["model.weights"])
     steps = peer.train_steps(model, config, settings, peer.load_batch(config, settings))
     errors = {}
-    for ours, theirs in zip(peer.read_metrics(run), steps, strict=True):
+    for ours, theirs in zip(peer.read_log(run), steps, strict=True):
         assert ours["losses"].keys() == theirs["losses"].keys()
         step = ours["iteration"]
         errors[f"foreground at {step}"] = relative_error(ours["foreground_rois"], theirs["foreground_rois"])

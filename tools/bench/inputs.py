@@ -33,8 +33,7 @@ class Inputs:
         def write(folder: Path) -> None:
             peer.write_dataset(source[0], source[1], folder, sizes, suffix="jpg")
 
-        folder = self.kept("images", [source, sizes], write)
-        return {"data.train.annotations": str(folder / "annotations.json"), "data.train.images": str(folder)}
+        return peer.dataset_settings(self.kept("images", [source, sizes], write))
 
     def figures(self, sizes: list[tuple[int, int]]) -> peer.Settings:
         """The same of generated figures, with keypoints and DensePose's points."""
@@ -42,8 +41,7 @@ class Inputs:
         def write(folder: Path) -> None:
             peer.write_dataset(*write_figures(folder / "drawn", len(sizes), 480), folder / "set", sizes, suffix="jpg")
 
-        folder = self.kept("figures", [sizes], write) / "set"
-        return {"data.train.annotations": str(folder / "annotations.json"), "data.train.images": str(folder)}
+        return peer.dataset_settings(self.kept("figures", [sizes], write) / "set")
 
     def weights(self, settings: peer.Settings) -> peer.Settings:
         """Adds the model that both programs start from: a pretrained backbone, and new heads."""

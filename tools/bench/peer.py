@@ -46,6 +46,10 @@ SAME_MEANING = {
 }
 
 
+def dataset_settings(folder: Path) -> Settings:
+    return {"data.train.annotations": str(folder / "annotations.json"), "data.train.images": str(folder)}
+
+
 def write_dataset(
     annotations: Path, images: Path, out: Path, sizes: list[tuple[int, int]], skip: int = 0, suffix: str = "png"
 ) -> Settings:
@@ -77,7 +81,7 @@ def write_dataset(
     kept = [item for image in chosen for item in objects[image["id"]]]
     file = out / "annotations.json"
     file.write_text(json.dumps({"info": {}, "images": chosen, "annotations": kept, "categories": coco["categories"]}))
-    return {"data.train.annotations": str(file), "data.train.images": str(out), "solver.batch": len(sizes)}
+    return dataset_settings(out) | {"solver.batch": len(sizes)}
 
 
 def write_config(settings: Settings, file: Path) -> Path:
@@ -97,8 +101,8 @@ def train_command(cairn: Path, settings: Settings, run: Path) -> list[str]:
     return [str(cairn), "train", str(write_config(settings, run.with_suffix(".yaml"))), "--out", str(run)]
 
 
-def read_metrics(run: Path) -> list[dict[str, Any]]:
-    return [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
+def read_log(run: Path, name: str = "metrics") -> list[dict[str, Any]]:
+    return [json.loads(line) for line in (run / f"{name}.jsonl").read_text().splitlines()]
 
 
 def detectron2_config(settings: Settings) -> CfgNode:

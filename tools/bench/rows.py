@@ -60,7 +60,7 @@ def step(model: str, precision: str, inputs: Inputs) -> Contest | str:
 
     def ours(folder: Path) -> Turn:
         process = execute(*peer.train_command(inputs.cairn, settings, folder / "run"), ALL_CORES)
-        return turn(process, peer.read_metrics(folder / "run"))
+        return turn(process, peer.read_log(folder / "run"))
 
     def theirs(_: Path) -> Turn:
         process = call("peer_jobs", "time_steps", settings)

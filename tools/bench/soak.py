@@ -1,10 +1,11 @@
-"""Checks that a long run stays flat and quiet, that planted slowdowns are named, and how two ranks scale.
+"""Measures how flat a long run stays, whether planted slowdowns are named, and how two ranks scale.
 
 Usage: python3 tools/bench/soak.py [CAIRN]. It needs a machine that does nothing else.
 """
 
 import json
 import re
+import signal
 import subprocess
 import sys
 import tempfile
@@ -45,7 +46,11 @@ def metrics(run: Path) -> list[dict[str, Any]]:
 
 
 def warnings(process: subprocess.Popen[str]) -> list[str]:
-    return re.findall(r"^(?:warning|error): .*", process.communicate()[1], re.MULTILINE)
+    """Waits for it. Unless it has finished or was told to stop, that ends this script."""
+    log = process.communicate()[1]
+    if process.returncode not in (0, 128 + signal.SIGTERM):
+        sys.exit(f"a run failed:\n{log}")
+    return re.findall(r"^warning: .*", log, re.MULTILINE)
 
 
 def resident_mebibytes(supervisor: int) -> float:
@@ -106,8 +111,8 @@ def scaling(work: Path) -> None:
         options = ["--threads=1", *(f"--set={text}" for text in ["data.train.annotations=squares.json", *settings])]
         runs = [f"{name}{index}" for index in range(2)]
         for process in [start(work, run, steps, *options) for run in runs]:
-            process.communicate()
-        start(work, name, steps, *options, "--ranks=2", "--set=solver.batch=4").communicate()
+            warnings(process)
+        warnings(start(work, name, steps, *options, "--ranks=2", "--set=solver.batch=4"))
         apart = median(step["seconds"]["total"] for run in runs for step in metrics(work / run)[1:])
         together = median(step["seconds"]["total"] for step in metrics(work / name)[1:])
         print(f"{name}: two ranks reach {apart / together:.0%} of two independent runs of {apart:.2f} s a step")

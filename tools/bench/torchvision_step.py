@@ -17,6 +17,9 @@ from torchvision.models.detection import MaskRCNN
 from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
 from torchvision.transforms.functional import pil_to_tensor, to_tensor
 
+DEVICE = "cuda"
+STEPS = 20  # the first half are not timed
+
 
 def load_example(coco: dict[str, Any], image: dict[str, Any], folder: Path) -> tuple[Any, dict[str, Any]]:
     objects = [item for item in coco["annotations"] if item["image_id"] == image["id"]]
@@ -36,35 +39,33 @@ def load_example(coco: dict[str, Any], image: dict[str, Any], folder: Path) -> t
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("annotations", type=Path, help="with the images beside it")
-    parser.add_argument("--device", default="cuda")
-    parser.add_argument("--steps", type=int, default=20, help="the first half are not timed")
     options = parser.parse_args()
 
     coco = json.loads(options.annotations.read_bytes())
     examples = [load_example(coco, image, options.annotations.parent) for image in coco["images"]]
-    images = [image.to(options.device) for image, _ in examples]
-    targets = [{key: value.to(options.device) for key, value in target.items()} for _, target in examples]
+    images = [image.to(DEVICE) for image, _ in examples]
+    targets = [{key: value.to(DEVICE) for key, value in target.items()} for _, target in examples]
 
     backbone = resnet_fpn_backbone(backbone_name="resnet50", weights=None, trainable_layers=3)
     for name, scale in backbone.named_buffers():
         if name.endswith("bn3.weight"):
             scale.fill_(0.1)  # or random weights give proposals that are not finite
     model = MaskRCNN(backbone, len(coco["categories"]) + 1, rpn_post_nms_top_n_train=1000)
-    model.to(options.device, memory_format=torch.channels_last)
+    model.to(DEVICE, memory_format=torch.channels_last)
     optimizer = torch.optim.SGD([p for p in model.parameters() if p.requires_grad], 1e-9, 0.9, weight_decay=1e-4)
     torch.backends.cudnn.benchmark = True
 
     seconds = []
-    for _ in range(options.steps):
+    for _ in range(STEPS):
         start = time.perf_counter()
         optimizer.zero_grad()
-        with torch.autocast(options.device, torch.bfloat16):
+        with torch.autocast(DEVICE, torch.bfloat16):
             loss = torch.stack(list(model(images, targets).values())).sum()
         loss.backward()
         optimizer.step()
         loss.item()  # waits for the device
         seconds.append(time.perf_counter() - start)
-    print(f"{len(images) / median(seconds[options.steps // 2 :]):.2f} images/s")
+    print(f"{len(images) / median(seconds[STEPS // 2 :]):.2f} images/s")
 
 
 if __name__ == "__main__":
