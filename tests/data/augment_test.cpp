@@ -3,7 +3,7 @@
 #include <set>
 
 #include "data/loader.h"
-#include "tests/data/fixtures.h"
+#include "tests/support/fixtures.h"
 
 namespace cairn::test {
 namespace {

@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "tests/data/fixtures.h"
+#include "tests/support/fixtures.h"
 
 namespace cairn::test {
 namespace {

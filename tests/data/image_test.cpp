@@ -6,7 +6,7 @@
 #include "data/draw.h"
 #include "data/resize.h"
 #include "data/sample.h"
-#include "tests/data/fixtures.h"
+#include "tests/support/fixtures.h"
 
 namespace cairn::test {
 namespace {

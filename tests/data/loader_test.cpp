@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "data/prefetcher.h"
-#include "tests/data/fixtures.h"
+#include "tests/support/fixtures.h"
 
 namespace cairn::test {
 namespace {

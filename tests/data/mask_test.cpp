@@ -1,6 +1,6 @@
 #include "data/mask.h"
 
-#include "tests/data/fixtures.h"
+#include "tests/support/fixtures.h"
 
 namespace cairn::test {
 namespace {

@@ -1,5 +1,5 @@
-#include "tests/data/fixtures.h"
 #include "tests/fuzz/targets.h"
+#include "tests/support/fixtures.h"
 
 namespace cairn::test {
 namespace {

@@ -1,7 +1,7 @@
 #include "data/densepose.h"
 #include "data/keypoints.h"
 #include "data/pose_batch.h"
-#include "tests/data/fixtures.h"
+#include "tests/support/fixtures.h"
 
 namespace cairn::test {
 namespace {

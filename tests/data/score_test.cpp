@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "data/results.h"
-#include "tests/data/fixtures.h"
+#include "tests/support/fixtures.h"
 
 namespace cairn::test {
 namespace {

@@ -1,17 +1,11 @@
 #include <fmt/core.h>
 
-#include "tests/data/fixtures.h"
+#include "tests/support/fixtures.h"
 
 namespace cairn::test {
 namespace {
 
 using testing::ElementsAre;
-
-std::string xml_object(std::string_view name, const Rect& box = {11, 6, 30, 20}, std::string_view more = "") {
-  return fmt::format(
-      "<object>{}<name>{}</name><bndbox><ymax>{}</ymax><xmin>{}</xmin><ymin>{}</ymin><xmax>{}</xmax></bndbox></object>",
-      more, name, box.y1, box.x0, box.y0, box.x1);
-}
 
 class Voc : public testing::Test {
  protected:

@@ -146,12 +146,11 @@ TEST(Collective, OneHostStaysOnLoopback) {
 
 TEST(Collective, SeveralHostsUseTheNamedInterface) {
   const auto greet = [](Device&, Collective& collective, int) { return collective.all_gather("met")[0]; };
-  setenv("GLOO_SOCKET_IFNAME", "lo", 1);
+  const test::ScopedVariable loopback("GLOO_SOCKET_IFNAME", "lo");
   EXPECT_EQ(run_ranks(2, greet, DeviceChoice::cpu, false), Answers(2, "met"));
-  setenv("GLOO_SOCKET_IFNAME", "absent0", 1);
+  const test::ScopedVariable absent("GLOO_SOCKET_IFNAME", "absent0");
   EXPECT_THAT(run_ranks(2, greet, DeviceChoice::cpu, false),
               testing::Each(testing::AllOf(testing::HasSubstr("absent0"), testing::HasSubstr("GLOO_SOCKET_IFNAME"))));
-  unsetenv("GLOO_SOCKET_IFNAME");
 }
 
 }  // namespace

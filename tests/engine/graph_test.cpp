@@ -1,7 +1,6 @@
 #include "engine/graph.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <numeric>
 
@@ -60,11 +59,6 @@ std::vector<std::string> names_of_nodes(const Graph& graph) {
   std::vector<std::string> names;
   for (const Node& node : graph.nodes) names.push_back(node.name);
   return names;
-}
-
-template <class Error, class... Parts>
-auto fails_with(const Parts&... parts) {
-  return testing::ThrowsMessage<Error>(testing::AllOf(testing::HasSubstr(parts)...));
 }
 
 class Graphs : public testing::Test {
@@ -311,111 +305,6 @@ TEST_F(Graphs, ANodeCannotBindATensorThatItDidNotDeclare) {
   const Tensor x = input();
   NodeBuilder(root_ / "sly", kToyOp).on_bind([=](Binder& binder) { binder.data(x); });
   EXPECT_THAT([&] { compile(); }, fails_with<std::logic_error>("sly", "did not declare"));
-}
-
-TEST(ParameterLayout, GroupsByUpdateAndAligns) {
-  const ParameterLayout layout(
-      {{"frozen", {1}, {}, Update::frozen}, {"first", {65}}, {"norm", {64}, {}, Update::undecayed}, {"second", {2}}});
-  std::vector<std::string> places;
-  for (const auto& entry : layout.entries()) places.push_back(entry.name + " " + std::to_string(entry.offset));
-  EXPECT_THAT(places, ElementsAre("first 0", "second 128", "norm 192", "frozen 256"));
-  EXPECT_EQ(layout.decayed_size(), 192);
-  EXPECT_EQ(layout.trained_size(), 256);
-  EXPECT_EQ(layout.size(), 320);
-}
-
-TEST_F(Graphs, WeightsAreReorderedBetweenFileAndDevice) {
-  const Tensor w = root_.parameter({.name = "w", .shape = {2, 1, 2, 3}, .file_axes = {0, 3, 1, 2}});
-  const Parameter parameter = graph_.parameters[0];
-  EXPECT_THAT(parameter.file_shape, ElementsAre(2, 3, 1, 2));
-  Weights weights(store_, ParameterLayout({parameter}));
-  Floats values(12);
-  std::iota(values.begin(), values.end(), 0.F);
-  weights.set(parameter, values);
-  EXPECT_THAT(Program(graph_, {{{}}}, store_).read(w), ElementsAre(0, 2, 4, 1, 3, 5, 6, 8, 10, 7, 9, 11));
-  EXPECT_EQ(weights.get(parameter), values);
-  EXPECT_THROW(weights.set(parameter, Floats(11)), std::logic_error);
-}
-
-TEST_F(Graphs, FirstWeightsFollowTheirDistributionSeedAndName) {
-  const auto draw = [&](const char* name, Init init, std::uint32_t seed) {
-    const Parameter parameter{name, {40001}, init};
-    Weights weights(store_, ParameterLayout({parameter}));
-    weights.initialize(parameter, seed);
-    return weights.get(parameter);
-  };
-  const auto moment = [](const Floats& values, int power) {
-    double sum = 0;
-    for (const float value : values) sum += std::pow(value, power);
-    return sum / static_cast<double>(values.size());
-  };
-  // Each bound is five standard errors.
-  const Floats normal = draw("a", {Init::Kind::normal, 2}, 1);
-  EXPECT_NEAR(moment(normal, 1), 0, 0.05);
-  EXPECT_NEAR(moment(normal, 2), 4, 0.14);
-  EXPECT_NEAR(moment(normal, 4), 48, 3.9);
-  const Floats uniform = draw("a", {Init::Kind::uniform, 3}, 1);
-  EXPECT_NEAR(moment(uniform, 1), 0, 0.043);
-  EXPECT_NEAR(moment(uniform, 2), 3, 0.067);
-  EXPECT_THAT(uniform, testing::Each(testing::FloatNear(0, 3)));
-  EXPECT_THAT(draw("a", {Init::Kind::constant, 7}, 1), testing::Each(7));
-
-  EXPECT_EQ(draw("a", {Init::Kind::normal, 2}, 1), normal);
-  EXPECT_NE(draw("a", {Init::Kind::normal, 2}, 2), normal);
-  EXPECT_NE(draw("b", {Init::Kind::normal, 2}, 1), normal);
-}
-
-// The known answers for philox4x32-10 that Random123 publishes.
-TEST(Philox, GivesThePublishedWords) {
-  EXPECT_THAT(Random{}.words(0), ElementsAre(0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8));
-  EXPECT_THAT((Random{~0U, ~0U, ~0U, ~0U}.words(~0ULL)), ElementsAre(0x408f276d, 0x41c83b0e, 0xa20bc7c6, 0x6d5451fd));
-  EXPECT_THAT((Random{0xa4093822, 0x299f31d0, 0x13198a2e, 0x03707344}.words(0x85a308d3243f6a88)),
-              ElementsAre(0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1));
-}
-
-TEST(Philox, DrawsFollowFromTheWords) {
-  EXPECT_EQ(Random{}.word(6), Random{}.words(1)[2]);
-  EXPECT_EQ(Random{}.uniform(0), 0x0.6627e8p0F);
-  EXPECT_EQ(Random{}.below(256, 1), 0xe1);
-  EXPECT_LT(Random::unit(~0U), 1);
-  EXPECT_EQ(random_purpose("foobar"), 0xbf9cf968);  // FNV-1a's published value
-}
-
-TEST(Bf16, RoundsToTheNearestEvenAndKeepsNaN) {
-  EXPECT_EQ(from_bf16(to_bf16(1 + 0x1p-8F)), 1);
-  EXPECT_EQ(from_bf16(to_bf16(1 + 0x1.1p-8F)), 1 + 0x1p-7F);
-  EXPECT_EQ(from_bf16(to_bf16(-1 - 0x3p-8F)), -1 - 0x1p-6F);
-  for (const std::uint32_t bits : {0x7F800001U, 0x7FFFFFFFU, 0xFFFFFFFFU}) {
-    EXPECT_TRUE(std::isnan(from_bf16(to_bf16(std::bit_cast<float>(bits)))));
-  }
-}
-
-TEST(AtomicFiles, AppearWholeOrNotAtAll) {
-  const TempFolder folder;
-  const fs::path path = folder.write("new folder/é.bin", "old");
-  const auto entries = [&] { return std::distance(fs::directory_iterator(path.parent_path()), {}); };
-  for (const bool commit : {false, true}) {
-    {
-      AtomicFile file(path);
-      file.write(std::string("ne\0", 3));
-      file.write("w");
-      EXPECT_EQ(read_file(path), "old");
-      if (commit) file.commit();
-    }
-    EXPECT_EQ(read_file(path), commit ? std::string("ne\0w", 4) : "old");
-    EXPECT_EQ(entries(), 1);
-  }
-}
-
-TEST(AtomicFiles, FailuresNameTheFileAndLoseNothing) {
-  const TempFolder folder;
-  const fs::path file = folder.write("full/file", "kept");
-  EXPECT_THAT([&] { read_file(folder / "absent"); }, is_rejected("absent", "No such file"));
-  EXPECT_THAT([&] { read_file(folder / "full"); }, is_rejected("full", "directory"));
-  EXPECT_THAT([&] { write_file(file / "below", ""); }, is_rejected("file/below", "cannot write"));
-  EXPECT_THAT([&] { write_file(folder / "full", ""); }, is_rejected("full", "cannot write"));
-  EXPECT_EQ(read_file(file), "kept");
-  EXPECT_EQ(std::distance(fs::directory_iterator(folder.path()), {}), 1);
 }
 
 }  // namespace

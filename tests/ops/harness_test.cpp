@@ -1,4 +1,4 @@
-// The checks can fail: each flaw that they exist to find is planted here once.
+// The checks can fail: flaws are planted here for them to find.
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -12,7 +12,7 @@
 namespace cairn::selftest {
 namespace {
 
-enum class Flaw { none, overrun, unwritten_row, wrong_value, wrong_gradient, changed_input };
+enum class Flaw { none, overrun, unwritten_row, wrong_value, wrong_gradient, changed_input, missing_fault, unsteady };
 
 // It borrows a real op's name, because a new one would need a case.
 const Op kFlawedCopy("add");
@@ -27,11 +27,14 @@ void copy_case(Trial& t) {
   node.on_bind([=](Binder& binder) {
     const Reals from = binder.reals(x);
     const Reals to = binder.reals(y);
+    static int bindings = 0;
+    const bool wrong = Planted == Flaw::wrong_value || (Planted == Flaw::unsteady && ++bindings % 2 == 0);
     binder.launch(Binder::items(Planted == Flaw::unwritten_row ? 3 : 4, 8),
-                  ApplyEpilogue{from, {}, {.relu = Planted == Flaw::wrong_value}, to, 8});
+                  ApplyEpilogue{from, {}, {.relu = wrong}, to, 8});
     if (Planted == Flaw::overrun) binder.launch(Binder::items(1, 1), ApplyEpilogue{from, {}, {}, to + 32, 1});
     if (Planted == Flaw::changed_input) binder.launch(Binder::items(1, 1), ApplyEpilogue{from, {}, {}, from + 1, 1});
   });
+  if (Planted == Flaw::missing_fault) t.expect_fault(Check::finite);
   node.on_gradient([=](Backward& backward) {
     backward.add(x, Planted == Flaw::wrong_gradient ? relu(backward.scope(), backward.of(y)) : backward.of(y));
   });
@@ -48,6 +51,8 @@ TEST(Harness, FindsWrongResultsAndStrayWrites) {
   EXPECT_THAT(check_results(copy_case<Flaw::wrong_value>, *cpu), mentions("of result 0 is 0, not -"));
   EXPECT_THAT(check_results(copy_case<Flaw::wrong_gradient>, *cpu), mentions("the gradient for x"));
   EXPECT_THAT(check_results(copy_case<Flaw::changed_input>, *cpu), mentions("an input changed"));
+  EXPECT_THAT(check_results(copy_case<Flaw::unsteady>, *cpu), mentions("the bits change when tensors share memory"));
+  EXPECT_THAT(check_results(copy_case<Flaw::missing_fault>, *cpu), mentions("no fault"));
 }
 
 // The table has 9 rows, and the case claims that the op checks its indices against `Limit`.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdlib>
+#include <optional>
 #include <string>
 
 #include <gmock/gmock.h>
@@ -30,10 +31,30 @@ class TempFolder : public TemporaryFolder {
   }
 };
 
-// Matches a callable that throws an InputError whose message holds every one of `parts`.
+class ScopedVariable {
+ public:
+  ScopedVariable(const char* name, const std::string& value) : name_(name) {
+    if (const char* old = std::getenv(name)) old_ = old;
+    setenv(name, value.c_str(), 1);
+  }
+  ScopedVariable(const ScopedVariable&) = delete;
+  ScopedVariable& operator=(const ScopedVariable&) = delete;
+  ~ScopedVariable() { old_ ? setenv(name_, old_->c_str(), 1) : unsetenv(name_); }
+
+ private:
+  const char* name_;
+  std::optional<std::string> old_;
+};
+
+// Matches a callable that throws an error whose message holds every one of `parts`.
+template <class Error, class... Parts>
+auto fails_with(const Parts&... parts) {
+  return testing::ThrowsMessage<Error>(testing::AllOf(testing::HasSubstr(parts)...));
+}
+
 template <class... Parts>
 auto is_rejected(const Parts&... parts) {
-  return testing::ThrowsMessage<InputError>(testing::AllOf(testing::HasSubstr(parts)...));
+  return fails_with<InputError>(parts...);
 }
 
 }  // namespace cairn::test

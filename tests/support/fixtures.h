@@ -2,32 +2,34 @@
 
 #include <cstdint>
 #include <memory>
+#include <random>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include <fmt/core.h>
+
 #include "data/dataset.h"
 #include "data/image.h"
+#include "engine/random.h"
 #include "tests/support/files.h"
 
 // Where a test's answer comes from a Python library, that library was given the same numbers from Dice.
 namespace cairn::test {
 
-// The "minimal standard" generator: state = state * 48271 % (2^31 - 1), from 1.
+// state = state * 48271 % (2^31 - 1), from 1.
 class Dice {
  public:
-  int operator()(int sides) { return static_cast<int>((state_ = state_ * 48271 % 2147483647) % sides); }
+  int operator()(int sides) { return static_cast<int>(engine_() % sides); }
 
  private:
-  std::int64_t state_ = 1;
+  std::minstd_rand engine_;
 };
 
 // FNV-1a.
 template <class Bytes>
 std::uint32_t digest(const Bytes& bytes) {
-  std::uint32_t hash = 2166136261U;
-  for (const auto byte : bytes) hash = (hash ^ static_cast<std::uint8_t>(byte)) * 16777619U;
-  return hash;
+  return random_purpose(std::string(bytes.begin(), bytes.end()));
 }
 
 // value(x, y, channel) gives each byte, in memory order.
@@ -45,8 +47,22 @@ inline Image noise_image(Size size) {
   return make_image(size, [&](int, int, int) { return dice(256); });
 }
 
+// Bands that grow finer.
+inline Image banded_image(Size size) {
+  return make_image(size, [&](int x, int y, int channel) {
+    const std::int64_t at = 3 * (y * size.width + x) + channel;
+    return at * at / 977;
+  });
+}
+
 inline std::vector<std::uint8_t> bytes_of(const Image& image) {
   return {image.pixels.get(), image.pixels.get() + image.size.width * image.size.height * 3};
+}
+
+inline std::string xml_object(std::string_view name, const Rect& box = {11, 6, 30, 20}, std::string_view more = "") {
+  return fmt::format(
+      "<object>{}<name>{}</name><bndbox><ymax>{}</ymax><xmin>{}</xmin><ymin>{}</ymin><xmax>{}</xmax></bndbox></object>",
+      more, name, box.y1, box.x0, box.y0, box.x1);
 }
 
 inline Source voc_source(const fs::path& root, const std::string& list = "") {

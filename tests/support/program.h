@@ -75,4 +75,16 @@ inline Outcome run_cairn(std::vector<std::string> arguments, const fs::path& fol
   return Process(std::move(arguments), folder).wait();
 }
 
+// Commands run in a folder of their own.
+class CommandTest : public testing::Test {
+ protected:
+  Outcome cairn(const std::vector<std::string>& arguments, int status = 0) const {
+    Outcome outcome = run_cairn(arguments, folder_.path());
+    EXPECT_EQ(outcome.status, status) << outcome.err;
+    return outcome;
+  }
+
+  TempFolder folder_;
+};
+
 }  // namespace cairn::test

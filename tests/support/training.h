@@ -36,7 +36,7 @@ inline int occurrences(const std::string& text, const std::string& part) {
 }
 
 // A folder with a few images of bright boxes, and the config of a Cascade Mask R-CNN that trains on them in moments.
-class TrainingTest : public testing::Test {
+class TrainingTest : public CommandTest {
  protected:
   struct Scene {
     Size size{80, 64};
@@ -93,11 +93,6 @@ solver: {batch: 2, iterations: 6, lr: 0.002, warmup: 2, decay_at: [5]}
   }
   static Arguments with_validation() { return settings({"data.val={annotations: data.json, images: .}"}); }
 
-  Outcome cairn(const Arguments& arguments, int status = 0) const {
-    Outcome outcome = run_cairn(arguments, folder_.path());
-    EXPECT_EQ(outcome.status, status) << outcome.err;
-    return outcome;
-  }
   Outcome train(const std::string& run, const Arguments& more = {}, int status = 0) const {
     return cairn(train_command(run, more), status);
   }
@@ -165,8 +160,6 @@ solver: {batch: 2, iterations: 6, lr: 0.002, warmup: 2, decay_at: [5]}
       EXPECT_EQ(parent_of(pid), 0);
     }
   }
-
-  TempFolder folder_;
 
  private:
   // 0 once it has ended.

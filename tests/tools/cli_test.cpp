@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "tests/support/fixtures.h"
 #include "tests/support/program.h"
 #include "tests/support/tiny_model.h"
 #include "tools/model/model_file.h"
@@ -10,36 +11,26 @@ namespace {
 using nlohmann::json;
 using testing::HasSubstr;
 
-// Commands run in a folder of their own.
-class Cli : public testing::Test {
+class Cli : public CommandTest {
  protected:
-  std::string output(const std::vector<std::string>& arguments) const {
-    const Outcome outcome = run_cairn(arguments, folder_.path());
-    EXPECT_EQ(outcome.status, 0) << outcome.err;
-    return outcome.out;
-  }
+  std::string output(const std::vector<std::string>& arguments) const { return cairn(arguments).out; }
   json result(std::vector<std::string> arguments) const {
     arguments.emplace_back("--json");
     return json::parse(output(arguments));
   }
   std::string refusal(const std::vector<std::string>& arguments) const {
-    const Outcome outcome = run_cairn(arguments, folder_.path());
-    EXPECT_EQ(outcome.status, 2) << outcome.err;
+    const Outcome outcome = cairn(arguments, 2);
     EXPECT_EQ(outcome.out, "");
     return outcome.err;
   }
-
-  TempFolder folder_;
 };
 
 // Adds a run with an untrained model, and data with two images of one name.
 class CliWithRun : public Cli {
  protected:
   CliWithRun() {
-    const auto pixels = std::make_shared<std::array<std::uint8_t, 80 * 60 * 3>>();
-    for (std::size_t at = 0; at < pixels->size(); ++at) (*pixels)[at] = at * at / 977;
-    write_image(folder_ / "été 1/a.png", {{80, 60}, {pixels, pixels->data()}});
-    write_image(folder_ / "été 1/more/a.png", {{60, 80}, {pixels, pixels->data()}});
+    write_image(folder_ / "été 1/a.png", banded_image({80, 60}));
+    write_image(folder_ / "été 1/more/a.png", banded_image({60, 80}));
     folder_.write("val.json", R"({
       "images": [{"id": 7, "file_name": "a.png", "width": 80, "height": 60},
                  {"id": 9, "file_name": "more/a.png", "width": 60, "height": 80}],

@@ -55,7 +55,7 @@ TEST_F(Faults, AStepThatFailsLeavesTheRunAsIfItHadNotBeenTried) {
   expect_same_result("run", "clean");
 }
 
-// Report C: failures at random times.
+// Failures at random times.
 TEST_F(Faults, TransientOnesAreLoggedAndChangeNoBit) {
   const Arguments often = settings({"watchdog.restarts=4", "checkpoint.every=3", "solver.iterations=10"});
   train("clean", often);
@@ -166,7 +166,7 @@ TEST_F(Faults, ThreeThousandBoxesInOneLargeImageTrain) {
   EXPECT_EQ(std::ranges::count_if(log, [](const json& line) { return line["foreground_rois"] == 128; }), 1);
 }
 
-// Report D: a card that is already full.
+// A card that is already full.
 TEST_F(Faults, APlanJustOverTheFreeMemoryIsRefusedWithWhatWouldFit) {
   const Settings large{"solver.batch=8", "input.short_side=640", "input.max_side=960"};
   const Job job(load_config(folder_ / "tiny.yaml", large), {.threads = 1});
@@ -183,8 +183,8 @@ TEST_F(Faults, APlanJustOverTheFreeMemoryIsRefusedWithWhatWouldFit) {
   EXPECT_FALSE(fs::exists(folder_ / "run"));
 }
 
-// Report E: the weight gradient of this very convolution, under a pyramid whose other levels have no RoI.
-TEST(ReportE, AConvolutionUnderEmptyPyramidLevelsHasTheRightGradient) {
+// The weight gradient of a large 3x3 convolution, under a pyramid whose other levels have no RoI.
+TEST(Gradients, AConvolutionUnderEmptyPyramidLevelsHasTheRightGradient) {
   Graph graph;
   const Scope scope(graph, "e");
   const Tensor x = graph.input(DType::f32, {1, 150, 200, 256});

@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <sys/resource.h>
 
-#include "tests/data/fixtures.h"
+#include "tests/support/fixtures.h"
 #include "tests/support/program.h"
 #include "tests/support/tiny_model.h"
 #include "tools/model/model_file.h"
@@ -17,7 +17,7 @@ using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-class UsersFolder : public testing::Test {
+class UsersFolder : public CommandTest {
  protected:
   // Every image has pixels of its own.
   void add_image(const fs::path& path) {
@@ -41,23 +41,12 @@ class UsersFolder : public testing::Test {
 
   void add_voc(const fs::path& annotations, const fs::path& images, const std::string& stem, const std::string& name) {
     add_image(images / (stem + ".jpg"));
-    folder_.write(annotations / (stem + ".xml"), "<annotation>" + voc_object(name) + "</annotation>");
-  }
-
-  static std::string voc_object(const std::string& name) {
-    return "<object><name>" + name +
-           "</name><bndbox><xmin>5</xmin><ymin>5</ymin><xmax>30</xmax><ymax>30</ymax></bndbox></object>";
-  }
-
-  Outcome run(std::vector<std::string> arguments, int status = 0) const {
-    Outcome outcome = run_cairn(std::move(arguments), folder_.path());
-    EXPECT_EQ(outcome.status, status) << outcome.err;
-    return outcome;
+    folder_.write(annotations / (stem + ".xml"), "<annotation>" + xml_object(name) + "</annotation>");
   }
 
   Config init(const fs::path& data, const std::string& setting = "device=cpu") const {
     for (const char* file : {"c.yaml", "c.train.txt", "c.val.txt"}) fs::remove(folder_ / file);
-    run({"init", data, "--out", "c.yaml", "--set", setting});
+    cairn({"init", data, "--out", "c.yaml", "--set", setting});
     return load_config(folder_ / "c.yaml");
   }
 
@@ -74,7 +63,6 @@ class UsersFolder : public testing::Test {
             "--json"};
   }
 
-  TempFolder folder_;
   std::string name_ = "cat";
   int images_ = 0;
 };
@@ -145,7 +133,7 @@ TEST_F(InitCommand, KeepsNamesAsTextInTheConfigAndInTheCommand) {
   name_ = "null\n- \"a\": #{} \\ é";
   add_coco("~/it's: $(x) #1/~a.json", "~/it's: $(x) #1/[images]", 5);
   const std::string config = "-it's $(touch x).yaml";
-  const json result = json::parse(run({"init", "~/it's: $(x) #1", "--out=" + config, "--json"}).out);
+  const json result = json::parse(cairn({"init", "~/it's: $(x) #1", "--out=" + config, "--json"}).out);
   const DataOptions data = load_config(folder_ / config).data;
   EXPECT_THAT(data.classes, ElementsAre(name_));
   EXPECT_EQ(load_dataset(data.train).images.size(), 4);
@@ -164,7 +152,7 @@ TEST_F(InitCommand, FitsTheModelToTheMasksTheMachineAndGivenWeights) {
   const TinyModel model({"input.order=bgr", "input.std=[1, 1, 1]"});
   save_model(folder_ / "m.safetensors", model.weights, model.config);
   init("boxes", "model.weights=m.safetensors");
-  EXPECT_THAT(run({"check", "c.yaml"}).err,
+  EXPECT_THAT(cairn({"check", "c.yaml"}).err,
               AllOf(HasSubstr("starting fresh: cat"), HasSubstr("mask head of model.weights is not used")));
 }
 
@@ -175,7 +163,7 @@ TEST_F(InitCommand, AddsTheHeadsThatPosesAskForAndFlipsOnlyWhatItCanMirror) {
     coco["categories"][1]["keypoints"] = names;
     folder_.write("d/labels.json", coco.dump());
     Config config = init("d");
-    run({"check", "c.yaml", "--set=device=cpu"});
+    cairn({"check", "c.yaml", "--set=device=cpu"});
     return config;
   };
   const json keypoints{{"keypoints", {12, 12, 2, 20, 20, 2}}};
@@ -196,7 +184,7 @@ TEST_F(InitCommand, AddsTheHeadsThatPosesAskForAndFlipsOnlyWhatItCanMirror) {
 
 TEST_F(InitCommand, WritesNothingWhereItWouldOverwriteOrHaveToGuess) {
   const auto refusal = [&] {
-    const Outcome outcome = run({"init", "d", "--out", "c.yaml"}, 2);
+    const Outcome outcome = cairn({"init", "d", "--out", "c.yaml"}, 2);
     EXPECT_FALSE(fs::exists(folder_ / "c.train.txt"));
     return outcome.err;
   };
@@ -252,7 +240,7 @@ TEST_F(CheckCommand, ReportsThePublishedCounts) {
     SCOPED_TRACE(set.annotations);
     const std::string data = fmt::format("{{root: {}, train: {{annotations: {}, images: {}, list: {}}}}}",
                                          json(data_path("").string()).dump(), set.annotations, set.images, set.list);
-    const json train = json::parse(run(check_of(data)).out)["train"];
+    const json train = json::parse(cairn(check_of(data)).out)["train"];
     EXPECT_EQ(train["images"], set.image_count);
     EXPECT_EQ(train["objects"], set.objects);
     EXPECT_EQ(train["dropped"], set.dropped);
@@ -273,7 +261,7 @@ TEST_F(CheckCommand, CountsAsAnnotatedAndWarnsAsTrainDoes) {
   fs::copy(folder_ / "t/1.png", folder_ / "v/2.png", fs::copy_options::overwrite_existing);
 
   std::vector<std::string> arguments = check_of(kBothSplits);
-  const json found = json::parse(run(arguments).out);
+  const json found = json::parse(cairn(arguments).out);
   EXPECT_EQ(found["train"]["per_class"], json({{"cat", 9}, {"unused", 0}}));
   EXPECT_EQ(found["train"]["dropped"], 1);
   EXPECT_EQ(found["train"]["problems"][0]["object"], "annotation 77 of 1.png");
@@ -287,7 +275,7 @@ TEST_F(CheckCommand, CountsAsAnnotatedAndWarnsAsTrainDoes) {
 
   arguments[0] = "train";
   arguments.insert(arguments.end(), {"--out=run", "--set=solver.iterations=1"});
-  const std::string log = run(arguments).err;
+  const std::string log = cairn(arguments).err;
   for (const std::string& warning : warnings) EXPECT_THAT(log, HasSubstr(warning));
   EXPECT_THAT(log, HasSubstr(fmt::format("in {} MiB", found["memory_bytes"].get<std::size_t>() >> 20)));
 }
@@ -299,7 +287,7 @@ TEST_F(CheckCommand, ListsTheMistakesOfTheConfigAndOfBothSplitsTogether) {
   folder_.write("t.json", train.dump());
   fs::remove(folder_ / "t/3.png");
   folder_.write("v.json", "{");
-  EXPECT_THAT(run(check_of(kBothSplits, "model.backbone.freeze=2"), 2).err,
+  EXPECT_THAT(cairn(check_of(kBothSplits, "model.backbone.freeze=2"), 2).err,
               AllOf(HasSubstr("would freeze random weights"), HasSubstr("3.png is missing"), HasSubstr("category 8"),
                     HasSubstr("no width"), HasSubstr("v.json: ")));
 }
@@ -309,7 +297,7 @@ TEST_F(CheckCommand, DrawsSamplesAsTrainingSeesThem) {
   write_image(folder_ / "t/0.png", make_image({60, 40}, [](int, int, int channel) { return channel == 2 ? 200 : 0; }));
   std::vector<std::string> arguments = check_of("{train: {annotations: t.json, images: t}}", "input.flip=1");
   arguments.emplace_back("--draw=samples");
-  run(arguments);
+  cairn(arguments);
   const std::vector<fs::path> samples = list_images({folder_ / "samples"});
   ASSERT_EQ(samples.size(), 16);
   const Image picture = read_image(samples[0], ChannelOrder::rgb);
@@ -352,7 +340,7 @@ TEST_F(Limits, InputPastEachIsRefusedInLittleTimeAndMemory) {
   EXPECT_THAT(refusal("annotations: sound.json, list: big.txt"), HasSubstr("limit of 1024 MiB"));
   grow("voc/0.xml", 64 << 20);
   EXPECT_THAT(refusal("annotations: voc"), HasSubstr("limit of 64 MiB"));
-  folder_.write("voc/0.xml", "<annotation>" + repeated(voc_object("a"), 50'001) + "</annotation>");
+  folder_.write("voc/0.xml", "<annotation>" + repeated(xml_object("a"), 50'001) + "</annotation>");
   EXPECT_THAT(refusal("annotations: voc"), HasSubstr("limit of 50000 objects"));
 
   EXPECT_THAT(changed("/images/0/file_name", repeated("a/", 100'000)), HasSubstr("limit of 4096 bytes"));

@@ -46,11 +46,12 @@ class Ranks : public TrainingTest {
   std::deque<Process> launch(const Arguments& arguments, int ranks) const {
     std::deque<Process> processes;
     for (int rank = 0; rank < ranks; ++rank) {
-      for (const char* name : {"RANK", "LOCAL_RANK"}) setenv(name, std::to_string(rank).c_str(), 1);
-      for (const char* name : {"WORLD_SIZE", "LOCAL_WORLD_SIZE"}) setenv(name, std::to_string(ranks).c_str(), 1);
+      const std::string place = std::to_string(rank);
+      const std::string size = std::to_string(ranks);
+      const ScopedVariable variables[] = {
+          {"RANK", place}, {"LOCAL_RANK", place}, {"WORLD_SIZE", size}, {"LOCAL_WORLD_SIZE", size}};
       processes.emplace_back(arguments, folder_.path());
     }
-    unsetenv("RANK");
     return processes;
   }
 };
@@ -96,7 +97,7 @@ TEST_F(Ranks, OneWithOnlyEmptyImagesKeepsStep) {
   EXPECT_EQ(lines("run/metrics.jsonl").size(), 6U);
 }
 
-// Report A: a resumed Cascade Mask R-CNN on several ranks, of which one fails.
+// A resumed Cascade Mask R-CNN on several ranks, of which one fails.
 TEST_F(Ranks, OneThatFailsGivesOneReportAndTheRunRecoversExactly) {
   train("clean", on_ranks(2));
   train("run", on_ranks(2) + settings({"solver.iterations=2"}));
@@ -152,14 +153,21 @@ TEST_F(Ranks, OneThatIsKilledIsNamedAndNoneOutlivesTheSupervisor) {
 }
 
 TEST_F(Ranks, ALongEvaluationOnOneIsNoTimeout) {
-  // The first rank gets every large image, and the second waits for it.
-  std::vector<Scene> scenes(12, {{900, 30}});
-  for (std::size_t image = 0; image < scenes.size(); image += 2) scenes[image].size = {200, 200};
-  write_data("val.json", scenes);
-  train("run", Arguments{"--ranks", "2"} +
+  // The first rank gets every large image, and the second waits for it. There are more until that outlasts the
+  // watchdog.
+  std::chrono::duration<double> evaluation{};
+  for (std::size_t images = 12; evaluation.count() < 4 && !HasFailure(); images *= 2) {
+    std::vector<Scene> scenes(images, {{900, 30}});
+    for (std::size_t image = 0; image < images; image += 2) scenes[image].size = {200, 200};
+    write_data("val.json", scenes);
+    const fs::path run = std::to_string(images);
+    train(run, Arguments{"--ranks", "2"} +
                    settings({"data.val={annotations: val.json, images: .}", "input.test_short_side=1500",
                              "input.max_side=1500", "solver.iterations=1", "watchdog.seconds=3"}));
-  EXPECT_FALSE(fs::exists(folder_ / "run/faults.jsonl"));
+    EXPECT_FALSE(fs::exists(folder_ / run / "faults.jsonl"));
+    evaluation =
+        fs::last_write_time(folder_ / run / "eval.json") - fs::last_write_time(folder_ / run / "metrics.jsonl");
+  }
 }
 
 TEST_F(Ranks, UnderALauncherAFaultEndsAllAndTheSameCommandContinues) {

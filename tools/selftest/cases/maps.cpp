@@ -3,24 +3,11 @@
 #include "ops/nn/group_norm.h"
 #include "ops/nn/pool.h"
 #include "ops/nn/upsample.h"
+#include "tools/selftest/cases/arrays.h"
 #include "tools/selftest/cases/neighbours.h"
 
 namespace cairn::selftest {
 namespace {
-
-// Sets each element of a map to rule(n, h, w, c).
-Array tabulate_map(const Axes& axes, const std::function<double(Index, Index, Index, Index)>& rule) {
-  Array y(axes);
-  Index at = 0;
-  for (Index n = 0; n < y.rows(); ++n) {
-    for (Index h = 0; h < y.length(1); ++h) {
-      for (Index w = 0; w < y.length(2); ++w) {
-        for (Index c = 0; c < y.length(3); ++c) y[at++] = rule(n, h, w, c);
-      }
-    }
-  }
-  return y;
-}
 
 // The maxima are found in `ranks`, so that a central difference does not move them.
 Array pooled(const Array& x, const std::vector<double>& ranks, Index window, Index stride) {

@@ -7,6 +7,7 @@
 #include "ops/nn/image.h"
 #include "ops/nn/softmax.h"
 #include "ops/nn/sum.h"
+#include "tools/selftest/cases/arrays.h"
 #include "tools/selftest/cases/neighbours.h"
 
 namespace cairn::selftest {
@@ -89,8 +90,7 @@ const Case kRepeatRows("repeat_rows", [](Trial& t) {
 
 const Case kSoftmax("softmax", [](Trial& t) {
   const Index classes = t.choose("classes", {2, 81});
-  // Past 88, a plain exp() overflows an f32.
-  const Input& logits = t.constant({t.rows(6), classes}, DType::f32, t.either("large") ? 200 : 3);
+  const Input& logits = t.constant({t.rows(6), classes}, DType::f32, logit_scale(t));
   t.expect({softmax(t.scope(), logits, 0.25F)}, [&] {
     Array y(logits.axes);
     for (Index r = 0; r < y.rows(); ++r) {

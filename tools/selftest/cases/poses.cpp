@@ -3,10 +3,9 @@
 
 #include "ops/detection/chart_targets.h"
 #include "ops/detection/keypoint_targets.h"
-#include "ops/loss/losses.h"
-#include "ops/loss/partial_softmax.h"
 #include "ops/nn/bilinear.h"
 #include "ops/nn/overlap.h"
+#include "tools/selftest/cases/arrays.h"
 #include "tools/selftest/cases/boxes.h"
 
 namespace cairn::selftest {
@@ -28,15 +27,9 @@ double interpolated(const Array& x, Index n, double row, double column, Index c)
 }
 
 Array twice_as_large(const Array& x) {
-  Array y({x.axes[0], 2 * x.length(1), 2 * x.length(2), x.length(3)});
-  for (Index n = 0; n < x.rows(); ++n) {
-    for (int i = 0; i < y.length(1); ++i) {
-      for (int j = 0; j < y.length(2); ++j) {
-        for (Index c = 0; c < y.length(3); ++c) y(n, i, j, c) = interpolated(x, n, i / 2.0 - 0.25, j / 2.0 - 0.25, c);
-      }
-    }
-  }
-  return y;
+  const auto coarse = [](Index fine) { return static_cast<double>(fine) / 2 - 0.25; };
+  return tabulate_map({x.axes[0], 2 * x.length(1), 2 * x.length(2), x.length(3)},
+                      [&](Index n, Index h, Index w, Index c) { return interpolated(x, n, coarse(h), coarse(w), c); });
 }
 
 const Case kUpsampleBilinear("upsample_bilinear", [](Trial& t) {
@@ -80,43 +73,6 @@ const Case kOverlapBlocks("overlap_blocks", [](Trial& t) {
       if (row >= 0 && row < 4 && column >= 0 && column < 6) y(pixel / 6, row, column, at % channels) += x[at];
     }
     return Arrays{y};
-  });
-});
-
-const Case kPartialSoftmaxLoss("partial_softmax_loss", [](Trial& t) {
-  constexpr Index kClasses = 4;
-  const Index inner = t.choose("inner", {1, 3});
-  const Input& logits = t.variable({t.rows(6), 5, kClasses, inner}, DType::f32, t.either("large") ? 200 : 3);
-  Input& labels = t.indices({logits.axes[0], 5 * inner}, kClasses + 1);
-  if (t.either("none labelled")) std::ranges::fill(labels.values, kClasses);
-  t.expect({partial_softmax_loss(t.scope(), logits, labels, 5)}, [&] {
-    double sum = 0;
-    double count = 0;
-    for (Index at = 0; at < labels.size(); ++at) {
-      if (labels.integer(at) == kClasses) continue;
-      const auto logit = [&](Index k) { return logits(at / inner / 5, at / inner % 5, k, at % inner); };
-      double total = 0;
-      for (Index k = 0; k < kClasses; ++k) total += std::exp(logit(k) - logit(labels.integer(at)));
-      sum += std::log(total);
-      ++count;
-    }
-    Array loss({1});
-    loss[0] = count == 0 ? 0 : 5 * sum / count;
-    return Arrays{loss};
-  });
-});
-
-const Case kSmoothL1Loss("smooth_l1_loss", [](Trial& t) {
-  const Input& prediction = t.variable({t.rows(20), 4});
-  const Input& target = t.constant(prediction.axes);
-  const Input& flags = t.indices(prediction.axes, 2);
-  t.expect({l1_loss(t.scope(), prediction, target, flags, 10, 0.5F)}, [&] {
-    Array loss({1});
-    for (Index at = 0; at < target.size(); ++at) {
-      const double error = flags[at] * std::abs(prediction[at] - target[at]);
-      loss[0] += (error < 0.5 ? error * error : error - 0.25) / 10;
-    }
-    return Arrays{loss};
   });
 });
 
