@@ -152,14 +152,19 @@ void Convolver::run(Convolution convolution) {
 void Convolver::deal(Index items, const std::function<void(Index, Index)>& body) const {
   if (items == 0) return;
   std::exception_ptr failure;
-#pragma omp parallel for schedule(dynamic) num_threads(threads_)
-  for (Index item = 0; item < items; ++item) {
-    omp_set_num_threads(1);  // lasts until the loop ends
-    try {
-      body(item, omp_get_thread_num());
-    } catch (...) {
+
+#pragma omp parallel num_threads(threads_)
+  {
+    const SignalsHeld held;
+    omp_set_num_threads(1);  // lasts until the region ends
+#pragma omp for schedule(dynamic) nowait
+    for (Index item = 0; item < items; ++item) {
+      try {
+        body(item, omp_get_thread_num());
+      } catch (...) {
 #pragma omp critical
-      failure = std::current_exception();
+        failure = std::current_exception();
+      }
     }
   }
   if (failure) std::rethrow_exception(failure);

@@ -3,6 +3,7 @@
 // All that Cairn asks of oneDNN: which instructions it may use, and matrix products on one thread.
 
 #include <compare>
+#include <csignal>
 #include <memory>
 
 #include "engine/reals.h"
@@ -28,8 +29,21 @@ struct Product {
   auto operator<=>(const Product&) const = default;  // NOLINT(modernize-use-nullptr): it sees a 0 that is not there
 };
 
+// Makes this thread's signals wait. oneDNN's deep f32 products move the stack pointer to the start of a heap block,
+// where a handler's frame would overwrite the block before it.
+class SignalsHeld {
+ public:
+  SignalsHeld();
+  SignalsHeld(const SignalsHeld&) = delete;
+  SignalsHeld& operator=(const SignalsHeld&) = delete;
+  ~SignalsHeld();
+
+ private:
+  sigset_t before_{};
+};
+
 // Keeps generated code for every product that it meets, so callers draw their sizes from a small set. It is for one
-// thread at a time, whose OpenMP thread count must be 1.
+// thread at a time, whose OpenMP thread count must be 1 and whose signals must be held.
 class Multiplier {
  public:
   Multiplier();

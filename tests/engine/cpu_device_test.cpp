@@ -1,4 +1,6 @@
 #include <atomic>
+#include <csignal>
+#include <thread>
 #include <vector>
 
 #include <omp.h>
@@ -29,6 +31,31 @@ TEST(CpuDevice, KeepsItsThreadsAfterAConvolution) {
   device->bind(
       Convolution{Convolution::Pass::forward, 1, 1, 1, 1, 1, 1, 1, DType::f32, zeros.get(), zeros.get(), y.get()})();
   EXPECT_EQ(omp_get_max_threads(), 3);
+}
+
+std::atomic<std::uintptr_t> lowest_frame = UINTPTR_MAX;
+
+// A handler that ran on a stack inside the heap would have written over whatever lies below it.
+TEST(CpuDevice, HandlesNoSignalOffTheStack) {
+  const auto device = open_cpu_device(1);
+  const Buffer zeros = device->allocate(1 << 20);
+  const Buffer w = device->allocate(1 << 20);
+  const Task sum = device->bind(Convolution{Convolution::Pass::weight_gradient, 480, 1, 1, 64, 64, 1, 1, DType::f32,
+                                            zeros.get(), w.get(), zeros.get()});
+  const auto earlier = std::signal(SIGUSR1, [](int) {
+    lowest_frame = std::min(lowest_frame.load(), reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)));
+  });
+  std::atomic<bool> sent = false;
+  std::jthread sender([&, target = pthread_self()] {
+    for (int signals = 0; signals < 300; ++signals) {
+      pthread_kill(target, SIGUSR1);
+      std::this_thread::sleep_for(std::chrono::microseconds(100));
+    }
+    sent = true;
+  });
+  while (!sent) sum();
+  std::signal(SIGUSR1, earlier);
+  EXPECT_LT(reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) - lowest_frame, 1U << 20);
 }
 
 TEST(CpuDevice, RefusesALayerTooDeepForItsWorkspace) {
