@@ -292,6 +292,16 @@ TEST_F(CheckCommand, ListsTheMistakesOfTheConfigAndOfBothSplitsTogether) {
                     HasSubstr("no width"), HasSubstr("v.json: ")));
 }
 
+TEST_F(CheckCommand, TriesHubWeightsOnceTheyAreCached) {
+  const ScopedVariable cache("XDG_CACHE_HOME", folder_.path());
+  add_coco("t.json", "t", 2);
+  const auto check =
+      check_of("{train: {annotations: t.json, images: t}}", "model={mask: null, backbone: {weights: 'hf://a/b'}}");
+  EXPECT_THAT(cairn(check).err, HasSubstr("hf://a/b is not downloaded yet"));
+  write_tensors(folder_ / "cairn/hub/a/b/model.safetensors", {});
+  EXPECT_THAT(cairn(check, 2).err, HasSubstr("conv1.weight is missing"));
+}
+
 TEST_F(CheckCommand, DrawsSamplesAsTrainingSeesThem) {
   add_coco("t.json", "t", 1, {{"bbox", {2, 16, 20, 20}}, {"segmentation", {{2, 16, 22, 16, 22, 36, 2, 36}}}});
   write_image(folder_ / "t/0.png", make_image({60, 40}, [](int, int, int channel) { return channel == 2 ? 200 : 0; }));

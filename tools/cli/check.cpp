@@ -9,6 +9,7 @@
 #include "engine/cuda/diagnosis.h"
 #include "tools/cli/commands.h"
 #include "tools/model/first_weights.h"
+#include "tools/model/hub.h"
 #include "tools/train/console.h"
 #include "tools/train/memory.h"
 #include "tools/train/review.h"
@@ -78,6 +79,14 @@ void print_counts(const ordered_json& summary) {
   for (const auto& [name, counts] : classes) row(counts, name);
 }
 
+void print_swaps(const Skeleton& skeleton) {
+  std::vector<std::string> pairs;
+  for (const auto& [one, other] : skeleton.swaps.value_or(Skeleton::Pairs()))
+    pairs.push_back(fmt::format("{} with {}", one, other));
+  if (pairs.empty()) pairs = {"none"};
+  fmt::print("\nOf {} keypoints, a flip swaps {}.\n", skeleton.names.size(), fmt::join(pairs, ", "));
+}
+
 void print_anchor_fit(const AnchorFit& fit, const Config& config) {
   fmt::print("\nTraining objects by the anchor that fits them, with images {} pixels on their shorter side:\n",
              config.input.test_short_side);
@@ -131,8 +140,10 @@ void draw_samples(const Job& job, const fs::path& folder) {
 // Nothing is downloaded for a check.
 void check_first_weights(const Job& job) {
   const Config& config = job.config;
-  if (config.weights.empty() && (config.backbone_weights.empty() || config.backbone_weights.starts_with("hf://")))
-    return;
+  if (config.weights.empty() && needs_download(config.backbone_weights)) {
+    return say(fmt::format("note: {} is not downloaded yet, so it was not checked", config.backbone_weights));
+  }
+  if (config.weights.empty() && config.backbone_weights.empty()) return;
   Store store(*job.device, 0);
   Weights weights(store, ParameterLayout(job.step.parameters));
   set_first_weights(weights, config);
@@ -149,6 +160,7 @@ void check_job(const Config& config, const CheckOptions& options, const CommonOp
     fmt::print("{}", json_line(summary));
   } else {
     print_counts(summary);
+    if (job.config.model.keypoints) print_swaps(job.config.skeleton);
     print_anchor_fit(found.anchors, job.config);
     for (const std::string& line : review_lines(job, found, std::numeric_limits<std::size_t>::max())) {
       fmt::print("{}\n", line);

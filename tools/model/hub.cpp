@@ -84,22 +84,30 @@ void download_file(const std::string& url, const fs::path& path) {
   download.file.commit();
 }
 
-}  // namespace
-
-fs::path fetch_weights(const std::string& source) {
+fs::path weights_path(const std::string& source) {
   if (!source.starts_with(kScheme)) return source;
   const std::string model = source.substr(kScheme.size());
   const std::size_t slash = model.find('/');
   if (slash == std::string::npos || !is_hub_name(model.substr(0, slash)) || !is_hub_name(model.substr(slash + 1))) {
     reject("{}: expected hf://OWNER/NAME", source);
   }
-  fs::path path = cache_folder() / "hub" / model / "model.safetensors";
-  if (fs::exists(path)) return path;
+  return cache_folder() / "hub" / model / "model.safetensors";
+}
+
+}  // namespace
+
+bool needs_download(const std::string& source) {
+  return source.starts_with(kScheme) && !fs::exists(weights_path(source));
+}
+
+fs::path fetch_weights(const std::string& source) {
+  fs::path path = weights_path(source);
+  if (!needs_download(source)) return path;
 
   const char* mirror = first_variable({"HF_ENDPOINT"});
   std::string endpoint = mirror != nullptr ? mirror : "https://huggingface.co";
   if (endpoint.ends_with('/')) endpoint.pop_back();
-  const std::string url = fmt::format("{}/{}/resolve/main/model.safetensors", endpoint, model);
+  const std::string url = fmt::format("{}/{}/resolve/main/model.safetensors", endpoint, source.substr(kScheme.size()));
   fmt::print(stderr, "downloading {} to {}\n", source, path.string());
   download_file(url, path);
   try {

@@ -10,4 +10,6 @@ namespace cairn {
 // there yet.
 fs::path fetch_weights(const std::string& source);
 
+bool needs_download(const std::string& source);
+
 }  // namespace cairn
