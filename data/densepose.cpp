@@ -5,6 +5,7 @@
 #include <yaml-cpp/binary.h>
 
 #include "data/limits.h"
+#include "engine/portable.h"
 
 namespace cairn {
 namespace {
@@ -116,6 +117,26 @@ ChartScores score_charts(const Dataset& dataset, std::span<const Detection> dete
     }
   }
   return {points > 0 ? Figure(right / points) : std::nullopt, right > 0 ? Figure(distance / right) : std::nullopt};
+}
+
+void check_chart_convention(const Dataset& dataset) {
+  Index total = 0;
+  Index misplaced = 0;
+  Index misscaled = 0;
+  for (const ImageRecord& record : dataset.images) {
+    for (const Object& object : record.objects) {
+      if (!object.chart) continue;
+      for (const auto& [x, y, u, v, part] : object.chart->samples) {
+        ++total;
+        misplaced += std::max(x, y) <= 1 || std::max(x, y) > Chart::kSide;
+        misscaled += std::max(u, v) > 1;
+      }
+    }
+  }
+  if (2 * misplaced > total)
+    reject("dp_x and dp_y should go from 0 to 255 across the box, and {} of {} points seem not to", misplaced, total);
+  if (2 * misscaled > total)
+    reject("dp_U and dp_V should go from 0 to 1, and {} of {} points are past that", misscaled, total);
 }
 
 }  // namespace cairn

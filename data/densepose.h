@@ -23,4 +23,7 @@ Image decode_iuv(const std::string& text, const Rect& box);
 // An object's points are looked up in the detection that box AP50 matches to it.
 ChartScores score_charts(const Dataset& dataset, std::span<const Detection> detections, int limit);
 
+// Refuses points that, taken together, are on another scale than DensePose's.
+void check_chart_convention(const Dataset& dataset);
+
 }  // namespace cairn

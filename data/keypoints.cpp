@@ -8,6 +8,7 @@
 #include <opencv2/imgproc.hpp>
 
 #include "engine/error.h"
+#include "engine/portable.h"
 
 namespace cairn {
 namespace {
@@ -86,6 +87,27 @@ Skeleton complete_skeleton(Skeleton given, const Dataset& dataset) {
   }
   check_skeleton(given);
   return given;
+}
+
+void check_keypoint_convention(const Dataset& dataset) {
+  Index total = 0;
+  Index astray = 0;
+  for (const ImageRecord& record : dataset.images) {
+    for (const Object& object : record.objects) {
+      const Rect& box = object.box;
+      const double slack = 2 + std::max(box.width(), box.height()) / 4;
+      for (const auto& [x, y, visibility] : object.keypoints) {
+        const double outside = std::max({box.x0 - x, x - box.x1, box.y0 - y, y - box.y1});
+        total += visibility > 0;
+        astray += visibility > 0 && (outside > slack || std::max(x, y) <= 1);
+      }
+    }
+  }
+  if (2 * astray <= total) return;
+  reject(
+      "{} of {} keypoints are far from their objects' boxes, or in the first pixel. They may be fractions (0-1) or "
+      "relative to the box, but COCO's are in the image's pixels",
+      astray, total);
 }
 
 std::vector<int> mirror_twins(const Skeleton& skeleton) {

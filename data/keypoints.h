@@ -22,4 +22,7 @@ double keypoint_similarity(std::span<const Keypoint> found, const Object& truth,
 std::vector<Keypoint> find_keypoints(std::span<const float> logits, int side, const Rect& box,
                                      std::array<double, 2> to_original);
 
+// Refuses keypoints that, taken together, are not in the pixels of their images. A head would learn nothing from them.
+void check_keypoint_convention(const Dataset& dataset);
+
 }  // namespace cairn

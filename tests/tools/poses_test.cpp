@@ -66,6 +66,29 @@ TEST_F(Poses, SamplesShowTheirKeypoints) {
   }
 }
 
+TEST_F(Poses, AnnotationsInAnotherFormAreNamed) {
+  // Gives the first `most` objects that have the field this value.
+  const auto check_with = [&](const Arguments& head, const char* fields, int status, int most = 100) {
+    json coco = coco_;
+    const json values = json::parse(fields);
+    for (json& item : coco["annotations"]) {
+      if (item.contains(values.begin().key()) && most-- > 0) item.update(values);
+    }
+    folder_.write("data.json", coco.dump());
+    const Outcome outcome = cairn(Arguments{"check", "tiny.yaml"} + head, status);
+    return outcome.out + outcome.err;
+  };
+  EXPECT_THAT(check_with(keypoints(), R"({"keypoints": [0.2, 0.3, 2, 0.5, 0.5, 2, 0, 0, 0]})", 2),
+              HasSubstr("fractions (0-1)"));
+  EXPECT_THAT(check_with(keypoints(), R"({"keypoints": [[9, 9, 2], [9, 9, 2], [9, 9, 2]]})", 2),
+              HasSubstr("one flat list"));
+  EXPECT_THAT(check_with(keypoints(), R"({"keypoints": [9, 9, 2, 9, 9, 2]})", 0, 1),
+              testing::AllOf(HasSubstr("annotation 0 of data-0.png: its box is kept, but it has 2 keypoints"),
+                             HasSubstr("a flip swaps left with right")));
+  EXPECT_THAT(check_with(densepose(), R"({"dp_x": [0.1, 0.8], "dp_y": [0.2, 0.5]})", 2), HasSubstr("from 0 to 255"));
+  EXPECT_THAT(check_with(densepose(), R"({"dp_U": [51, 230]})", 2), HasSubstr("from 0 to 1,"));
+}
+
 TEST_F(Poses, WhatAHeadCannotTrainOnIsRefused) {
   const auto refusal = [&](const Arguments& head, const std::string& setting) {
     return train("run", head + settings({setting}), 2).err;

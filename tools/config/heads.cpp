@@ -1,17 +1,30 @@
 #include "tools/config/heads.h"
 
+#include "data/densepose.h"
 #include "data/keypoints.h"
 #include "engine/error.h"
 
 namespace cairn {
+namespace {
+
+// The annotations may be there and malformed, so what was left out is listed too.
+[[noreturn]] void reject_head(const Dataset& train, std::string_view head, std::string_view annotations,
+                              std::string_view key) {
+  std::string message = fmt::format("the model has a {} head, but the training data has no {}; set model.{} to null",
+                                    head, annotations, key);
+  for (const Problem& problem : std::span(train.problems).first(std::min<std::size_t>(train.problems.size(), 10)))
+    message += "\nleft out: " + describe(problem);
+  throw InputError(message);
+}
+
+}  // namespace
 
 void resolve_heads(Config& config, const Dataset& train) {
   const AugmentOptions& augment = config.input.augment;
   const bool flips = config.input.flip > 0 || augment.vertical_flip > 0;
   if (auto& head = config.model.keypoints) {
-    if (!train.has_keypoints) {
-      reject("the model has a keypoint head, but the training data has no keypoints; set model.keypoints to null");
-    }
+    if (!train.has_keypoints) reject_head(train, "keypoint", "keypoints that are labelled", "keypoints");
+    check_keypoint_convention(train);
     config.skeleton = complete_skeleton(config.skeleton, train);
     head->count = static_cast<int>(config.skeleton.names.size());
     if (flips && !config.skeleton.swaps) {
@@ -21,9 +34,8 @@ void resolve_heads(Config& config, const Dataset& train) {
     }
   }
   if (!config.model.densepose) return;
-  if (!train.has_charts) {
-    reject("the model has a DensePose head, but the training data has no dp_ points; set model.densepose to null");
-  }
+  if (!train.has_charts) reject_head(train, "DensePose", "dp_ points", "densepose");
+  check_chart_convention(train);
   if (flips) reject("DensePose's u and v cannot be mirrored; set input.flip and input.vertical_flip to 0");
   if (augment.turn > 0 || augment.scale[1] > 1) {
     reject(
