@@ -81,7 +81,7 @@ struct Inventory {
 };
 
 // In the order of preference: the first kind that a folder holds is used.
-enum class Format { coco, voc, other_coco };
+enum class Format { wanted_coco, coco, voc, other_coco };
 
 struct Candidate {
   Format format = Format::coco;
@@ -90,7 +90,8 @@ struct Candidate {
   std::vector<fs::path> names;  // of its images
 };
 
-void add_coco_candidate(const Inventory& inventory, const fs::path& path, std::vector<Candidate>& candidates) {
+void add_coco_candidate(const Inventory& inventory, const fs::path& path, std::string_view wanted,
+                        std::vector<Candidate>& candidates) {
   std::optional<JsonFile> file;
   try {
     file.emplace(inventory.root / path);
@@ -110,15 +111,17 @@ void add_coco_candidate(const Inventory& inventory, const fs::path& path, std::v
   // Detections, and COCO's other tasks, lie beside the instances.
   std::size_t objects = 0;
   bool scored = true;
+  bool is_wanted = false;
   file->for_each("annotations", [&](Json item, std::size_t) {
     ++objects;
+    is_wanted = is_wanted || (!wanted.empty() && find_field(item, wanted));
     scored = scored && find_field(item, "score") && as_number(get_field(item, "score"), "a score") != 1;
   });
-  const std::string name = path.filename().string();
-  if (objects == 0 || scored || name.starts_with("person_keypoints") || name.starts_with("panoptic") ||
-      name.starts_with("stuff")) {
-    candidate.format = Format::other_coco;
-  }
+  const auto is_named = [name = path.filename().string()](const char* task) { return name.starts_with(task); };
+  const bool other_task =
+      std::ranges::any_of(std::array{"person_keypoints", "densepose", "panoptic", "stuff"}, is_named);
+  if (objects == 0 || scored || other_task) candidate.format = Format::other_coco;
+  if (is_wanted && !scored) candidate.format = Format::wanted_coco;
 }
 
 // Of each split, the list that has just its name, or else the first list for one class, such as cat_train.txt.
@@ -192,12 +195,12 @@ fs::path find_image_folder(const Inventory& inventory, const Candidate& candidat
 
 }  // namespace
 
-Splits discover_data(const fs::path& folder) {
+Splits discover_data(const fs::path& folder, std::string_view wanted) {
   const Inventory inventory(folder);
   std::vector<Candidate> candidates;
   Errors errors;
   for (const fs::path& path : inventory.json_files) {
-    errors.attempt([&] { add_coco_candidate(inventory, path, candidates); });
+    errors.attempt([&] { add_coco_candidate(inventory, path, wanted, candidates); });
   }
   for (const auto& entry : inventory.xml_files) {
     errors.attempt([&] { add_voc_candidates(inventory, entry.first, candidates); });

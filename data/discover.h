@@ -13,6 +13,7 @@ struct Splits {
 };
 
 // Finds the COCO files or VOC folders below `folder`, their images, and their splits, which their names tell.
-Splits discover_data(const fs::path& folder);
+// COCO files whose annotations have the `wanted` field, if one is given, come before all others.
+Splits discover_data(const fs::path& folder, std::string_view wanted = {});
 
 }  // namespace cairn

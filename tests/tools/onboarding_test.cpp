@@ -182,6 +182,15 @@ TEST_F(InitCommand, AddsTheHeadsThatPosesAskForAndFlipsOnlyWhatItCanMirror) {
   EXPECT_TRUE(config.model.densepose && !config.model.keypoints && config.input.flip == 0);
 }
 
+TEST_F(InitCommand, TakesCocosKeypointFilesWhereThatHeadIsAskedFor) {
+  add_coco("d/instances_train.json", "d/train", 3);
+  add_coco("d/person_keypoints_train.json", "d/train", 3, {{"keypoints", {12, 12, 2}}});
+  EXPECT_EQ(init("d").data.train.at(0).annotations.filename(), "instances_train.json");
+  const Config config = init("d", "model.keypoints={}");
+  EXPECT_EQ(config.data.train.at(0).annotations.filename(), "person_keypoints_train.json");
+  EXPECT_TRUE(config.model.keypoints);
+}
+
 TEST_F(InitCommand, WritesNothingWhereItWouldOverwriteOrHaveToGuess) {
   const auto refusal = [&] {
     const Outcome outcome = cairn({"init", "d", "--out", "c.yaml"}, 2);

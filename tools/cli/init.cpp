@@ -96,10 +96,11 @@ std::vector<std::string> classes_in_use(const Dataset& dataset) {
 }
 
 // Keypoints that no head can train on do not stand in the way of the boxes.
-std::optional<Skeleton> skeleton_of(const Dataset& train, const Dataset& val) {
+std::optional<Skeleton> skeleton_of(const Skeleton& given, const Dataset& train, const Dataset& val) {
   if (!train.has_keypoints) return {};
   try {
-    return complete_skeleton(complete_skeleton({}, train), val);
+    check_keypoint_convention(train);
+    return complete_skeleton(complete_skeleton(given, train), val);
   } catch (const InputError& error) {
     say(fmt::format("the keypoints are not used: {}", error.what()));
     return {};
@@ -131,7 +132,9 @@ void init_command(const fs::path& folder, const fs::path& config, const CommonOp
   if (!config.has_filename()) reject("{}: --out names the config's file, not a folder", config.string());
   require_absent(config);
   const Config given = parse_config("", "--set", common.settings);
-  const Splits splits = discover_data(tidy_path(folder));
+  const Splits splits = discover_data(tidy_path(folder), given.model.densepose   ? "dp_x"
+                                                         : given.model.keypoints ? "keypoints"
+                                                                                 : "");
   Errors errors;
   const JoinedSources train = read_split(splits.train, errors);
   const Dataset val = read_split(splits.val, errors).dataset;
@@ -140,7 +143,7 @@ void init_command(const fs::path& folder, const fs::path& config, const CommonOp
 
   Situation situation{.data = {tidy_path(folder), splits.train, splits.val, classes_in_use(train.dataset)},
                       .train = train.dataset,
-                      .skeleton = skeleton_of(train.dataset, val),
+                      .skeleton = skeleton_of(given.skeleton, train.dataset, val),
                       .images = static_cast<int>(train.dataset.images.size())};
   if (situation.data.classes.empty()) reject("{}: no object is annotated", splits.train[0].annotations.string());
   FileTexts files;
