@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(Cairn VERSION 0.1.0 LANGUAGES C CXX)
+project(Cairn VERSION 0.2.0 LANGUAGES C CXX)
 
 option(CAIRN_CUDA "Build the CUDA device where a toolkit is found" ON)
 option(CAIRN_TESTS "Build the tests" ON)

@@ -1,7 +1,7 @@
 # A template for your own data. Copy it, set the paths, and run: cairn train finetune.yaml --out runs/mine
 # docs/configuration.md describes every key.
 data:
-  root: .                       # relative to this file; the paths below start here
+  # root: /data/mine            # the paths below start here; by default, in this file's folder
   train:
     annotations: train.json     # a COCO JSON file, or a folder of VOC XML files
     images: images

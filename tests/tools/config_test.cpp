@@ -183,6 +183,8 @@ TEST_F(Configs, EveryRecipeCanTrain) {
   for (const auto& entry : fs::recursive_directory_iterator(sources_ / "configs")) {
     if (entry.is_directory()) continue;
     EXPECT_NO_THROW(check_trainable(load_config(entry.path()))) << entry.path();
+    EXPECT_THAT(read_file(entry.path()),
+                testing::Not(testing::HasSubstr("\n  root:")));  // by name, it must be the working folder
     ++recipes;
   }
   EXPECT_GE(recipes, 8);

@@ -18,6 +18,7 @@ class CommandLine {
  public:
   CommandLine() {
     app_.require_subcommand(1);
+    app_.set_version_flag("--version", CAIRN_VERSION);
     add_training_commands();
     add_model_commands();
     add_data_commands();
