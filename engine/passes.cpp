@@ -58,4 +58,12 @@ void fuse_epilogues(Graph& graph) {
   erase_removed(graph);
 }
 
+void keep_counts(Graph& graph) {
+  for (const Node& node : graph.nodes) {
+    for (const Tensor& output : node.outputs) {
+      if (output.count != kNoValue) graph.values[output.count].kept = true;
+    }
+  }
+}
+
 }  // namespace cairn

@@ -11,9 +11,13 @@ void remove_dead_nodes(Graph& graph);
 // that input. It runs after autodiff, so gradients are written for plain ops only.
 void fuse_epilogues(Graph& graph);
 
+// Lets the host read, after a run, how many rows each node worked on.
+void keep_counts(Graph& graph);
+
 inline void optimize(Graph& graph) {
   remove_dead_nodes(graph);
   fuse_epilogues(graph);
+  keep_counts(graph);
 }
 
 }  // namespace cairn

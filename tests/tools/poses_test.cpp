@@ -56,6 +56,22 @@ TEST_F(Poses, TwoRanksResumeExactlyThroughImagesWithoutAnnotations) {
   EXPECT_THAT(read_file(folder_ / "clean/report.html"), HasSubstr("Cascade Mask Keypoint DensePose R-CNN"));
 }
 
+// Or the drift detector would take more people in the images for a slowdown.
+TEST_F(Poses, TheHeadsWorkIsThatOfTheirLiveRois) {
+  const auto flops = [](const json& nodes, const std::string& name) {
+    return std::ranges::find(nodes, name, [](const json& node) { return node["name"].get<std::string>(); })
+        ->at("flops")
+        .get<double>();
+  };
+  const Arguments job = Arguments{"tiny.yaml", "--json", "--threads=1"} + keypoints() + densepose();
+  const json capacity = json::parse(cairn(Arguments{"graph"} + job).out);
+  const json timed = json::parse(cairn(Arguments{"bench"} + job).out)["train"]["nodes"];
+  for (const char* name : {"roi_heads.keypoint_head.conv_fcn1", "roi_heads.densepose_head.body_conv_fcn1"}) {
+    EXPECT_GT(flops(timed, name), 0) << name;
+    EXPECT_LT(flops(timed, name), flops(capacity, name) / 2) << name;  // most images have neither
+  }
+}
+
 TEST_F(Poses, SamplesShowTheirKeypoints) {
   for (const std::string name : {"with", "without"}) {
     cairn(Arguments{"check", "tiny.yaml", "--draw", name} + (name == "with" ? keypoints() : Arguments{}));

@@ -41,7 +41,7 @@ struct RunResults {
 
   RunResults(const Program& program, const RunName& run, int first_label, const std::vector<Loss>& wanted = {},
              const Tensor& count = {})
-      : name(run), times(program, first_label, count.value), fault(program.store(), program.store().fault_record()) {
+      : name(run), times(program, first_label), fault(program.store(), program.store().fault_record()) {
     for (const auto& [label, tensor] : wanted) {
       scalars.push_back({label, program.graph().writer_of(tensor), {program, tensor}});
     }
@@ -158,9 +158,8 @@ Reading Stepper::read(Queued& queued) const {
 
   std::vector<RunTimes::Span> spans;
   for (RunResults& run : queued.runs) {
-    const int foreground = run.foreground ? run.foreground->get() : 0;
-    reading.foreground += foreground;
-    spans.push_back(run.times.collect(reading.nodes, foreground));
+    if (run.foreground) reading.foreground += run.foreground->get();
+    spans.push_back(run.times.collect(reading.nodes));
     if (const FaultRecord record = run.fault.get(); record.raised != 0) {
       reading.withheld = true;
       notice(kind_of(record), run.name, record.node, describe(record));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <future>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -14,7 +15,7 @@ struct NodeLabel {
   Phase phase = Phase::forward;
 };
 
-// One run of one node. Work on foreground RoIs counts the live ones.
+// One run of one node. Work on counted tensors is that of their live rows.
 struct NodeCost {
   int label = 0;  // an index into a list of NodeLabel
   double seconds = 0;
@@ -31,8 +32,7 @@ int add_labels(std::vector<NodeLabel>& labels, const Graph& graph);
 // The times of a run that has just been queued, which the device takes itself.
 class RunTimes {
  public:
-  // `foreground` is the count of the rows whose share of their capacity scales a node's work.
-  RunTimes(const Program& program, int first_label, ValueId foreground = kNoValue);
+  RunTimes(const Program& program, int first_label);
 
   struct Span {
     std::uint64_t start;  // in nanoseconds of the device's clock
@@ -40,11 +40,12 @@ class RunTimes {
   };
 
   // Waits for the run, and appends its nodes.
-  Span collect(std::vector<NodeCost>& costs, Index foreground = 0);
+  Span collect(std::vector<NodeCost>& costs);
 
  private:
   std::vector<NodeCost> costs_;
-  std::vector<Index> capacities_;  // of the nodes that work on the foreground, else 0
+  std::vector<Tensor> counted_;  // by node: the tensor whose live rows scale its work, or an unset one
+  std::map<ValueId, std::future<std::vector<std::byte>>> counts_;
   std::future<std::vector<std::byte>> marks_;
 };
 
