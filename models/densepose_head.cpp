@@ -15,20 +15,26 @@
 namespace cairn {
 namespace {
 
-// Brings every level up to the size of p2, and merges them into one map.
-Tensor merge_levels(const Scope& scope, const Pyramid& features) {
-  const Index channels = features[0][3];
-  Tensor sum;
-  for (int level = 0; level < std::ssize(features); ++level) {
-    const Scope branch = scope / fmt::format("p{}", level + 2);
-    Tensor x = features[level];
-    for (int step = 0; step < std::max(level, 1); ++step) {
-      x = relu(branch, conv_layer(branch / std::to_string(2 * step), x, {channels, 3}, Fill::he));
-      if (level > 0) x = upsample_bilinear(branch / std::to_string(2 * step + 1), x);
-    }
-    sum = sum ? add(branch, x, sum) : x;
+// Takes a level to the size of p3 if it is smaller, with a convolution before and after each doubling.
+Tensor scale_branch(const Scope& scope, Tensor x, int level) {
+  for (int step = 0; step < std::max(level, 1); ++step) {
+    if (step > 0) x = upsample_bilinear(scope / std::to_string(2 * step - 1), x);
+    x = relu(scope, conv_layer(scope / std::to_string(2 * step), x, {x[3], 3}, Fill::he));
   }
-  return conv_layer(scope / "predictor", sum, {channels, 1}, Fill::he);
+  return x;
+}
+
+// Merges all levels into one map of the size of p2. The last doubling is linear, so the upper branches share it.
+Tensor merge_levels(const Scope& scope, const Pyramid& features) {
+  const Tensor fine = scale_branch(scope / "p2", features[0], 0);
+  Tensor coarse;
+  for (int level = 1; level < std::ssize(features); ++level) {
+    const Scope branch = scope / fmt::format("p{}", level + 2);
+    const Tensor x = scale_branch(branch, features[level], level);
+    coarse = coarse ? add(branch, x, coarse) : x;
+  }
+  const Tensor sum = add(scope, upsample_bilinear(scope / "upsample", coarse), fine);
+  return conv_layer(scope / "predictor", sum, {sum[3], 1}, Fill::he);
 }
 
 }  // namespace
