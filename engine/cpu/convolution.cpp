@@ -69,7 +69,9 @@ class Room {
       : lowering_(lowering), offset_(offset), plane_stride_(round_up(elements, 2 * kLine) + kLine) {}
 
   // The elements of a plane that three rooms can share.
-  static Index capacity(const Lowering& lowering, Index bytes) { return bytes / 4 / lowering.planes - 3 * 3 * kLine; }
+  static Index capacity(const Lowering& lowering, Index bytes) {
+    return std::min(bytes, lowering.most_bytes) / 4 / lowering.planes - 3 * 3 * kLine;
+  }
 
   Index elements() const { return lowering_.planes * plane_stride_; }
   Index end() const { return offset_ + 4 * elements(); }

@@ -65,6 +65,7 @@ class Lowering {
   Index depth = 0;
   Index columns = 0;
   Index block_rows = 0;             // enough to repay a pass over the weights
+  Index most_bytes = INT64_MAX;     // of a thread's blocks together
   bool narrow = false;              // the factors are bf16
   bool transposed_weights = false;  // read_weights gives [columns, depth]
 

@@ -241,6 +241,10 @@ class Winograd final : public Lowering {
     depth = operands_.source_channels;
     columns = operands_.result_channels;
     block_rows = 48;
+    // Transforming tiles again for more panels costs less than blocks that fall out of the last cache. AVX2's products
+    // need wide panels, as they pack their rows each time.
+    if (isa >= Isa::avx512) most_bytes = 8 << 20;
+    if (convolution.pass == Convolution::Pass::weight_gradient) most_bytes = 5 << 20;
   }
 
   void read_patches(const Block& to) const override {
