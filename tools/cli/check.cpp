@@ -84,7 +84,7 @@ void print_swaps(const Skeleton& skeleton) {
   for (const auto& [one, other] : skeleton.swaps.value_or(Skeleton::Pairs()))
     pairs.push_back(fmt::format("{} with {}", one, other));
   if (pairs.empty()) pairs = {"none"};
-  fmt::print("\nOf {} keypoints, a flip swaps {}.\n", skeleton.names.size(), fmt::join(pairs, ", "));
+  fmt::print("\nOf {} keypoints, a flip swaps:\n  {}\n", skeleton.names.size(), fmt::join(pairs, "\n  "));
 }
 
 void print_anchor_fit(const AnchorFit& fit, const Config& config) {

@@ -173,8 +173,9 @@ void init_command(const fs::path& folder, const fs::path& config, const CommonOp
                                 {"next", next}}));
     return;
   }
-  fmt::print("Found {} data with {} classes: {} images to train on, and {} {}.\n",
-             train.dataset.is_voc ? "VOC" : "COCO", situation.data.classes.size(), situation.images, val_images,
+  fmt::print("Found {} data with {} class{}: {} images to train on, and {} {}.\n",
+             train.dataset.is_voc ? "VOC" : "COCO", situation.data.classes.size(),
+             situation.data.classes.size() == 1 ? "" : "es", situation.images, val_images,
              splits.val.empty() ? "held out for validation" : "for validation");
   fmt::print("Wrote {}. Next:\n  {}\n", config.string(), next);
 }

@@ -170,7 +170,10 @@ void add_schedule(CommentedYaml& yaml, const Situation& situation) {
   yaml.add(fmt::format("  batch: {}", batch));
   yaml.add(fmt::format("  iterations: {}", iterations),
            fmt::format("{:.3g} epochs; more usually give a better model", 1.0 * iterations / steps));
-  if (on_cpu) yaml.add("  lr: 0.01");
+  if (on_cpu) yaml.add("  lr: 0.02");
+  if (on_cpu || situation.skeleton || situation.train.has_charts) {
+    yaml.add(fmt::format("  clip_norm: {}", on_cpu ? 3 : 10), "keeps a short run from diverging");
+  }
   if (situation.data.val.empty()) return;
   yaml.add("\nvalidate:");
   yaml.add(fmt::format("  every: {}", iterations / (on_cpu ? 4 : 10)), "iterations; the best model is kept");

@@ -19,8 +19,8 @@ constexpr std::size_t kListedProblems = 10;
 
 void introduce(const Job& job, int iteration) {
   for (const std::string& line : review_lines(job, review(job), kListedProblems)) say(line);
-  say(fmt::format("{} {} images of {} classes on {}{}, in {} MiB{}", iteration == 0 ? "Training on" : "Continuing with",
-                  job.loader->usable_images(), job.train.classes.size(),
+  say(fmt::format("{} {} images of {} class{} on {}{}, in {} MiB{}", iteration == 0 ? "Training on" : "Continuing with",
+                  job.loader->usable_images(), job.train.classes.size(), job.train.classes.size() == 1 ? "" : "es",
                   job.seat.ranks > 1 ? fmt::format("{} ranks of ", job.seat.ranks) : "", job.device->name(),
                   needed_bytes(job) >> 20, iteration == 0 ? "" : fmt::format(", after iteration {}", iteration)));
 }
