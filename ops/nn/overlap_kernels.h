@@ -18,14 +18,18 @@ struct OverlapBlocks {
   CAIRN_SHARED void operator()(Index item, Packs<W> packs) const {
     const Grid blocks{fine.height / 2, fine.width / 2, 16 * fine.channels};
     const Pixel at = fine.pixel(item);
+    Reals cells[4];  // null past the edge
+    for (int corner = 0; corner < 4; ++corner) {
+      const Index row = (at.y + 1) / 2 - corner / 2;
+      const Index column = (at.x + 1) / 2 - corner % 2;
+      const Index cell = 4 * (at.y + 1 - 2 * row) + at.x + 1 - 2 * column;
+      const bool inside = row >= 0 && row < blocks.height && column >= 0 && column < blocks.width;
+      cells[corner] = inside ? x + (blocks.offset(at.image, row, column) + cell * fine.channels) : Reals{};
+    }
     for (const Index c : packs) {
       auto sum = packs.load(bias + c);
-      for (int corner = 0; corner < 4; ++corner) {
-        const Index row = (at.y + 1) / 2 - corner / 2;
-        const Index column = (at.x + 1) / 2 - corner % 2;
-        if (row < 0 || row >= blocks.height || column < 0 || column >= blocks.width) continue;
-        const Index cell = 4 * (at.y + 1 - 2 * row) + at.x + 1 - 2 * column;
-        sum += packs.load(x + (blocks.offset(at.image, row, column) + cell * fine.channels + c));
+      for (const Reals cell : cells) {
+        if (cell) sum += packs.load(cell + c);
       }
       packs.store(y + item * fine.channels + c, sum);
     }
