@@ -151,15 +151,12 @@ class CocoReader {
       dataset_.problems.push_back({source_.annotations, what, std::move(cause)});
     };
     if (shape.bad_polygons > 0) list("a polygon has under three points, or an x without its y");
-    const auto keep_box_despite = [&](const auto& read) {
-      try {
-        read();
-      } catch (const InputError& error) {
-        list(fmt::format("its box is kept, but {}", error.what()));
-      }
-    };
-    keep_box_despite([&] { object.keypoints = get_keypoints(item, dataset_.skeletons[object.label].names.size()); });
-    keep_box_despite([&] { object.chart = get_chart(item); });
+    try {
+      object.keypoints = get_keypoints(item);
+      object.chart = get_chart(item);
+    } catch (const InputError& error) {
+      list(fmt::format("its box is kept, but {}", error.what()));
+    }
     if (const auto cause = add_object(record, std::move(object))) list(*cause);
   }
 

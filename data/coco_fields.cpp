@@ -169,13 +169,11 @@ Skeleton get_skeleton(Json category) {
   return skeleton;
 }
 
-std::vector<Keypoint> get_keypoints(Json object, std::size_t count) {
+std::vector<Keypoint> get_keypoints(Json object) {
   const std::vector<Json> numbers = get_items(object, "keypoints", std::size_t{3} * kMaxPosePoints);
   if (numbers.empty()) return {};
   if (numbers.size() % 3 != 0 || numbers[0].is_array())
     reject("\"keypoints\" should be one flat list, of x, y and a visibility for each");
-  if (count != 0 && numbers.size() != 3 * count)
-    reject("it has {} keypoints, and its category names {}", numbers.size() / 3, count);
   std::vector<Keypoint> keypoints(numbers.size() / 3);
   for (std::size_t k = 0; k < keypoints.size(); ++k) {
     const Json* at = &numbers[3 * k];

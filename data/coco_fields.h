@@ -37,7 +37,7 @@ CocoShape get_shape(Json object);
 // Each gives nothing where its fields are absent: a category's "keypoints" and "skeleton", an object's "keypoints", and
 // an object's "dp_" fields.
 Skeleton get_skeleton(Json category);
-std::vector<Keypoint> get_keypoints(Json object, std::size_t count = 0);  // any count for 0
+std::vector<Keypoint> get_keypoints(Json object);
 std::shared_ptr<const Chart> get_chart(Json object);
 
 }  // namespace cairn

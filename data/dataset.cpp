@@ -142,6 +142,14 @@ std::string describe(const Problem& problem) {
   return fmt::format("{}: {}: {}", problem.file.string(), problem.object, problem.cause);
 }
 
+std::vector<std::string> describe(std::string_view kind, const std::vector<Problem>& problems, std::size_t most) {
+  std::vector<std::string> lines(std::min(problems.size(), most));
+  for (std::size_t i = 0; i < lines.size(); ++i) lines[i] = fmt::format("{}: {}", kind, describe(problems[i]));
+  if (problems.size() > most)
+    lines.push_back(fmt::format("{}: {} more, which cairn check lists", kind, problems.size() - most));
+  return lines;
+}
+
 Dataset load_dataset(const std::vector<Source>& sources, const std::vector<std::string>& classes) {
   Errors errors;
   std::vector<Dataset> parts;

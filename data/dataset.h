@@ -88,6 +88,8 @@ struct Problem {
 };
 
 std::string describe(const Problem& problem);
+// A line that starts with `kind` for each of the first `most`, and one that counts the rest.
+std::vector<std::string> describe(std::string_view kind, const std::vector<Problem>& problems, std::size_t most);
 
 struct Dataset {
   std::vector<std::string> classes;

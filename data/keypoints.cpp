@@ -62,6 +62,8 @@ void check_skeleton(const Skeleton& skeleton) {
 
 }  // namespace
 
+bool is_named(const Skeleton& skeleton) { return skeleton.names != numbers_as_names(skeleton.names.size()); }
+
 Skeleton complete_skeleton(Skeleton given, const Dataset& dataset) {
   for (const Skeleton& stated : dataset.skeletons) {
     if (stated.names.empty()) continue;
@@ -77,10 +79,12 @@ Skeleton complete_skeleton(Skeleton given, const Dataset& dataset) {
       const std::size_t count = object.keypoints.size();
       if (given.names.empty()) given.names = numbers_as_names(count);
       if (count == 0 || count == given.names.size()) continue;
-      reject("{}: an object has {} keypoints, but the model has {}", record.path.string(), count, given.names.size());
+      reject(
+          "{}: the object at [{}] has {} keypoints, but the model has {}; write 0, 0, 0 for one that is not labelled",
+          record.path.string(), fmt::join(to_xywh(object.box), ", "), count, given.names.size());
     }
   }
-  if (!given.swaps && given.names != numbers_as_names(given.names.size())) given.swaps = swaps_by_name(given);
+  if (!given.swaps && is_named(given)) given.swaps = swaps_by_name(given);
   if (given.sigmas.empty()) {
     given.sigmas.assign(given.names.size(), kOtherSigma);
     if (given.names.size() == kCocoSigmas.size()) std::ranges::copy(kCocoSigmas, given.sigmas.begin());

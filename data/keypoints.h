@@ -25,4 +25,7 @@ std::vector<Keypoint> find_keypoints(std::span<const float> logits, int side, co
 // Refuses keypoints that, taken together, are not in the pixels of their images. A head would learn nothing from them.
 void check_keypoint_convention(const Dataset& dataset);
 
+// False where the keypoints have only their numbers.
+bool is_named(const Skeleton& skeleton);
+
 }  // namespace cairn

@@ -114,6 +114,12 @@ TEST_F(ModelFiles, KeepTheRowsOfKeypointsWithTheSameName) {
     std::copy_n(&before[input * 2 * 16], 16, &expected[(input * 3 + 2) * 16]);
   }
   EXPECT_EQ(tuned.get(name), expected);
+
+  const TinyModel numbered({head, "model.keypoints.names=[1, 2]", "seed=1", start_});
+  EXPECT_EQ(numbered.get(name), before);
+  save_model(path_, numbered.weights, numbered.config);
+  const std::string fewer = "model.keypoints.names=[1]";
+  EXPECT_EQ(TinyModel({head, fewer, "seed=2", start_}).get(name), TinyModel({head, fewer, "seed=2"}).get(name));
 }
 
 TEST_F(ModelFiles, StartARunThatAddsOrDropsAnyHead) {

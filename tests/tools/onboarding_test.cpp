@@ -181,6 +181,10 @@ TEST_F(InitCommand, AddsTheHeadsThatPosesAskForAndFlipsOnlyWhatItCanMirror) {
                 json::array());
   EXPECT_TRUE(config.model.densepose && !config.model.keypoints && config.input.flip == 0);
   EXPECT_TRUE(config.solver.clip_norm);  // its losses are sums over points, and diverge without
+  config =
+      init_with(json::parse(R"({"dp_x": [9], "dp_y": [9], "dp_I": [1], "dp_U": [99], "dp_V": [0], "dp_masks": []})"),
+                json::array());
+  EXPECT_TRUE(!config.model.densepose && config.input.flip > 0);
 }
 
 TEST_F(InitCommand, TakesCocosKeypointFilesWhereThatHeadIsAskedFor) {

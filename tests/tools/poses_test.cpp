@@ -98,8 +98,10 @@ TEST_F(Poses, AnnotationsInAnotherFormAreNamed) {
               HasSubstr("fractions (0-1)"));
   EXPECT_THAT(check_with(keypoints(), R"({"keypoints": [[9, 9, 2], [9, 9, 2], [9, 9, 2]]})", 2),
               HasSubstr("one flat list"));
-  EXPECT_THAT(check_with(keypoints(), R"({"keypoints": [9, 9, 2, 9, 9, 2]})", 0, 1),
-              testing::AllOf(HasSubstr("annotation 0 of data-0.png: its box is kept, but it has 2 keypoints"),
+  EXPECT_THAT(check_with(keypoints(), R"({"keypoints": [9, 9, 2, 9, 9, 2]})", 2, 1),
+              testing::AllOf(HasSubstr("data-0.png: the object at ["), HasSubstr("has 2 keypoints")));
+  EXPECT_THAT(check_with(keypoints(), R"({"keypoints": [9, 9]})", 0, 1),
+              testing::AllOf(HasSubstr("annotation 0 of data-0.png: its box is kept"),
                              HasSubstr("a flip swaps:\n  left with right")));
   EXPECT_THAT(check_with(densepose(), R"({"dp_x": [0.1, 0.8], "dp_y": [0.2, 0.5]})", 2), HasSubstr("from 0 to 255"));
   EXPECT_THAT(check_with(densepose(), R"({"dp_U": [51, 230]})", 2), HasSubstr("from 0 to 1,"));

@@ -13,6 +13,7 @@
 #include "tools/model/model_file.h"
 #include "tools/model/saved_model.h"
 #include "tools/model/shares.h"
+#include "tools/train/console.h"
 #include "tools/train/run_folder.h"
 
 namespace cairn {
@@ -37,11 +38,7 @@ std::vector<fs::path> eval_inputs(const fs::path& model, const Config& config, c
 }
 
 void print_problems(const Dataset& dataset) {
-  constexpr std::size_t kShown = 5;
-  for (const Problem& problem : std::span(dataset.problems).first(std::min(kShown, dataset.problems.size()))) {
-    fmt::print(stderr, "note: {}\n", describe(problem));
-  }
-  if (dataset.problems.size() > kShown) fmt::print(stderr, "note: and {} more\n", dataset.problems.size() - kShown);
+  for (const std::string& line : describe("note", dataset.problems, 5)) say(line);
 }
 
 void print_scores(const Scores& scores, bool json) {

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
+#include "data/densepose.h"
 #include "data/discover.h"
 #include "data/errors.h"
 #include "data/hold_out.h"
@@ -95,16 +96,24 @@ std::vector<std::string> classes_in_use(const Dataset& dataset) {
   return classes;
 }
 
-// Keypoints that no head can train on do not stand in the way of the boxes.
-std::optional<Skeleton> skeleton_of(const Skeleton& given, const Dataset& train, const Dataset& val) {
-  if (!train.has_keypoints) return {};
-  try {
+// Poses that no head can train on do not stand in the way of the boxes.
+void add_poses(Situation& situation, const Skeleton& given, const Dataset& val) {
+  const auto attempt = [](std::string_view poses, const auto& add) {
+    try {
+      add();
+    } catch (const InputError& error) {
+      say(fmt::format("the {} are not used: {}", poses, error.what()));
+    }
+  };
+  const Dataset& train = situation.train;
+  attempt("keypoints", [&] {
     check_keypoint_convention(train);
-    return complete_skeleton(complete_skeleton(given, train), val);
-  } catch (const InputError& error) {
-    say(fmt::format("the keypoints are not used: {}", error.what()));
-    return {};
-  }
+    if (train.has_keypoints) situation.skeleton = complete_skeleton(complete_skeleton(given, train), val);
+  });
+  attempt("DensePose points", [&] {
+    check_chart_convention(train);
+    situation.charts = train.has_charts;
+  });
 }
 
 void shorten_paths(DataOptions& data, const fs::path& config_folder) {
@@ -143,9 +152,10 @@ void init_command(const fs::path& folder, const fs::path& config, const CommonOp
 
   Situation situation{.data = {tidy_path(folder), splits.train, splits.val, classes_in_use(train.dataset)},
                       .train = train.dataset,
-                      .skeleton = skeleton_of(given.skeleton, train.dataset, val),
+
                       .images = static_cast<int>(train.dataset.images.size())};
   if (situation.data.classes.empty()) reject("{}: no object is annotated", splits.train[0].annotations.string());
+  add_poses(situation, given.skeleton, val);
   FileTexts files;
   if (splits.val.empty()) {
     val_images = divide_sources(train, given.seed, config, situation.data, files);

@@ -66,10 +66,10 @@ void add_input(CommentedYaml& yaml, const Situation& situation, int side) {
            "larger images are slower and show smaller objects");
   yaml.add(fmt::format("  test_short_side: {}", side));
   yaml.add(fmt::format("  max_side: {}", side * 5 / 3));
-  if (situation.train.has_charts) {
+  if (situation.charts) {
     yaml.add("  flip: 0", "DensePose's u and v cannot be mirrored");
   } else if (situation.skeleton && situation.skeleton->swaps.value_or(Skeleton::Pairs()).empty()) {
-    yaml.add("  flip: 0", "to flip, set model.keypoints.swaps, if only to []");
+    yaml.add("  flip: 0", "no left and right are known: see model.keypoints.swaps");
   } else {
     yaml.add("  flip: 0.5", "0 where left and right differ, as in text");
   }
@@ -115,7 +115,7 @@ ModelOptions choose_model(const Situation& situation, double small_side) {
   };
   choose_head(model.mask, has_real_masks(situation.train), {2, 64});
   choose_head(model.keypoints, situation.skeleton.has_value(), {4, 128});
-  choose_head(model.densepose, situation.train.has_charts, {4, 64});
+  choose_head(model.densepose, situation.charts, {4, 64});
   model.detections.limit =
       std::clamp(static_cast<int>(round_up(most_objects(situation.train) * 5 / 4, 100)), 100, 2000);
   const int proposals = std::max(on_cpu ? 300 : 1000, 3 * model.detections.limit);
@@ -171,15 +171,14 @@ void add_schedule(CommentedYaml& yaml, const Situation& situation) {
   yaml.add(fmt::format("  iterations: {}", iterations),
            fmt::format("{:.3g} epochs; more usually give a better model", 1.0 * iterations / steps));
   if (on_cpu) yaml.add("  lr: 0.02");
-  if (on_cpu || situation.skeleton || situation.train.has_charts) {
+  if (on_cpu || situation.skeleton || situation.charts) {
     yaml.add(fmt::format("  clip_norm: {}", on_cpu ? 3 : 10), "keeps a short run from diverging");
   }
   if (situation.data.val.empty()) return;
   yaml.add("\nvalidate:");
   yaml.add(fmt::format("  every: {}", iterations / (on_cpu ? 4 : 10)), "iterations; the best model is kept");
-  const char* other = situation.train.has_charts ? "densepose.part_accuracy" : "keypoints.AP";
-  if (situation.train.has_charts || situation.skeleton)
-    yaml.add("  metric: box.AP", fmt::format("picks it; or {}", other));
+  const char* other = situation.charts ? "densepose.part_accuracy" : "keypoints.AP";
+  if (situation.charts || situation.skeleton) yaml.add("  metric: box.AP", fmt::format("picks it; or {}", other));
 }
 
 }  // namespace

@@ -12,6 +12,7 @@ struct Situation {
   DataOptions data;  // with paths as they are to be written
   const Dataset& train;
   std::optional<Skeleton> skeleton;  // complete, where a keypoint head can train
+  bool charts = false;               // a DensePose head can
   int images = 0;                    // that are trained on
 
   int cards = 0;

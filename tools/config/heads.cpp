@@ -12,8 +12,7 @@ namespace {
                               std::string_view key) {
   std::string message = fmt::format("the model has a {} head, but the training data has no {}; set model.{} to null",
                                     head, annotations, key);
-  for (const Problem& problem : std::span(train.problems).first(std::min<std::size_t>(train.problems.size(), 10)))
-    message += "\nleft out: " + describe(problem);
+  for (const std::string& line : describe("left out", train.problems, 10)) message += "\n" + line;
   throw InputError(message);
 }
 

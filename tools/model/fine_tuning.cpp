@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "data/keypoints.h"
 #include "engine/error.h"
 #include "tools/model/model_file.h"
 
@@ -42,10 +43,10 @@ std::vector<UnsharedHead> unshared_heads(const ModelOptions& before, const Model
 // The classes or the keypoints of the new model, among those of the trained one.
 class NameMatches {
  public:
-  NameMatches(const std::vector<std::string>& known, const std::vector<std::string>& wanted)
-      : known_(known), wanted_(wanted) {
+  NameMatches(std::vector<std::string> known, const std::vector<std::string>& wanted)
+      : known_(std::move(known)), wanted_(wanted) {
     std::map<std::string_view, int> places;
-    for (int place = 0; place < std::ssize(known); ++place) places.emplace(known[place], place);
+    for (int place = 0; place < std::ssize(known_); ++place) places.emplace(known_[place], place);
     for (const std::string& name : wanted) matches_.push_back(places.contains(name) ? places.at(name) : -1);
   }
 
@@ -76,10 +77,17 @@ class NameMatches {
   }
 
  private:
-  const std::vector<std::string>& known_;
+  std::vector<std::string> known_;
   const std::vector<std::string>& wanted_;
   std::vector<int> matches_;  // -1 for a new name
 };
+
+// Where either model has only numbers for names, equally many keypoints are taken for the same ones, and others are
+// not.
+std::vector<std::string> known_keypoints(const Skeleton& trained, const Skeleton& wanted) {
+  if (is_named(trained) && is_named(wanted)) return trained.names;
+  return trained.names.size() == wanted.names.size() ? wanted.names : std::vector<std::string>(trained.names.size());
+}
 
 Assignment assign_by_name(const Parameter& parameter, const NameMatches& classes, const NameMatches& keypoints) {
   const auto is = [&](std::string_view part) { return parameter.name.find(part) != std::string::npos; };
@@ -105,7 +113,7 @@ void load_detector(Weights& weights, const Config& config) {
     return std::ranges::any_of(skipped, [&](std::string_view prefix) { return name.starts_with(prefix); });
   };
   const NameMatches classes(trained.data.classes, config.data.classes);
-  const NameMatches keypoints(trained.skeleton.names, config.skeleton.names);
+  const NameMatches keypoints(known_keypoints(trained.skeleton, config.skeleton), config.skeleton.names);
   std::vector<Assignment> assignments;
   for (const Parameter& parameter : weights.layout().entries()) {
     if (!is_skipped(parameter.name)) assignments.push_back(assign_by_name(parameter, classes, keypoints));

@@ -99,11 +99,7 @@ Review review(const Job& job) {
 std::vector<std::string> review_lines(const Job& job, const Review& found, std::size_t most) {
   std::vector<std::string> lines;
   const auto list = [&](std::string_view kind, const std::vector<Problem>& problems) {
-    for (std::size_t index = 0; index < std::min(problems.size(), most); ++index) {
-      lines.push_back(fmt::format("{}: {}", kind, describe(problems[index])));
-    }
-    if (problems.size() <= most) return;
-    lines.push_back(fmt::format("{}: {} more, which cairn check lists", kind, problems.size() - most));
+    std::ranges::move(describe(kind, problems, most), std::back_inserter(lines));
   };
   list("left out", job.train.problems);
   if (job.val) list("left out", job.val->problems);

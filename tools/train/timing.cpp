@@ -1,6 +1,7 @@
 #include "tools/train/timing.h"
 
 #include <cstring>
+#include <tuple>
 
 namespace cairn {
 
@@ -10,34 +11,33 @@ int add_labels(std::vector<NodeLabel>& labels, const Graph& graph) {
   return first;
 }
 
-RunTimes::RunTimes(const Program& program, int first_label) {
+RunTimes::RunTimes(const Program& program, int first_label) : first_label_(first_label) {
   Device& device = program.store().device();
   for (const Node& node : program.graph().nodes) {
     std::vector<Tensor> tensors = node.outputs;
     for (const NamedTensor& input : node.inputs) tensors.push_back(input.tensor);
-    NodeCost& cost = costs_.emplace_back(NodeCost{.label = first_label++, .flops = node.flops});
-    Tensor& counted = counted_.emplace_back();
+    Load& load = loads_.emplace_back(Load{node.flops});
     for (const Tensor& tensor : tensors) {
-      cost.bytes += static_cast<double>(tensor.bytes());
-      if (!counted && tensor.count != kNoValue) counted = tensor;
+      (tensor.count == kNoValue ? load.fixed_bytes : load.counted_bytes) += static_cast<double>(tensor.bytes());
+      if (load.count == kNoValue) std::tie(load.count, load.capacity) = std::pair(tensor.count, tensor[0]);
     }
-    if (counted && !counts_.contains(counted.count)) {
-      counts_[counted.count] = device.download_later(program.address(counted.count), sizeof(std::int32_t));
+    if (load.count != kNoValue && !counts_.contains(load.count)) {
+      counts_[load.count] = device.download_later(program.address(load.count), sizeof(std::int32_t));
     }
   }
-  marks_ = device.download_later(program.store().node_times(), (costs_.size() + 1) * sizeof(std::uint64_t));
+  marks_ = device.download_later(program.store().node_times(), (loads_.size() + 1) * sizeof(std::uint64_t));
 }
 
 RunTimes::Span RunTimes::collect(std::vector<NodeCost>& costs) {
-  std::vector<std::uint64_t> marks(costs_.size() + 1);
+  std::vector<std::uint64_t> marks(loads_.size() + 1);
   std::memcpy(marks.data(), marks_.get().data(), marks.size() * sizeof marks[0]);
   std::map<ValueId, std::int32_t> counts;
   for (auto& [value, bytes] : counts_) std::memcpy(&counts[value], bytes.get().data(), sizeof(std::int32_t));
-  for (std::size_t node = 0; node < costs_.size(); ++node) {
-    const Tensor& counted = counted_[node];
-    const double live = counted ? static_cast<double>(counts[counted.count]) / counted[0] : 1;
-    const NodeCost& full = costs_[node];
-    costs.push_back({full.label, (marks[node + 1] - marks[node]) / 1e9, full.flops * live, full.bytes * live});
+  for (int node = 0; node < std::ssize(loads_); ++node) {
+    const Load& load = loads_[node];
+    const double live = load.count == kNoValue ? 1 : static_cast<double>(counts[load.count]) / load.capacity;
+    costs.push_back({first_label_ + node, (marks[node + 1] - marks[node]) / 1e9, load.flops * live,
+                     load.fixed_bytes + load.counted_bytes * live});
   }
   return {marks.front(), marks.back()};
 }

@@ -43,8 +43,17 @@ class RunTimes {
   Span collect(std::vector<NodeCost>& costs);
 
  private:
-  std::vector<NodeCost> costs_;
-  std::vector<Tensor> counted_;  // by node: the tensor whose live rows scale its work, or an unset one
+  // What a node does, of which the FLOPs and `counted_bytes` are for `capacity` rows.
+  struct Load {
+    double flops = 0;
+    double fixed_bytes = 0;
+    double counted_bytes = 0;
+    ValueId count = kNoValue;
+    Index capacity = 0;
+  };
+
+  int first_label_;
+  std::vector<Load> loads_;
   std::map<ValueId, std::future<std::vector<std::byte>>> counts_;
   std::future<std::vector<std::byte>> marks_;
 };
