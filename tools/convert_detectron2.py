@@ -232,6 +232,19 @@ def check_settings(settings: Settings, heads: dict[str, Head]) -> None:
         raise Refusal("MODEL.PIXEL_STD is below 1")
 
 
+def read_limbs(category: Category) -> list[list[int]]:
+    """Counted from 1, as in COCO. Some tools count from 0."""
+    try:
+        limbs = [[int(one), int(other)] for one, other in category.get("skeleton") or []]
+    except (TypeError, ValueError, OverflowError) as error:
+        raise Refusal(f"the skeleton of {category['name']} should be pairs of numbers") from error
+    if any(0 in limb for limb in limbs):
+        limbs = [[end + 1 for end in limb] for limb in limbs]
+    if any(not 1 <= end <= len(category["keypoints"]) for limb in limbs for end in limb):
+        raise Refusal(f"the skeleton of {category['name']} joins a keypoint that it does not have")
+    return limbs
+
+
 def read_categories(path: Path) -> list[Category]:
     text = path.read_text(encoding="utf-8-sig")
     if path.suffix.lower() == ".json":
@@ -239,7 +252,10 @@ def read_categories(path: Path) -> list[Category]:
     else:
         categories = [{"name": line} for line in text.split("\n") if line.strip()]
     for category in categories:
+        if category.get("name") in (None, ""):
+            raise Refusal("a category has no name")
         category["name"] = str(category["name"]).replace("\N{NO-BREAK SPACE}", " ").strip()
+        category["skeleton"] = read_limbs(category) if category.get("keypoints") else []
     if len({category["name"] for category in categories}) != len(categories):
         raise Refusal("a class is named twice")
     return categories
@@ -266,9 +282,7 @@ def describe_keypoints(count: int, categories: list[Category]) -> dict[str, Any]
     if not named or len(named[0]["keypoints"]) != count:
         raise Refusal(f"it has {count} keypoints: give --classes a COCO file whose categories name that many")
     names = [str(name).strip() for name in named[0]["keypoints"]]
-    limbs = named[0].get("skeleton") or []
-    first = 0 if any(0 in limb for limb in limbs) else 1  # some tools count from 0
-    return {"names": names, "limbs": [[names[end - first] for end in limb] for limb in limbs]}
+    return {"names": names, "limbs": [[names[end - 1] for end in limb] for limb in named[0]["skeleton"]]}
 
 
 def describe_heads(tensors: Tensors, categories: list[Category]) -> dict[str, Any]:

@@ -109,6 +109,22 @@ def test_a_densepose_model_needs_no_options(build, coco, tmp_path):
     assert all("uv_data" in ours for ours, _ in pairs)
 
 
+def test_keypoints_are_named_as_labelling_tools_write_them(tmp_path):
+    head = ["MODEL.ROI_KEYPOINT_HEAD.CONV_DIMS", (8,), "MODEL.ROI_KEYPOINT_HEAD.NUM_KEYPOINTS", 2, *R18]
+    weights = save_as_zoo(make_model("COCO-Keypoints/keypoint_rcnn_R_50_FPN_1x.yaml", head)[1], tmp_path / "model.pkl")
+
+    def convert_with(skeleton):
+        bird = {"id": 1, "name": "bird", "keypoints": ["beak", "tail"], "skeleton": skeleton}
+        (tmp_path / "birds.json").write_text(json.dumps({"categories": [bird]}))
+        return convert(weights, "--classes", tmp_path / "birds.json").stderr
+
+    assert "it has 2 keypoints" in convert(weights).stderr
+    assert "birds.json: the skeleton of bird should be pairs" in convert_with([[1, None]])
+    assert "birds.json: the skeleton of bird joins" in convert_with([[1, 3]])
+    convert_with([["1", 0.0]])
+    assert config_of(weights)["model"]["keypoints"]["limbs"] == [["tail", "beak"]]
+
+
 def test_a_checkpoint_with_its_config(build, coco, tmp_path):
     changes = ["INPUT.FORMAT", "RGB", "MODEL.PIXEL_STD", [58.0, 57.0, 56.0], "MODEL.RESNETS.NORM", "GN"]
     changes += ["MODEL.ROI_HEADS.NUM_CLASSES", 2, "MODEL.ANCHOR_GENERATOR.ASPECT_RATIOS", [[0.4, 1.5]], *R18]
