@@ -2,10 +2,11 @@
 
 #include <chrono>
 #include <cmath>
-#include <cstring>
 #include <limits>
 
 #include <fmt/core.h>
+
+#include "tools/train/later.h"
 
 namespace cairn {
 namespace {
@@ -13,23 +14,6 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
-
-// A value on its way to the host.
-template <class T>
-class Later {
- public:
-  Later(const Store& store, const void* from) : bytes_(store.device().download_later(from, sizeof(T))) {}
-  Later(const Program& program, const Tensor& tensor) : Later(program.store(), program.address(tensor.value)) {}
-
-  T get() {
-    T value;
-    std::memcpy(&value, bytes_.get().data(), sizeof value);
-    return value;
-  }
-
- private:
-  std::future<std::vector<std::byte>> bytes_;
-};
 
 // What comes back from one run of a program.
 struct RunResults {

@@ -21,9 +21,7 @@ RunTimes::RunTimes(const Program& program, int first_label) : first_label_(first
       (tensor.count == kNoValue ? load.fixed_bytes : load.counted_bytes) += static_cast<double>(tensor.bytes());
       if (load.count == kNoValue) std::tie(load.count, load.capacity) = std::pair(tensor.count, tensor[0]);
     }
-    if (load.count != kNoValue && !counts_.contains(load.count)) {
-      counts_[load.count] = device.download_later(program.address(load.count), sizeof(std::int32_t));
-    }
+    if (load.count != kNoValue) counts_.try_emplace(load.count, program.store(), program.address(load.count));
   }
   marks_ = device.download_later(program.store().node_times(), (loads_.size() + 1) * sizeof(std::uint64_t));
 }
@@ -32,7 +30,7 @@ RunTimes::Span RunTimes::collect(std::vector<NodeCost>& costs) {
   std::vector<std::uint64_t> marks(loads_.size() + 1);
   std::memcpy(marks.data(), marks_.get().data(), marks.size() * sizeof marks[0]);
   std::map<ValueId, std::int32_t> counts;
-  for (auto& [value, bytes] : counts_) std::memcpy(&counts[value], bytes.get().data(), sizeof(std::int32_t));
+  for (auto& [value, count] : counts_) counts[value] = count.get();
   for (int node = 0; node < std::ssize(loads_); ++node) {
     const Load& load = loads_[node];
     const double live = load.count == kNoValue ? 1 : static_cast<double>(counts[load.count]) / load.capacity;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/program.h"
+#include "tools/train/later.h"
 
 namespace cairn {
 
@@ -54,7 +55,7 @@ class RunTimes {
 
   int first_label_;
   std::vector<Load> loads_;
-  std::map<ValueId, std::future<std::vector<std::byte>>> counts_;
+  std::map<ValueId, Later<std::int32_t>> counts_;
   std::future<std::vector<std::byte>> marks_;
 };
 
