@@ -1,5 +1,7 @@
 #include "ops/detection/roi_align.h"
 
+#include <algorithm>
+
 #include "ops/detection/pyramid.h"
 #include "ops/detection/roi_align_kernels.h"
 
