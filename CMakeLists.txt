@@ -1,14 +1,16 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(Cairn VERSION 0.2.0 LANGUAGES C CXX)
 
 option(CAIRN_CUDA "Build the CUDA device where a toolkit is found" ON)
 option(CAIRN_TESTS "Build the tests" ON)
 option(CAIRN_WERROR "Treat warnings as errors" OFF)
+option(CMAKE_UNITY_BUILD "Compile each folder as one file, which parses its headers once" ON)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
-set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)  # there are none, and its flags break clang-tidy
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${CAIRN_WERROR})

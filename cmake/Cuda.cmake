@@ -68,8 +68,7 @@ message(STATUS "Building for CUDA ${CUDAToolkit_VERSION} in ${CAIRN_TOOLKIT_FOLD
 set(CAIRN_HAS_CUDA ON)
 add_compile_definitions(CAIRN_HAS_CUDA)
 
-set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)  # which CMake knows only from 3.25.2
-set(CMAKE_CUDA_STANDARD 20)
+set(CMAKE_CUDA_STANDARD 23)
 set(CMAKE_CUDA_EXTENSIONS OFF)
 # Box arithmetic must not be fused. Under CAIRN_WERROR a spill or a double fails the build.
 add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;--expt-relaxed-constexpr>"

@@ -15,6 +15,18 @@ function(cairn_kernel_sources result)
   set(${result} ${sources} PARENT_SCOPE)
 endfunction()
 
+# Under CMAKE_UNITY_BUILD, the target's C++ sources in one folder are compiled together.
+function(cairn_unite_folders target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  list(FILTER sources INCLUDE REGEX "\\.cpp$")
+  foreach(source ${sources})
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME folder)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
+  endforeach()
+endfunction()
+
 # Makes the library cairn_<name> from every source below the current folder, except in folders with a CMakeLists.txt of
 # their own. Each *_kernels.h is also compiled by nvcc.
 function(cairn_part name)
@@ -37,4 +49,5 @@ function(cairn_part name)
   endif()
   add_library(cairn_${name} STATIC ${sources})
   target_link_libraries(cairn_${name} PUBLIC ${ARGN})
+  cairn_unite_folders(cairn_${name})
 endfunction()
