@@ -35,9 +35,8 @@ class Picture {
     const cv::Rect box = to_pixels(bounding_box(mask));
     if (box.empty()) return;
     cv::Mat inside = cv::Mat::zeros(box.size(), CV_8U);
-    for_each_stretch(mask, [&](double x, double y0, double y1) {
-      inside(to_pixels({x, y0, x + 1, y1}) - box.tl()) = 255;
-    });
+    for_each_stretch(mask,
+                     [&](double x, double y0, double y1) { inside(to_pixels({x, y0, x + 1, y1}) - box.tl()) = 255; });
     if (zoom_ > 1) {  // rounds off the enlarged pixels
       cv::GaussianBlur(inside, inside, {}, 0.6 * zoom_);
       inside = inside > 127;

@@ -79,9 +79,8 @@ void add_crossings(FinePoint a, FinePoint b, Size image, std::vector<Index>& cro
 // The grid points that touch an odd number of set pixels, sorted by x and then y.
 std::vector<std::pair<int, int>> mask_corners(const Rle& mask) {
   std::vector<std::pair<int, int>> all;
-  for_each_stretch(mask, [&](int x, int y0, int y1) {
-    all.insert(all.end(), {{x, y0}, {x, y1}, {x + 1, y0}, {x + 1, y1}});
-  });
+  for_each_stretch(mask,
+                   [&](int x, int y0, int y1) { all.insert(all.end(), {{x, y0}, {x, y1}, {x + 1, y0}, {x + 1, y1}}); });
   std::ranges::sort(all);
   std::vector<std::pair<int, int>> odd;
   for (const auto& corner : all) {

@@ -25,14 +25,10 @@ struct Work {
 };
 
 template <class Kernel>
-concept PackedKernel = !requires(const Kernel& kernel) {
-  kernel(Index{});
-};
+concept PackedKernel = !requires(const Kernel& kernel) { kernel(Index{}); };
 
 template <class Kernel>
-constexpr bool kTakesWholeRows = requires {
-  requires Kernel::kWholeRows;
-};
+constexpr bool kTakesWholeRows = requires { requires Kernel::kWholeRows; };
 
 // Defined in engine/cuda/launch.h, and instantiated by CAIRN_CUDA_KERNEL.
 template <class Kernel>

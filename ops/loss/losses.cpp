@@ -49,10 +49,9 @@ Tensor sigmoid_loss(const Scope& scope, const Tensor& logits, const Tensor& targ
   NodeBuilder node(scope, kSigmoidLoss);
   node.input("logits", logits);
   node.input("targets", targets, DType::i32, logits.shape);
-  return loss_node(node, logits, {logits.row_size(), logits.row_size()}, divisor,
-                   [=](Binder& b, const LossResults& out) {
-                     return SigmoidLoss{b.data(logits), b.indices(targets, 2), out};
-                   });
+  return loss_node(
+      node, logits, {logits.row_size(), logits.row_size()}, divisor,
+      [=](Binder& b, const LossResults& out) { return SigmoidLoss{b.data(logits), b.indices(targets, 2), out}; });
 }
 
 Tensor l1_loss(const Scope& scope, const Tensor& prediction, const Tensor& target, const Tensor& rows,

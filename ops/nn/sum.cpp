@@ -19,9 +19,8 @@ Tensor sum_rows(const Scope& scope, const Tensor& x) {
   const Index rows = x.size() / channels;
   Tensor y = node.output(DType::f32, {channels});
   const RowSum sum(node, 1, rows, channels);
-  node.on_bind([=](Binder& b) {
-    sum.bind(b, PlainTerm{b.reals(x), rows, channels, b.live_rows(x), rows / x[0]}, b.data(y));
-  });
+  node.on_bind(
+      [=](Binder& b) { sum.bind(b, PlainTerm{b.reals(x), rows, channels, b.live_rows(x), rows / x[0]}, b.data(y)); });
   return y;
 }
 

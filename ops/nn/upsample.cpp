@@ -37,9 +37,8 @@ Tensor upsample(const Scope& scope, const Tensor& x) {
     grad.reals("dy", dy, y.shape);
     grad.fusion(Fusion::producer);
     const Tensor dx = grad.output(x.dtype, x.shape, x.count);
-    grad.on_bind([=](Binder& b) {
-      b.launch(b.pixels(dx), UpsampleGrad{coarse, fine, b.reals(dy), b.epilogue(), b.reals(dx)});
-    });
+    grad.on_bind(
+        [=](Binder& b) { b.launch(b.pixels(dx), UpsampleGrad{coarse, fine, b.reals(dy), b.epilogue(), b.reals(dx)}); });
     back.add(x, dx);
   });
   return y;

@@ -105,9 +105,8 @@ TEST_F(CudaCard, ACountOnTheDeviceStopsALaunch) {
   const Numbers zeros(100000);
   const auto* count = reinterpret_cast<std::int32_t*>(put({70001}));
   std::uint64_t* numbers = put(zeros);
-  const Task replay = device_->record({[&] {
-    launch_cuda(device_->stream(), {{count, std::ssize(zeros)}}, NumberSegments{numbers, 1});
-  }});
+  const Task replay = device_->record(
+      {[&] { launch_cuda(device_->stream(), {{count, std::ssize(zeros)}}, NumberSegments{numbers, 1}); }});
   Numbers expected = zeros;
   std::iota(expected.begin(), expected.begin() + 70001, 0);
   for (int run = 0; run < 3; ++run) {

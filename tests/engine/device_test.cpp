@@ -31,9 +31,9 @@ enum EpilogueBits { with_bias = 1, with_addend = 2, with_relu_or_gate = 4, with_
 class ConvolutionTrial {
  public:
   ConvolutionTrial(Device& device, const Layer& layer, ConvolutionPass pass, DType dtype, int epilogue)
-      : device_(device), c_{pass,         layer.batch,       layer.height,
-                            layer.width,  layer.in_channels, layer.out_channels,
-                            layer.window, layer.stride,      dtype} {
+      : device_(device),
+        c_{pass,         layer.batch,  layer.height, layer.width, layer.in_channels, layer.out_channels,
+           layer.window, layer.stride, dtype} {
     const bool forward = pass == ConvolutionPass::forward;
     tensors.x = random(c_.batch * c_.height * c_.width * c_.in_channels);
     tensors.w = random(c_.out_channels * c_.window * c_.window * c_.in_channels);

@@ -89,9 +89,7 @@ TEST_F(Graphs, AWrongTypeNamesTheNodeTheExpectationAndWhatCame) {
   const Tensor x = input({2, 3});
   node.input("x", x, DType::f32, {kAny, 3});
   EXPECT_THAT(
-      [&] {
-        node.input("x", x, DType::f32, {2, 4});
-      },
+      [&] { node.input("x", x, DType::f32, {2, 4}); },
       fails_with<std::invalid_argument>("layer (toy)", "graph_test.cpp:", "x to be f32[2, 4], but it is f32[2, 3]"));
   EXPECT_THROW(node.input("x", x, DType::f32, {2, 3, kAny}), std::invalid_argument);
   EXPECT_THROW(node.input("x", x, DType::i32), std::invalid_argument);

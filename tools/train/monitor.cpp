@@ -142,9 +142,8 @@ void Monitor::show_progress(const Json& line) {
 
 void Monitor::warn_of_drift(int iteration, const std::vector<Json>& ranks) {
   std::vector<StragglerDetector::Effort> efforts(ranks.size());
-  std::ranges::transform(ranks, efforts.begin(), [](const Json& rank) {
-    return StragglerDetector::Effort{rank["own"], rank["work"]};
-  });
+  std::ranges::transform(ranks, efforts.begin(),
+                         [](const Json& rank) { return StragglerDetector::Effort{rank["own"], rank["work"]}; });
   std::optional<std::string> warning = stragglers_.add(efforts);
   for (auto rank = ranks.size(); rank-- > 0;) {
     if (!ranks[rank].contains("drift")) continue;

@@ -47,9 +47,8 @@ const Case kConv("conv", [](Trial& t) {
               stride == 1);
 });
 
-const Case kConvStem("conv_stem", [](Trial& t) {
-  expect_conv(t, t.variable({1, 9, 12, 3}, t.storage()), 16, 7, 2, true);
-});
+const Case kConvStem("conv_stem",
+                     [](Trial& t) { expect_conv(t, t.variable({1, 9, 12, 3}, t.storage()), 16, 7, 2, true); });
 
 const Case kConvOfRois("conv_of_rois", [](Trial& t) {
   expect_conv(t, t.variable({t.rows(5), 4, 4, 16}, t.storage()), 16, 3, 1, true);

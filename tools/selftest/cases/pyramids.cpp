@@ -95,9 +95,7 @@ const Case kRoiAlign("roi_align", [](Trial& t) {
   const RoiAlignOptions second{2, 1, t.either("legacy")};
   t.expect({roi_align(t.scope(), pyramid.tensors, {boxes, images}, first),
             roi_align(t.scope(), pyramid.tensors, {boxes, images}, second)},
-           [&] {
-             return Arrays{aligned(pyramid, boxes, images, first), aligned(pyramid, boxes, images, second)};
-           });
+           [&] { return Arrays{aligned(pyramid, boxes, images, first), aligned(pyramid, boxes, images, second)}; });
 });
 
 const Case kGatherPatches("gather_patches", [](Trial& t) {
