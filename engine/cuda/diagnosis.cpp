@@ -1,5 +1,6 @@
 #include "engine/cuda/diagnosis.h"
 
+#include <map>
 #include <sstream>
 
 #include "engine/error.h"
@@ -20,7 +21,7 @@ std::string library_version(int number) {
 
 // Within one major version, a runtime works on an older driver.
 Finding judge_driver(const CudaFacts& facts) {
-  const std::string wanted = fmt::format("an NVIDIA driver for {} or later", cuda_version(facts.runtime));
+  const std::string wanted = fmt::format("an NVIDIA driver for CUDA {}.0 or later", facts.runtime / 1000);
   if (facts.driver == 0) {
     return {Level::error, "no NVIDIA driver is loaded",
             "install " + wanted + "; in a container, pass the card in (docker run --gpus all)"};
@@ -28,7 +29,7 @@ Finding judge_driver(const CudaFacts& facts) {
   const std::string text = fmt::format("the driver supports {}, and this build uses {}", cuda_version(facts.driver),
                                        cuda_version(facts.runtime));
   if (facts.driver / 1000 >= facts.runtime / 1000) return {Level::fine, text};
-  return {Level::error, text, "install " + wanted + ", or build with the toolkit of " + cuda_version(facts.driver)};
+  return {Level::error, text, "install " + wanted};
 }
 
 // By the numbers of driver_types.h, which a build without CUDA lacks.
@@ -49,8 +50,7 @@ std::string remedy_for_start(int error) {
     case 803:
     case 804:
       return "libcuda does not match the kernel's driver: reboot after a driver update, and take any cuda/compat "
-             "folder "
-             "out of the library path";
+             "folder out of the library path";
     default:
       return "see whether nvidia-smi works and what the kernel's log says of NVRM, then reboot or reinstall the driver";
   }
@@ -106,14 +106,17 @@ Finding judge_memory(const CudaFacts& facts) {
           "end the processes that nvidia-smi lists, or pick another card with CUDA_VISIBLE_DEVICES"};
 }
 
+// The headers may be newer than the host's library: Cairn calls nothing that these versions lack.
 Finding judge_library(const LibraryFacts& library) {
+  static const std::map<std::string, int> kOldest = {{"cuDNN", 91900}, {"cuBLAS", 130100}, {"NCCL", 22800}};
   const std::string text = fmt::format("{} {} is loaded", library.name, library_version(library.loaded));
   if (library.loaded == library.built) return {Level::fine, text};
   const std::string both = fmt::format("{}, and this build was made with {}", text, library_version(library.built));
-  const bool same_major = library.loaded / 10000 == library.built / 10000;
-  if (same_major && library.loaded > library.built) return {Level::fine, both};
-  return {same_major ? Level::warning : Level::error, both,
-          "take the other copy out of LD_LIBRARY_PATH, or build again"};
+  const int oldest = kOldest.at(library.name);
+  if (library.loaded >= oldest && library.loaded / 10000 == library.built / 10000) return {Level::fine, both};
+  return {Level::error, both,
+          fmt::format("take that copy out of LD_LIBRARY_PATH, or install {} or a later {}.x", library_version(oldest),
+                      library.built / 10000)};
 }
 
 }  // namespace
@@ -121,7 +124,7 @@ Finding judge_library(const LibraryFacts& library) {
 std::vector<Finding> diagnose(const CudaFacts& facts) {
   if (facts.runtime == 0) {
     return {{Level::error, "this build of Cairn has no CUDA device",
-             "install the CUDA toolkit (12 or later) and cuDNN (9.8 or later), and build again"}};
+             "run tools/quickstart on the machine with the card, which fetches the CUDA toolkit and builds again"}};
   }
   std::vector<Finding> findings;
   // The stub library and a driver that does not match its kernel module may both report no version.

@@ -97,15 +97,21 @@ TEST(CudaDiagnosis, TargetsAreComparedWithTheCard) {
   EXPECT_THAT(judge("90", 61), is_one("error", "sm_61", "sm_75 or later"));
 }
 
-TEST(CudaDiagnosis, LoadedLibrariesAreComparedWithThoseBuiltWith) {
-  const auto judge = [](int loaded) {
+TEST(CudaDiagnosis, ANewBuildRunsOnTheOldestHostAndNoOlder) {
+  const auto judge = [](int driver, int cudnn, int cublas, int nccl) {
     CudaFacts facts = sound_machine();
-    facts.libraries[0].loaded = loaded;
+    facts.runtime = 13050;
+    facts.driver = driver;
+    facts.libraries = {{"cuDNN", 92900, cudnn}, {"cuBLAS", 131100, cublas}, {"NCCL", 23203, nccl}};
     return complaints(facts);
   };
-  EXPECT_EQ(judge(92001), "");
-  EXPECT_THAT(judge(91002), is_one("warning", "cuDNN 9.10.2 is loaded", "made with 9.19.0"));
-  EXPECT_THAT(judge(100000), is_one("error", "cuDNN 10.0.0"));
+  EXPECT_EQ(judge(13000, 91900, 130100, 22809), "");
+  EXPECT_EQ(judge(14000, 93001, 131200, 23300), "");
+  EXPECT_THAT(judge(12090, 91900, 130100, 22809), is_one("error", "supports CUDA 12.9", "CUDA 13.0 or later"));
+  EXPECT_THAT(judge(13000, 91801, 130100, 22809), is_one("error", "cuDNN 9.18.1", "with 9.29.0", "install 9.19.0"));
+  EXPECT_THAT(judge(13000, 100000, 130100, 22809), is_one("error", "cuDNN 10.0.0"));
+  EXPECT_THAT(judge(13000, 91900, 130002, 22809), is_one("error", "cuBLAS 13.0.2", "install 13.1.0"));
+  EXPECT_THAT(judge(13000, 91900, 130100, 22707), is_one("error", "NCCL 2.27.7", "install 2.28.0"));
 }
 
 TEST(CudaDiagnosis, LesserTroublesAreWarnings) {
@@ -128,11 +134,13 @@ TEST(CudaDiagnosis, WithoutACardAutoIsTheCpuAndCudaIsRefused) {
 }
 
 #ifdef CAIRN_HAS_CUDA
-// This fails if a library numbers its versions otherwise than its header, or if another copy is loaded.
-TEST(CudaDiagnosis, TheLoadedLibrariesAreThoseBuiltWith) {
+// This fails if a library numbers its versions otherwise than its header, or if too old a copy is loaded.
+TEST(CudaDiagnosis, TheLoadedLibrariesAreAccepted) {
   const CudaFacts facts = gather_cuda_facts();
   ASSERT_GE(facts.libraries.size(), 2);
-  for (const LibraryFacts& library : facts.libraries) EXPECT_EQ(library.loaded, library.built) << library.name;
+  CudaFacts with_a_card = sound_machine();
+  with_a_card.libraries = facts.libraries;
+  EXPECT_EQ(complaints(with_a_card), "");
   EXPECT_EQ(facts.cudnn_runtime / 1000, facts.runtime / 1000);
   EXPECT_THAT(facts.cudnn_capability, AllOf(testing::Ge(100), testing::Lt(300)));
 }
