@@ -19,6 +19,12 @@ class DeviceError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// A sticky error, which is how a GPU crashes: earlier work has failed, and so does every call from now on.
+class DeviceLost : public DeviceError {
+ public:
+  using DeviceError::DeviceError;
+};
+
 template <class... Args>
 [[noreturn]] void reject(fmt::format_string<Args...> message, Args&&... args) {
   throw InputError(fmt::format(message, std::forward<Args>(args)...));

@@ -9,8 +9,6 @@
 #include <mutex>
 #include <thread>
 
-#include <nccl.h>
-
 #include "engine/cpu/gloo.h"
 #include "engine/cuda/handles.h"
 
@@ -38,7 +36,8 @@ void configure_nccl(bool one_host) {
 // be waiting for it. So a thread watches for NCCL's errors and aborts, and the next call here throws.
 class NcclCollective final : public Collective {
  public:
-  NcclCollective(cudaStream_t queue, const Membership& membership) : queue_(queue), host_(open_gloo(membership)) {
+  NcclCollective(cudaStream_t queue, const Membership& membership)
+      : queue_(queue), host_(open_gloo(membership)), state_{membership.one_host} {
     ncclUniqueId id{};
     if (membership.rank == 0) CAIRN_NCCL_CALL(ncclGetUniqueId, &id);
     std::memcpy(id.internal, host_->all_gather({id.internal, sizeof id.internal})[0].data(), sizeof id.internal);
@@ -49,7 +48,20 @@ class NcclCollective final : public Collective {
     const ncclResult_t result = ncclCommInitRankConfig(&opened, membership.ranks, id, membership.rank, &config);
     communicator_.reset(opened);
     finish(result, "ncclCommInitRankConfig");
-    watcher_ = std::jthread([this](const std::stop_token& stop) { watch(stop); });
+
+    // NCCL makes its connections, and their shared memory, during the first sum.
+    void* trial = nullptr;
+    CAIRN_CUDA_CALL(cudaMalloc, &trial, sizeof(float));
+    trial_.reset(trial);
+    all_reduce(static_cast<float*>(trial), 1);
+    state_.connected = true;
+
+    int card = 0;
+    CAIRN_CUDA_CALL(cudaGetDevice, &card);
+    watcher_ = std::jthread([this, card](const std::stop_token& stop) {
+      cudaSetDevice(card);  // whose sticky errors explain NCCL's
+      watch(stop);
+    });
   }
   ~NcclCollective() override { cudaStreamSynchronize(stream_.get()); }
 
@@ -78,22 +90,17 @@ class NcclCollective final : public Collective {
     CAIRN_CUDA_CALL(cudaStreamWaitEvent, second, event_.get(), 0);
   }
 
-  ncclResult_t state() const {
-    ncclResult_t state = ncclSuccess;
-    const ncclResult_t asked = ncclCommGetAsyncError(communicator_.get(), &state);
-    return asked == ncclSuccess ? state : asked;
+  ncclResult_t progress() const {
+    ncclResult_t result = ncclSuccess;
+    const ncclResult_t asked = ncclCommGetAsyncError(communicator_.get(), &result);
+    return asked == ncclSuccess ? result : asked;
   }
 
   // A call has queued its kernel only once the communicator is no longer in progress.
   void finish(ncclResult_t result, const char* call) const {
-    if (result == ncclSuccess && communicator_) result = state();
-    for (; result == ncclInProgress; result = state()) std::this_thread::sleep_for(std::chrono::microseconds(20));
-    if (result == ncclSuccess) return;
-    const std::string error = fmt::format("{} ({})", ncclGetErrorString(result), ncclGetLastError(nullptr));
-    if (result == ncclRemoteError || result == ncclSystemError) {
-      throw PeerLost(fmt::format("the link to another rank failed: {} gave {}", call, error));
-    }
-    fail_in_library(call, error);
+    if (result == ncclSuccess && communicator_) result = progress();
+    for (; result == ncclInProgress; result = progress()) std::this_thread::sleep_for(std::chrono::microseconds(20));
+    if (result != ncclSuccess) fail_in_nccl(result, call, state_);
   }
 
   void require_sound() {
@@ -119,6 +126,8 @@ class NcclCollective final : public Collective {
 
   cudaStream_t queue_;
   std::unique_ptr<Collective> host_;
+  NcclState state_;
+  Owned<void*, cudaFree> trial_;
   CudaStream stream_ = make_stream(StreamPriority::urgent);  // or the backward pass's blocks keep a sum's waiting
   CudaEvent event_ = make_event();
   std::mutex mutex_;  // one thread at a time is inside NCCL
@@ -128,6 +137,25 @@ class NcclCollective final : public Collective {
 };
 
 }  // namespace
+
+void fail_in_nccl(ncclResult_t result, const char* call, NcclState state) {
+  const std::string error = fmt::format("{} ({})", ncclGetErrorString(result), ncclGetLastError(nullptr));
+  // A network's failures are system errors too.
+  if (result == ncclRemoteError || (result == ncclSystemError && state.connected && !state.one_host)) {
+    throw PeerLost(fmt::format("the link to another rank failed: {} gave {}", call, error));
+  }
+  try {
+    fail_in_library(call, error);
+  } catch (const DeviceLost&) {
+    throw;
+  } catch (const DeviceError& failure) {
+    if (state.connected) throw;
+    reject(
+        "NCCL cannot start: {}\nNCCL_DEBUG=WARN shows more. Each rank needs a card of its own, and room in /dev/shm: "
+        "give Docker --shm-size=1g.{}",
+        failure.what(), state.one_host ? "" : " NCCL_SOCKET_IFNAME must name an interface that the other hosts reach.");
+  }
+}
 
 std::unique_ptr<Collective> open_nccl(void* stream, const Membership& membership) {
   configure_nccl(membership.one_host);
