@@ -1,6 +1,7 @@
 #include "engine/collective.h"
 
 #include "engine/cpu/gloo.h"
+#include "engine/cpu/strict.h"
 #include "engine/cuda/nccl.h"
 
 namespace cairn {
@@ -15,11 +16,12 @@ class Alone final : public Collective {
 
 }  // namespace
 
-std::unique_ptr<Collective> open_collective([[maybe_unused]] Device& device, const Membership& membership) {
+std::unique_ptr<Collective> open_collective(Device& device, const Membership& membership) {
   if (membership.ranks == 1) return std::make_unique<Alone>();
 #ifdef CAIRN_HAS_CUDA
   if (device.target() == Target::cuda) return open_nccl(device.stream(), membership);
 #endif
+  if (device.target() == Target::strict) return queue_sums(device, open_gloo(membership));
   return open_gloo(membership);
 }
 

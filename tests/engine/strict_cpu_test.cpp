@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <csignal>
 
 #include <gmock/gmock.h>
 
 #include "engine/binder.h"
 #include "engine/cpu/strict.h"
+#include "engine/error.h"
 #include "engine/program.h"
+#include "engine/stray_kernels.h"
 
 namespace cairn {
 namespace {
@@ -60,6 +63,37 @@ TEST(StrictCpu, TheHostMayTouchItsMemoryOnlyThroughCopies) {
   EXPECT_EQ(device->download_later(buffer.get(), 1).get(), std::vector{std::byte{7}});
   EXPECT_DEATH(value = *reinterpret_cast<volatile int*>(buffer.get()), "");
   EXPECT_THROW(device->record({[&] { device->download(&value, buffer.get(), sizeof value); }})(), std::logic_error);
+}
+
+TEST(StrictCpu, AStrayAccessIsAStickyErrorAtTheNextWait) {
+  const auto device = open_strict_cpu(1, 1);
+  const Buffer buffer = device->allocate(1);
+  auto before = device->download_later(buffer.get(), 1);
+  auto forgotten = device->download_later(buffer.get(), 1);
+  bind_kernel(*device, Binder::items(1), WriteAstray{})();
+
+  std::vector<std::array<Index, 3>> visits;
+  const Task visit = [&] { launch_cpu(device->stream(), false, Binder::items(1, 8), LogVisit{&visits}); };
+  visit();
+  EXPECT_THAT(visits, testing::IsEmpty());
+  auto after = device->download_later(buffer.get(), 1);
+  EXPECT_EQ(before.get(), std::vector{std::byte{0}});
+  EXPECT_THROW(after.get(), DeviceLost);
+
+  char byte = 0;
+  for (const Task& call :
+       std::vector<Task>{visit, device->record({}), [&] { forgotten.get(); }, [&] { device->synchronize(); },
+                         [&] { device->allocate(1); }, [&] { device->upload(buffer.get(), &byte, 1); },
+                         [&] { device->download(&byte, buffer.get(), 1); }}) {
+    EXPECT_THROW(call(), DeviceLost);
+  }
+}
+
+TEST(StrictCpu, TheHostStillCrashesOnceAKernelHasRun) {
+  testing::GTEST_FLAG(death_test_style) = "threadsafe";
+  visits_in_order(1);
+  EXPECT_DEATH(WriteAstray{}(0), "");
+  EXPECT_DEATH(std::raise(SIGSEGV), "");
 }
 
 }  // namespace
