@@ -1,5 +1,8 @@
+#include <cfenv>
 #include <cmath>
+#include <future>
 
+#include <omp.h>
 #include <opencv2/imgcodecs.hpp>
 
 #include "data/densepose.h"
@@ -83,6 +86,27 @@ TEST_F(Detectors, FindInAMatWhatTheyFindInItsFile) {
   EXPECT_TRUE(model.detect(view, 1.1F).empty());
   EXPECT_THAT([&] { model.detect({}); }, is_rejected("empty"));
   EXPECT_THAT([&] { model.detect(cv::Mat::zeros(9, 9, CV_8U)); }, is_rejected("CV_8UC1"));
+}
+
+TEST_F(Detectors, InTheLibraryLeaveTheirCallersThreadsAsTheyWere) {
+  save_model(folder_ / "model", model_.weights, model_.config);
+  const cv::Mat image = cv::imread(images_[0]);
+  std::optional<Model> model;
+  const auto score_on_new_thread = [&] {
+    return std::async(std::launch::async, [&] {
+      std::fesetenv(FE_DFL_ENV);
+      omp_set_num_threads(1001);
+      if (!model) model.emplace(folder_ / "model", Settings{"device=auto"});
+      const float score = model->detect(image, 0).at(0).score;
+      EXPECT_EQ(omp_get_max_threads(), 1001);
+      const volatile float least = std::numeric_limits<float>::min();
+      EXPECT_GT(least / 2, 0) << "denormals are flushed";
+      return score;
+    });
+  };
+  const float first = score_on_new_thread().get();
+  EXPECT_EQ(score_on_new_thread().get(), first);
+  EXPECT_THAT([&] { Model(folder_ / "model", {"model.fpn.channels=3"}); }, testing::Throws<std::runtime_error>());
 }
 
 TEST_F(Detectors, GiveAMatItsKeypointsAndIuv) {

@@ -1,5 +1,10 @@
 #include "tools/library/cairn.h"
 
+#include <future>
+#include <semaphore>
+#include <thread>
+#include <utility>
+
 #include "data/densepose.h"
 #include "data/limits.h"
 #include "tools/model/model_file.h"
@@ -29,12 +34,41 @@ Instance to_instance(const Detection& found, const std::vector<std::string>& cla
 
 }  // namespace
 
+// A device sets up the thread that opens it: its CUDA context, its OpenMP threads and its handling of denormals. So
+// each model has a thread of its own, and its callers' threads stay as they are.
+class OwnThread {
+ public:
+  ~OwnThread() { posted_.release(); }
+
+  // Returns or throws what the call does.
+  template <class Call>
+  auto run(Call call) {
+    std::packaged_task<decltype(call())()> task(call);
+    auto result = task.get_future();
+    call_ = std::move(task);
+    posted_.release();
+    return result.get();
+  }
+
+ private:
+  std::move_only_function<void()> call_;  // none ends the thread
+  std::binary_semaphore posted_{0};
+  std::jthread thread_{[this] {
+    for (posted_.acquire(); call_; posted_.acquire()) std::exchange(call_, nullptr)();
+  }};
+};
+
 struct Model::State {
-  State(const TensorFile& file, const Settings& settings)
-      : config(read_model_config(file, settings)), model(file, config, 0) {}
+  State(const TensorFile& file, const Settings& settings) : config(read_model_config(file, settings)) {
+    thread.run([&] { model.emplace(file, config, 0); });
+  }
+  ~State() {
+    thread.run([&] { model.reset(); });
+  }
 
   Config config;
-  SavedModel model;
+  OwnThread thread;
+  std::optional<SavedModel> model;
 };
 
 Model::Model(const fs::path& path, const Settings& settings)
@@ -55,7 +89,7 @@ std::vector<Instance> Model::detect(const cv::Mat& image, float min_score) {
   if (state_->config.input.order == ChannelOrder::rgb) swap_red_and_blue(pixels);
 
   std::vector<Instance> instances;
-  for (const Detection& found : state_->model.detector().detect(pixels)) {
+  for (const Detection& found : state_->thread.run([&] { return state_->model->detector().detect(pixels); })) {
     if (found.score >= min_score) instances.push_back(to_instance(found, state_->config.data.classes));
   }
   return instances;

@@ -21,7 +21,8 @@ struct Instance {
   cv::Mat iuv;  // over the box's whole pixels: the part (0 off the body), then u and v from 0 to 255
 };
 
-// A trained model on a device of its own. One thread at a time may use it. Failures are std::runtime_errors.
+// A trained model on a device of its own. Any one thread at a time may use it, and keeps its CUDA device,
+// OpenMP settings and floating-point mode. Failures are std::runtime_errors.
 class Model {
  public:
   // A model file or a run. Each setting is KEY=VALUE, as in "device=cpu" or "model.detections.limit=300".
