@@ -23,9 +23,10 @@ constexpr std::array kThrottleReasons{"idle",          "application clocks", "po
                                       "sync boost",    "heat (driver)",      "heat (hardware)", "power brake",
                                       "display clocks"};
 
-// nvidia-smi can hang on a card that has fallen off the bus.
+// nvidia-smi can hang on a card that has fallen off the bus. It then outlives SIGKILL too, and keeps its pipe open.
 std::string ask_nvidia_smi(const char* query) {
-  const std::string command = fmt::format("timeout -k 1 10 nvidia-smi {} --format=csv,noheader 2>&1", query);
+  const std::string command =
+      fmt::format("timeout -k 1 10 nvidia-smi {} --format=csv,noheader 2>&1 | timeout 12 cat", query);
   std::string answer;
   if (FILE* pipe = popen(command.c_str(), "re")) {
     for (int letter = 0; (letter = std::fgetc(pipe)) != EOF;) answer += static_cast<char>(letter);

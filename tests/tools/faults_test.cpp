@@ -1,5 +1,7 @@
 #include <random>
 
+#include <sys/ptrace.h>
+
 #include "engine/autodiff.h"
 #include "ops/detection/roi_align.h"
 #include "ops/nn/conv.h"
@@ -87,6 +89,27 @@ TEST_F(Faults, TheWatchdogNamesAHang) {
   EXPECT_EQ(line["kind"], "hang");
   EXPECT_EQ(line["node"], "proposal_generator.nms");
   EXPECT_EQ(line["recurred"], true);
+}
+
+// A process that has a tracer is not seen to end before the tracer lets it, just as one that is stuck in a driver.
+TEST_F(Faults, AWorkerThatOutlivesSigkillDoesNotHoldUpTheReport) {
+  Process supervisor(train_command("run", settings({"watchdog.seconds=3"}) + Arguments{"--inject", "hang:image@3"}),
+                     folder_.path());
+  wait_for_iteration(supervisor, "run", 1);
+  const pid_t worker = workers_of(supervisor).at(0);
+  if (ptrace(PTRACE_SEIZE, worker, nullptr, nullptr) != 0) GTEST_SKIP() << "ptrace is not allowed";
+  for (int tries = 0; tries < 6000 && supervisor.running(); ++tries) usleep(10'000);
+  ASSERT_FALSE(supervisor.running());
+  waitpid(worker, nullptr, 0);
+
+  const Outcome outcome = supervisor.wait();
+  EXPECT_EQ(outcome.status, 3);
+  EXPECT_THAT(outcome.err, HasSubstr(fmt::format("process {}, outlives SIGKILL", worker)));
+  json line = fault("run");
+  EXPECT_EQ(line["kind"], "hang");
+  EXPECT_EQ(line["node"], "image");
+  EXPECT_EQ(line["recurred"], nullptr);
+  EXPECT_THAT(line["advice"], HasSubstr("stuck in a driver"));
 }
 
 TEST_F(Faults, InValidationAreNamedToo) {

@@ -13,6 +13,9 @@ namespace {
 // Time is counted in ticks, so that a suspended job does not seem to have stalled.
 constexpr std::chrono::duration<double> kTick{0.01};
 constexpr int kTicksBetweenHosts = 25;
+// A driver may take seconds to free a large card.
+constexpr double kLeastSecondsToDie = 5;
+constexpr double kMostSecondsToDie = 30;
 
 }  // namespace
 
@@ -63,18 +66,31 @@ Outcome Crew::wait(const std::function<void()>& meanwhile) {
   if (hosts_ != nullptr && (outcome->fault || !outcome->refusal.empty()) && !hosts_->claim_ending(outcome->status)) {
     outcome = {hosts_->ending().value_or(kFaultStatus)};
   }
-  for (Worker& worker : workers_) {
-    worker.kill();
-    drills_fired_[worker.rank()] = worker.trail().drills_fired;
-  }
+  if (!kill_all() && outcome->fault) outcome->fault->stuck = true;
+  for (const Worker& worker : workers_) drills_fired_[worker.rank()] = worker.trail().drills_fired;
   return *outcome;
+}
+
+// The next attempt needs the memory that they hold.
+bool Crew::kill_all() {
+  for (const Worker& worker : workers_) worker.kill();
+  const auto all_gone = [&] { return std::ranges::all_of(workers_, &Worker::gone); };
+  for (double left = std::clamp(patience_, kLeastSecondsToDie, kMostSecondsToDie); left > 0 && !all_gone();
+       left -= kTick.count()) {
+    std::this_thread::sleep_for(kTick);
+    for (Worker& worker : workers_) worker.observe(kTick.count());
+  }
+  for (const Worker& worker : workers_) {
+    if (!worker.gone()) say(fmt::format("warning: rank {}, process {}, outlives SIGKILL", worker.rank(), worker.pid()));
+  }
+  return all_gone();
 }
 
 std::optional<Outcome> Crew::judge() {
   // A crash comes first, as it may have caused the other ranks' errors.
   for (const bool crashed : {true, false}) {
     for (const Worker& worker : workers_) {
-      if (crashed != (!worker.running() && !worker.ending())) continue;
+      if (crashed != worker.crashed()) continue;
       if (worker.ending() == Ending::bad_input) return Outcome{kBadInputStatus, {}, worker.trail().finding.first()};
       if (auto fault = worker.fault(patience_)) return Outcome{kFaultStatus, std::move(fault)};
     }

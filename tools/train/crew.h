@@ -21,7 +21,7 @@ class Crew {
   // `drills_fired` is by rank, and is kept up to date.
   Crew(Orders orders, Hosts* hosts, std::vector<std::uint32_t>& drills_fired);
 
-  // Watches until all have ended, one has failed or none moves, and leaves none running.
+  // Watches until all have ended, one has failed or none moves, and then kills those that are left.
   Outcome wait(const std::function<void()>& meanwhile = {});
 
   // The last iteration that all have finished.
@@ -31,6 +31,8 @@ class Crew {
  private:
   std::optional<Outcome> judge();
   Outcome lost_link();
+  // Returns whether all have gone.
+  bool kill_all();
 
   Hosts* hosts_;
   double patience_;

@@ -1,15 +1,15 @@
 #include "tools/train/drill.h"
 
 #include <algorithm>
-#include <bit>
 #include <chrono>
 #include <csignal>
+#include <ranges>
 #include <regex>
 #include <thread>
 
 #include "engine/binder.h"
 #include "engine/error.h"
-#include "engine/program_kernels.h"
+#include "engine/stray_kernels.h"
 
 namespace cairn {
 namespace {
@@ -59,19 +59,12 @@ Tensor index_input(const Node& node) {
   return found == node.inputs.end() ? Tensor{} : found->tensor;
 }
 
-// A kernel writes to an address that nothing maps: SIGSEGV on a CPU, and a sticky error on a GPU.
-void write_astray(const Store& store) {
-  auto* nowhere = std::bit_cast<std::int32_t*>(std::uintptr_t{256});
-  bind_kernel(store.device(), Binder::items(1), MarkNode{store.run()->run.data(), 0, nowhere, store.node_times()})();
-}
-
 }  // namespace
 
 std::vector<Injection> parse_injections(const std::vector<std::string>& texts, int ranks) {
   if (texts.size() > kMostInjections) reject("--inject can be given {} times at most", kMostInjections);
-  std::vector<Injection> injections(texts.size());
-  std::ranges::transform(texts, injections.begin(), [&](const auto& text) { return parse_injection(text, ranks); });
-  return injections;
+  return texts | std::views::transform([&](const auto& text) { return parse_injection(text, ranks); }) |
+         std::ranges::to<std::vector>();
 }
 
 Drills::Drills(std::vector<Injection> injections, int rank, Trail& trail)
@@ -129,7 +122,7 @@ void Drills::run_node(Program& program, std::size_t node, int iteration) {
   for (const Injection& injection : due) {
     program.store().device().synchronize();
     delay(injection, iteration);
-    if (injection.kind == Kind::crash) write_astray(program.store());
+    if (injection.kind == Kind::crash) bind_kernel(program.store().device(), Binder::items(1), WriteAstray{})();
     if (injection.kind == Kind::bounds) program.write(index_input(victim), std::array{1 << 30});
   }
   program.run_node(node);

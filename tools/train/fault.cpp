@@ -65,8 +65,13 @@ std::string remedy(const Fault& fault, const std::string& run, double lr) {
   const std::string resume = "\n  cairn resume " + run;
   const std::string replay = fmt::format("\n  cairn replay {} --iteration {}", run, std::max(fault.run.iteration, 1));
   if (!fault.ends_run) return "Training goes on, and its result will be that of an undisturbed run.";
+  if (fault.stuck) {
+    return "A worker is stuck in a driver, where it holds its device and this run: see dmesg, and reset the card or "
+           "restart the machine." +
+           resume;
+  }
   if (fault.kind == FaultKind::link)
-    return "Check the network and the other hosts. The same command continues the run.";
+    return "Check the other ranks and the network between them. The same command continues the run.";
   if (fault.finding.starts_with("SIGKILL")) {
     return "Linux sends that when memory runs out: see dmesg, and free memory or raise solver.accumulate." + resume;
   }

@@ -25,6 +25,7 @@ struct Fault {
   std::optional<bool> recurred;            // unset where it was not replayed
   std::optional<bool> recurred_elsewhere;  // on a second GPU
   bool ends_run = true;
+  bool stuck = false;  // a worker has outlived SIGKILL
 };
 
 // A fault of this kind in whatever the trail's worker was doing.

@@ -48,7 +48,7 @@ Job::Job(Config given, const Seat& place)
     : seat(place),
       config(std::move(given)),
       parts(parts_per_rank(config.solver, seat)),
-      device(open_device({config.device, seat.threads, seat.card})) {
+      device(seat.open({config.device, seat.threads, seat.card})) {
   seat.threads = use_threads(seat.threads);
   if (seat.loader_threads == 0) {
     seat.loader_threads = device->target() == Target::cuda ? std::min(seat.threads, 16) : 1 + seat.threads / 8;

@@ -16,7 +16,8 @@ struct Seat {
   int ranks_on_host = 1;
   int card = 0;
   int threads = 0;
-  int loader_threads = 0;  // 0 follows from the device and the threads
+  int loader_threads = 0;                     // 0 follows from the device and the threads
+  decltype(&open_device) open = open_device;  // tests seat a worker on other devices
 };
 
 // Into how many parts each rank divides its share of a batch. On fewer ranks than the run began with, more parts keep

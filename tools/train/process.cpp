@@ -55,25 +55,19 @@ Worker::Worker(const Orders& orders, std::uint32_t drills_fired)
 
 Worker::~Worker() { kill(); }
 
-void Worker::kill() {
-  if (!running()) return;
-  ::kill(pid_, SIGKILL);
-  TEMP_FAILURE_RETRY(waitpid(pid_, &status_.emplace(), 0));
+void Worker::kill() const {
+  if (!gone()) ::kill(pid_, SIGKILL);
 }
 
 void Worker::observe(double seconds) {
-  if (int status = 0; running() && waitpid(pid_, &status, WNOHANG) == pid_) status_ = status;
+  if (int status = 0; !gone() && waitpid(pid_, &status, WNOHANG) == pid_) status_ = status;
+  // A stray write may have reached the trail.
+  if (const Ending left = trail_->ending; left >= Ending::done && left <= Ending::peer_lost) ending_ = left;
   const auto& [run, node] = trail_->position;
   const std::array<std::int32_t, 5> now{run[0], run[1], run[2], node, static_cast<std::int32_t>(trail_->beats)};
   const bool untimed = running() && (trail_->activity == Activity::starting || trail_->activity == Activity::scoring);
   stalled_seconds_ = untimed || now != progress_ ? 0 : stalled_seconds_ + seconds;
   progress_ = now;
-}
-
-std::optional<Ending> Worker::ending() const {
-  if (running() || !WIFEXITED(*status_)) return {};
-  const auto ending = static_cast<Ending>(WEXITSTATUS(*status_));
-  return ending == trail_->ending ? std::optional(ending) : std::nullopt;
 }
 
 bool Worker::is_waiting() const {
@@ -96,7 +90,9 @@ std::optional<Fault> Worker::fault(double patience) const {
                            name != nullptr ? fmt::format("SIG{} ({})", name, strsignal(signal))
                                            : fmt::format("the worker ended with status {:#x}", *status_));
   }
-  if (ending() == Ending::failed) return fault_in_flight(*trail_, rank_, FaultKind::library, trail_->finding.first());
+  if (crashed() || ending() == Ending::failed) {
+    return fault_in_flight(*trail_, rank_, crashed() ? FaultKind::crash : FaultKind::library, trail_->finding.first());
+  }
   return ending() == Ending::noticed ? std::optional(fault_of_verdict(*trail_)) : std::nullopt;
 }
 

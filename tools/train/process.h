@@ -16,7 +16,7 @@ void catch_stop_signals();
 // The one that has come, or 0.
 int stop_signal();
 
-// One worker process, and its trail. It does not outlive this object, or this process.
+// One worker process, and its trail. It is killed with this object, or with this process.
 class Worker {
  public:
   Worker(const Orders& orders, std::uint32_t drills_fired);
@@ -25,15 +25,20 @@ class Worker {
   ~Worker();
 
   int rank() const { return rank_; }
+  pid_t pid() const { return pid_; }
   Trail& trail() const { return *trail_; }
 
   // Looks at it again, this long after the last time.
   void observe(double seconds);
-  void kill();
+  // Does not wait: a process that is stuck in a driver outlives SIGKILL.
+  void kill() const;
+  bool gone() const { return status_.has_value(); }
 
-  bool running() const { return !status_; }
-  // Unset while it runs, and after a crash.
-  std::optional<Ending> ending() const;
+  // It is over once it has left an ending, though its exit may still wait for a driver.
+  bool running() const { return !gone() && !ending_; }
+  // Unset while it runs, and after a signal.
+  std::optional<Ending> ending() const { return ending_; }
+  bool crashed() const { return ending_ ? ending_ == Ending::device_lost : gone(); }
   // For another rank.
   bool is_waiting() const;
   // Since it last moved. Start-up and scoring have no time limit, and count as moving.
@@ -48,6 +53,7 @@ class Worker {
   std::unique_ptr<Trail, void (*)(Trail*)> trail_;
   pid_t pid_;
   std::optional<int> status_;
+  std::optional<Ending> ending_;
   std::array<std::int32_t, 5> progress_{};
   double stalled_seconds_ = 0;
 };

@@ -57,8 +57,8 @@ class Supervisor {
         return conclude(outcome);
       }
       if (suspect_) dismiss();
-      if (!outcome.fault || spent || stop_signal() != 0 || outcome.fault->node.name == "start-up")
-        return conclude(outcome);
+      if (!outcome.fault || spent || stop_signal() != 0) return conclude(outcome);
+      if (outcome.fault->stuck || outcome.fault->node.name == "start-up") return conclude(outcome);
       suspect_ = outcome.fault;
       orders_.inspection = inspection_for(*suspect_);
     }
@@ -83,7 +83,7 @@ class Supervisor {
   // Only another card can clear or convict the one that failed.
   void confirm(Fault& fault) {
     fault.recurred = true;
-    if (orders_.cards < 2 || fault.node.op.empty() || stop_signal() != 0) return;
+    if (orders_.cards < 2 || fault.node.op.empty() || fault.stuck || stop_signal() != 0) return;
     Orders trial = orders_;
     trial.purpose = Purpose::replay;
     trial.json = false;
@@ -91,6 +91,7 @@ class Supervisor {
     ++trial.seat.card;
     const Outcome outcome = attempt(trial);
     if (outcome.fault || outcome.status == 0) fault.recurred_elsewhere = outcome.fault.has_value();
+    fault.stuck = outcome.fault && outcome.fault->stuck;
   }
 
   void dismiss() {

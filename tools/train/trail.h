@@ -28,8 +28,8 @@ struct RunName {
 
 enum class Activity : std::int32_t { starting, loading, computing, waiting, scoring, saving };
 
-// How a worker ended, if not by a crash.
-enum class Ending : std::int32_t { done = 10, stopped, bad_input, noticed, failed, peer_lost };
+// How a worker ended, if not by a signal.
+enum class Ending : std::int32_t { done = 10, stopped, bad_input, noticed, failed, device_lost, peer_lost };
 
 enum class FaultKind : std::int32_t { non_finite, bounds, library, crash, hang, link, mismatch };
 
@@ -82,7 +82,7 @@ struct alignas(4096) Trail {
   std::atomic<int> stop;             // a signal, on which the worker saves and ends
   std::uint32_t drills_fired;        // a bit for each injection; the next worker inherits it
 
-  Ending ending;
+  std::atomic<Ending> ending;  // the last that it writes
   Verdict verdict;
   Texts<1 << 18> finding;
   Texts<8192> inputs;  // of the node in flight, while it is inspected

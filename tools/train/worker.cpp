@@ -1,6 +1,7 @@
 #include "tools/train/worker.h"
 
 #include <limits>
+#include <utility>
 
 #include <nlohmann/json.hpp>
 #include <unistd.h>
@@ -53,8 +54,9 @@ class Rank {
   Ending run() {
     Job& job = job_.emplace(orders_.config, orders_.seat);
     trail_.device.assign({job.device->name()});
-    trail_.on_gpu = job.device->target() == Target::cuda;
-    require_memory(job, job.device->free_bytes() / (trail_.on_gpu ? 1 : job.seat.ranks_on_host));
+    const Target target = job.device->target();
+    trail_.on_gpu = target == Target::cuda || target == Target::strict;
+    require_memory(job, job.device->free_bytes() / (target == Target::cuda ? 1 : job.seat.ranks_on_host));
     if (leads() && orders_.purpose == Purpose::train && folder_.has_begun()) require_same_run(folder_, job);
 
     const CheckpointFile start = agree_on_start();
@@ -123,9 +125,9 @@ class Rank {
 // No destructor runs: after a fault of a device or of a peer, one could wait for ever.
 [[noreturn]] void end(Trail& trail, Ending ending, const char* finding = "") {
   trail.finding.assign({finding});
-  trail.ending = ending;
   std::fflush(nullptr);
-  _exit(static_cast<int>(ending));
+  trail.ending = ending;
+  _exit(std::to_underlying(ending));
 }
 
 }  // namespace
@@ -145,6 +147,8 @@ void work(const Orders& orders, Trail& trail) {
     end(trail, Ending::bad_input, error.what());
   } catch (const fs::filesystem_error& error) {
     end(trail, Ending::bad_input, error.what());
+  } catch (const DeviceLost& error) {
+    end(trail, Ending::device_lost, error.what());
   } catch (const PeerLost& error) {
     end(trail, Ending::peer_lost, error.what());
   } catch (const std::exception& error) {

@@ -29,7 +29,7 @@ struct Orders {
   bool json = false;
 };
 
-// Ends the process, with the Ending in the trail as its status.
+// Ends the process, and leaves its Ending in the trail.
 [[noreturn]] void work(const Orders& orders, Trail& trail);
 
 }  // namespace cairn
