@@ -157,7 +157,7 @@ Skeleton get_skeleton(Json category) {
     if (as_list(limb, "a limb").size() != 2) reject("a limb of \"skeleton\" should be two numbers");
     for (const Json end : as_list(limb, "a limb")) ends.push_back(as_number(end, "the end of a limb"));
   }
-  const double first = std::ranges::count(ends, 0) > 0 ? 0 : 1;
+  const double first = std::ranges::contains(ends, 0) ? 0 : 1;
   const auto name_of = [&](double end) {
     if (end < first || end - first >= static_cast<double>(skeleton.names.size()))
       reject("there is no keypoint {}", end);

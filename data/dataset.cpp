@@ -1,6 +1,7 @@
 #include "data/dataset.h"
 
 #include <map>
+#include <ranges>
 #include <set>
 #include <tuple>
 
@@ -77,11 +78,11 @@ void join_source(Dataset& whole, Dataset& part, const fs::path& file) {
     const auto found = by_name.find(part.classes[i]);
     if (found == by_name.end()) continue;
     std::vector<Id>& ids = whole.category_ids[labels[i] = found->second];
-    ids.insert(ids.end(), part.category_ids[i].begin(), part.category_ids[i].end());
+    ids.append_range(part.category_ids[i]);
     if (i < part.skeletons.size()) whole.skeletons.push_back(part.skeletons[i]);
   }
 
-  std::ranges::move(part.problems, std::back_inserter(whole.problems));
+  whole.problems.append_range(std::views::as_rvalue(part.problems));
   std::map<std::string, int> left_out;
   for (ImageRecord& record : part.images) {
     for (Object& object : record.objects) {
@@ -183,7 +184,7 @@ Dataset join_datasets(std::vector<Dataset> parts, const std::vector<Source>& sou
     join_source(whole, parts[i], file);
     whole.is_listed |= !sources[i].list.empty();
   }
-  if (whole.has_masks) std::ranges::move(without_mask, std::back_inserter(whole.problems));
+  if (whole.has_masks) whole.problems.append_range(std::views::as_rvalue(without_mask));
   if (whole.is_voc) {
     for (std::size_t i = 0; i < whole.classes.size(); ++i) whole.category_ids[i] = {{std::to_string(i + 1), true}};
   }

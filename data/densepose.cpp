@@ -1,5 +1,7 @@
 #include "data/densepose.h"
 
+#include <utility>
+
 #include <opencv2/imgcodecs.hpp>
 #include <opencv2/imgproc.hpp>
 #include <yaml-cpp/binary.h>
@@ -110,7 +112,7 @@ ChartScores score_charts(const Dataset& dataset, std::span<const Detection> dete
         const double y = std::trunc(object->box.y0 + sample.y * object->box.height() / 255 - found->box.y0);
         if (sample.part == 0 || x < 0 || y < 0 || x >= iuv.size.width || y >= iuv.size.height) continue;
         const std::uint8_t* pixel = iuv.pixels.get() + 3 * static_cast<std::size_t>(y * iuv.size.width + x);
-        if (pixel[0] != sample.part) continue;
+        if (std::cmp_not_equal(pixel[0], sample.part)) continue;
         ++right;
         distance += std::hypot(pixel[1] / 255.0 - sample.u, pixel[2] / 255.0 - sample.v);
       }

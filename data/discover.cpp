@@ -98,7 +98,7 @@ void add_coco_candidate(const Inventory& inventory, const fs::path& path, std::s
   } catch (const InputError&) {
     // Broken annotations must be named, but any other JSON file may be as it likes.
     const std::string text = read_file(inventory.root / path, kMaxJsonBytes);
-    if (text.find("\"file_name\"") != std::string::npos || text.find("\"image_id\"") != std::string::npos) throw;
+    if (text.contains("\"file_name\"") || text.contains("\"image_id\"")) throw;
     return;
   }
   if (!file->has_list("images") || !file->has_list("annotations") || !file->has_list("categories")) return;
@@ -134,7 +134,7 @@ std::map<Split, fs::path> find_voc_lists(const fs::path& root, const fs::path& a
     const Split split = split_named_by(stem.substr(stem.rfind('_') + 1));
     if (split == Split::unnamed || name.extension() != ".txt") continue;
     if (trim(read_file(root / folder / name, kMaxListBytes)).empty()) continue;
-    if (!lists.contains(split) || stem.find('_') == std::string::npos) lists[split] = folder / name;
+    if (!lists.contains(split) || !stem.contains('_')) lists[split] = folder / name;
   }
   return lists;
 }

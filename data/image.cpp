@@ -74,7 +74,7 @@ void write_image(const fs::path& path, const Image& image) {
 bool has_image_extension(const fs::path& path) {
   static constexpr std::array<std::string_view, 11> kExtensions = {".jpg",  ".jpeg", ".jpe", ".jfif", ".png", ".bmp",
                                                                    ".webp", ".tiff", ".tif", ".ppm",  ".pgm"};
-  return std::ranges::count(kExtensions, lower_case(path.extension().string())) > 0;
+  return std::ranges::contains(kExtensions, lower_case(path.extension().string()));
 }
 
 std::string image_stem(const fs::path& path) {

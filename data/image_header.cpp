@@ -91,7 +91,7 @@ class HeaderReader {
     seek(size_ - std::ssize(marker));
     if (take(std::ssize(marker)) == marker) return;
     seek(pixels);
-    if (take(size_ - pixels).find(marker) == std::string::npos) reject(kCutShort);
+    if (!take(size_ - pixels).contains(marker)) reject(kCutShort);
   }
 
   std::string take(Index count) {

@@ -116,7 +116,7 @@ void check_keypoint_convention(const Dataset& dataset) {
 
 std::vector<int> mirror_twins(const Skeleton& skeleton) {
   std::vector<int> twins(skeleton.names.size());
-  std::iota(twins.begin(), twins.end(), 0);
+  std::ranges::iota(twins, 0);
   for (const auto& [one, other] : skeleton.swaps.value_or(Skeleton::Pairs())) {
     std::swap(twins.at(skeleton.find(one)), twins.at(skeleton.find(other)));
   }

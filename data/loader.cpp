@@ -115,7 +115,7 @@ void append_objects(const ImageRecord& record, const Augmentation& augmentation,
     const Rect box = visible_box(object, augmentation);
     const std::array corners = {as_float(box.x0), as_float(box.y0), as_float(box.x1), as_float(box.y1)};
     if (std::min(corners[2] - corners[0], corners[3] - corners[1]) <= kLeastSide) continue;
-    batch.boxes.insert(batch.boxes.end(), corners.begin(), corners.end());
+    batch.boxes.append_range(corners);
     place_keypoints(object, augmentation, options.keypoint_twins, batch.labels.size(), batch);
     if (options.charts && object.chart) place_chart(*object.chart, limits.chart_points, batch.labels.size(), batch);
     batch.labels.push_back(object.label);

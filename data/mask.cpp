@@ -214,7 +214,7 @@ Polygon outline(const Rle& mask) {
   // horizontal one.
   const auto corners = mask_corners(mask);
   std::vector<int> by_row(corners.size());
-  std::iota(by_row.begin(), by_row.end(), 0);
+  std::ranges::iota(by_row, 0);
   std::ranges::stable_sort(by_row, {}, [&](int i) { return corners[i].second; });
   std::vector<int> across(corners.size());
   for (std::size_t i = 0; i < by_row.size(); ++i) across[by_row[i]] = by_row[i ^ 1];

@@ -39,7 +39,7 @@ class Prefetcher {
     if (requested_ == count_) return;
     std::packaged_task<Item()> task([this, index = requested_++] { return make_(index); });
     items_.push_back(task.get_future());
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     tasks_.push_back(std::move(task));
     wake_.notify_one();
   }

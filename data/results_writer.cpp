@@ -1,3 +1,4 @@
+#include <ranges>
 #include <set>
 
 #include <nlohmann/json.hpp>
@@ -57,11 +58,10 @@ std::string coco_results_json(const Dataset& dataset, std::span<const Detection>
     }
     return fmt::format("\"{}\": {}", key, id_json(id));
   };
-  std::vector<std::string> images;
-  for (const ImageRecord& record : dataset.images) images.push_back(entry("image_id", record.id));
-  std::vector<std::string> classes;
-  for (const auto& ids : dataset.category_ids) classes.push_back(ids.empty() ? "" : entry("category_id", ids.front()));
-  return detections_json(detections, images, classes);
+  const auto image = [&](const ImageRecord& record) { return entry("image_id", record.id); };
+  const auto category = [&](const auto& ids) { return ids.empty() ? "" : entry("category_id", ids.front()); };
+  return detections_json(detections, std::ranges::to<std::vector>(dataset.images | std::views::transform(image)),
+                         std::ranges::to<std::vector>(dataset.category_ids | std::views::transform(category)));
 }
 
 std::string predictions_json(std::span<const fs::path> files, std::span<const std::string> classes,

@@ -11,7 +11,7 @@ namespace {
 // power of four, and is applied until the result is in range.
 std::uint32_t shuffled(std::uint32_t index, std::uint32_t count, const Random& random) {
   constexpr std::uint64_t kRounds = 8;
-  const int half_bits = std::max(2, static_cast<int>(std::bit_width(count - 1) + 1) / 2);
+  const int half_bits = std::max(2, (std::bit_width(count - 1) + 1) / 2);
   const std::uint32_t half = (1U << half_bits) - 1;
   do {
     for (std::uint64_t round = 0; round < kRounds; ++round) {

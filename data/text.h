@@ -26,7 +26,7 @@ inline std::string lower_case(std::string text) {
 
 // The text of a UTF-8 file, without its byte-order mark.
 inline std::string_view utf8_text(std::string_view bytes, const fs::path& file) {
-  if (bytes.substr(0, 4).find('\0') != std::string_view::npos) {
+  if (bytes.substr(0, 4).contains('\0')) {
     reject("{}: the file is UTF-16 or not text; save it as UTF-8", file.string());
   }
   return bytes.substr(bytes.starts_with("\xEF\xBB\xBF") ? 3 : 0);

@@ -25,7 +25,7 @@ std::vector<std::vector<Verdict>> judge_all(const Dataset& dataset, std::span<co
   }
 
   std::vector<int> order(images);
-  std::iota(order.begin(), order.end(), 0);
+  std::ranges::iota(order, 0);
   std::ranges::stable_sort(order, [&](int a, int b) { return dataset.images[a].id < dataset.images[b].id; });
   std::vector<std::vector<Verdict>> by_class(dataset.classes.size());
   for (const int image : order) {

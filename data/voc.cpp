@@ -125,7 +125,7 @@ Dataset read_voc(const Source& source, Errors& errors) {
       file.record.objects[i].label = label->second;
     }
     dataset.images.push_back(std::move(file.record));
-    dataset.problems.insert(dataset.problems.end(), file.problems.begin(), file.problems.end());
+    dataset.problems.append_range(file.problems);
   }
   dataset.category_ids.resize(dataset.classes.size());
   if (images) check_distinct_images(dataset.images, names, source.annotations, errors);

@@ -151,7 +151,7 @@ TEST(Sampler, ShowsEveryImageEquallyOftenInBatchesOfOneShape) {
     Dataset dataset;
     for (int i = 0; i < count; ++i) dataset.images.push_back({.size = i % 3 ? Size{2, 1} : Size{1, 2}});
     std::vector<int> images(count);
-    std::iota(images.begin(), images.end(), 0);
+    std::ranges::iota(images, 0);
     const Sampler sampler(dataset, images, 3, 4);
     std::vector<int> seen(count);
     for (int step = 0; step < count; ++step) {

@@ -1,3 +1,5 @@
+#include <ranges>
+
 #include <fmt/core.h>
 
 #include "tests/support/fixtures.h"
@@ -26,9 +28,8 @@ class Voc : public testing::Test {
   std::vector<std::string> listed(std::string_view list) const {
     folder.write("ImageSets/Main/list.txt", list);
     const Dataset dataset = load_dataset({voc_source(folder.path(), "list.txt")});
-    std::vector<std::string> ids;
-    for (const ImageRecord& record : dataset.images) ids.push_back(record.id.text);
-    return ids;
+    return dataset.images | std::views::transform([](const ImageRecord& record) { return record.id.text; }) |
+           std::ranges::to<std::vector>();
   }
 
   TempFolder folder;

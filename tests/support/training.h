@@ -16,7 +16,7 @@ using Arguments = std::vector<std::string>;
 using nlohmann::json;
 
 inline Arguments operator+(Arguments first, const Arguments& second) {
-  first.insert(first.end(), second.begin(), second.end());
+  first.append_range(second);
   return first;
 }
 

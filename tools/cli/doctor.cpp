@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -33,7 +34,7 @@ void judge_cards(int cards, std::vector<Finding>& findings) {
       if (cards > 1) finding.text = fmt::format("GPU {}: {}", card, finding.text);
       findings.push_back(std::move(finding));
     }
-    if (card == 1 && std::ranges::count(facts.libraries, "NCCL", &LibraryFacts::name) == 0) {
+    if (card == 1 && !std::ranges::contains(facts.libraries, "NCCL", &LibraryFacts::name)) {
       findings.push_back({Level::warning, "this build has no NCCL, so a run can use only one GPU",
                           "install NCCL and build again, or train with --ranks 1"});
     }
@@ -49,12 +50,12 @@ bool doctor_command(const CommonOptions& common) {
   std::vector<Finding> findings{judge_cpu(common.threads)};
   if (on_gpu) judge_cards(cards, findings);
   const std::string health = on_gpu && cuda_card_present() ? card_health() : "";
-  const bool fit = std::ranges::count(findings, Level::error, &Finding::level) == 0;
+  const bool fit = !std::ranges::contains(findings, Level::error, &Finding::level);
 
   if (common.json) {
     auto list = nlohmann::ordered_json::array();
     for (const auto& [level, text, remedy] : findings) {
-      list.push_back({{"level", kLevelNames.at(static_cast<int>(level))}, {"text", text}, {"remedy", remedy}});
+      list.push_back({{"level", kLevelNames.at(std::to_underlying(level))}, {"text", text}, {"remedy", remedy}});
     }
     fmt::print("{}", json_line({{"fit", fit},
                                 {"device", on_gpu ? "cuda" : "cpu"},
@@ -64,7 +65,7 @@ bool doctor_command(const CommonOptions& common) {
     return fit;
   }
   for (const auto& [level, text, remedy] : findings) {
-    fmt::print("{:8} {}\n", kLevelNames.at(static_cast<int>(level)), text);
+    fmt::print("{:8} {}\n", kLevelNames.at(std::to_underlying(level)), text);
     if (!remedy.empty()) fmt::print("{:8} To mend it: {}\n", "", remedy);
   }
   fmt::print("{}", health);

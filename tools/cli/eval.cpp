@@ -56,7 +56,7 @@ void print_scores(const Scores& scores, bool json) {
 void eval_command(const EvalOptions& options, const CommonOptions& common) {
   const TensorFile file(model_path(options.model));
   Settings settings = settings_of_run({file.path().parent_path()});
-  settings.insert(settings.end(), common.settings.begin(), common.settings.end());
+  settings.append_range(common.settings);
   const Config config = read_model_config(file, settings);
   if (config.data.val.empty()) {
     reject("{} has no data.val: give it with --set data.val.annotations=PATH --set data.val.images=FOLDER",

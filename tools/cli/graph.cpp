@@ -1,4 +1,5 @@
 #include <cstdio>
+#include <ranges>
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -65,8 +66,7 @@ void print_nodes(const Graph& graph, const Plan& plan, Size shape) {
   fmt::print("{:{}}  {:24} {:>9} {:>9}  outputs\n", "node", width, "op", "MB", "GFLOP");
   double flops = 0;
   for (const Node& node : graph.nodes) {
-    std::vector<std::string> outputs;
-    for (const Tensor& output : node.outputs) outputs.push_back(describe(output));
+    const auto outputs = node.outputs | std::views::transform([](const Tensor& output) { return describe(output); });
     fmt::print("{:{}}  {:24} {:9.2f} {:9.2f}  {}\n", node.name, width, node.op->name(), output_bytes(node) / 1e6,
                node.flops / 1e9, fmt::join(outputs, ", "));
     flops += node.flops;
@@ -89,7 +89,7 @@ void graph_command(const fs::path& config_file, const CommonOptions& common) {
   const ParameterLayout layout(graph.parameters);
   const int parts = config.solver.accumulate;
   for (const Graph& after : {SettleGraph(layout, parts, 1).graph, UpdateGraph(layout, config.solver, parts, 1).graph}) {
-    graph.nodes.insert(graph.nodes.end(), after.nodes.begin(), after.nodes.end());
+    graph.nodes.append_range(after.nodes);
   }
   if (common.json) {
     print_nodes_as_json(graph);

@@ -33,7 +33,7 @@ void apply_file(const std::vector<Key>& keys, const fs::path& file, std::vector<
     fs::path path = base->absolute_path();
     if (!fs::is_regular_file(path)) path = find_recipe(base->path()).value_or(path);
     if (!fs::exists(path)) reject("{}: the base {} does not exist", base->place(), path.string());
-    if (std::ranges::count(heirs, fs::canonical(path)) != 0) {
+    if (std::ranges::contains(heirs, fs::canonical(path))) {
       reject("{}: the base {} leads back to this file", base->place(), path.string());
     }
     apply_file(keys, path, heirs);

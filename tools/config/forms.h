@@ -106,10 +106,11 @@ struct PathForm {
   static std::string show(const fs::path& path) { return path.empty() ? "null" : yaml_text(path); }
 };
 
-struct PathOrHubForm : PathForm {
-  std::string read(const Setting& setting) const {
-    return setting.value.Scalar().starts_with("hf://") ? setting.text() : PathForm::read(setting).string();
+struct PathOrHubForm {
+  static std::string read(const Setting& setting) {
+    return setting.value.Scalar().starts_with("hf://") ? setting.text() : PathForm().read(setting).string();
   }
+  static std::string show(const fs::path& path) { return PathForm::show(path); }
 };
 
 struct NamesForm {

@@ -28,7 +28,7 @@ std::vector<std::string> names_of(const std::vector<Key>& keys) {
   std::vector<std::string> names;
   for (const Key& key : keys) {
     names.push_back(key.name);
-    names.insert(names.end(), key.fields.begin(), key.fields.end());
+    names.append_range(key.fields);
   }
   return names;
 }
@@ -84,7 +84,7 @@ Key head_key(const std::string& name, std::optional<Head>& head, const std::vect
   const auto keys = [name, more](Head& of) {
     std::vector all{key(name + ".convs", of.convs, Whole{{0, 16, 1}}),
                     key(name + ".channels", of.channels, Whole{kChannels})};
-    all.insert(all.end(), more.begin(), more.end());
+    all.append_range(more);
     return all;
   };
   const auto read = [name, keys, &head](const Setting& setting) {
@@ -226,7 +226,7 @@ std::vector<Key> keys_of(Config& config) {
 void apply_setting(const std::vector<Key>& keys, const Setting& setting) {
   bool is_section = setting.key.empty();
   for (const Key& key : keys) {
-    if (key.name == setting.key || std::ranges::count(key.fields, setting.key) != 0) return key.read(setting);
+    if (key.name == setting.key || std::ranges::contains(key.fields, setting.key)) return key.read(setting);
     is_section = is_section || key.name.starts_with(setting.key + ".");
   }
   if (!is_section) {

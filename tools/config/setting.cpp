@@ -45,14 +45,14 @@ YAML::Node load_only_document(const std::string& yaml) {
 
 // For mistakes that an editor does not show.
 std::string_view invisible_cause(const std::string& yaml) {
-  if (yaml.find("\n\t") != std::string::npos) return "; indent with spaces, not tabs";
-  if (yaml.find("\u00a0") != std::string::npos) return "; replace its no-break spaces with plain ones";
+  if (yaml.contains("\n\t")) return "; indent with spaces, not tabs";
+  if (yaml.contains("\u00a0")) return "; replace its no-break spaces with plain ones";
   return "";
 }
 
 Setting parse_setting(std::string key, std::string yaml, const fs::path& file) {
   // YAML lets a lone CR end a line, and yaml-cpp does not.
-  if (yaml.find('\n') == std::string::npos) std::ranges::replace(yaml, '\r', '\n');
+  if (!yaml.contains('\n')) std::ranges::replace(yaml, '\r', '\n');
   try {
     return {std::move(key), load_only_document(yaml), file, 1};
   } catch (const YAML::Exception& error) {
@@ -78,7 +78,7 @@ std::vector<Setting> Setting::children() const {
   for (const auto& pair : value) {
     const std::string& name = pair.first.Scalar();
     const Setting child{key.empty() ? name : key + "." + name, pair.second, file, pair.first.Mark().line + 1};
-    if (name.empty() || name.find('.') != std::string::npos) {
+    if (name.empty() || name.contains('.')) {
       reject("{}: \"{}\" is not a key: nest the parts of a dotted name", child.place(), name);
     }
     if (!lines.emplace(name, child.line).second) {
@@ -118,7 +118,7 @@ double Setting::number(Range range) const {
 
 std::string Setting::text() const {
   const std::string& text = value.Scalar();
-  if (text.empty() || text.find('\0') != std::string::npos) expect("text");
+  if (text.empty() || text.contains('\0')) expect("text");
   try {
     yaml_text(text);
   } catch (const InputError&) {
@@ -148,7 +148,7 @@ void Setting::expect(const std::string& expectation) const {
 fs::path tidy_path(const fs::path& path) {
   const fs::path whole = fs::absolute(path);
   // Links keep their names, except that only the file system knows where ".." leads from one.
-  const bool climbs = std::find(whole.begin(), whole.end(), "..") != whole.end();
+  const bool climbs = std::ranges::contains(whole, "..");
   const fs::path tidy = climbs ? fs::weakly_canonical(whole) : whole.lexically_normal();
   return tidy.has_filename() ? tidy : tidy.parent_path();
 }
@@ -164,7 +164,7 @@ std::string yaml_text(const std::string& text) {
 std::string yaml_number(std::string digits) {
   // Readers of YAML 1.1 take 1e-05 for text.
   const std::size_t exponent = digits.find('e');
-  if (exponent != std::string::npos && digits.find('.') == std::string::npos) digits.insert(exponent, ".0");
+  if (exponent != std::string::npos && !digits.contains('.')) digits.insert(exponent, ".0");
   return digits;
 }
 

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <deque>
 #include <future>
+#include <ranges>
 
 #include <fmt/format.h>
 
@@ -114,7 +115,7 @@ std::vector<Detection> Detector::detect(std::span<const fs::path> images, const 
     for (; std::ssize(pasting) > pending; pasting.pop_front(), ++collected) {
       std::vector<Detection> detections = pasting.front().get();
       if (on_image) on_image(collected, detections);
-      std::ranges::move(detections, std::back_inserter(all));
+      all.append_range(std::views::as_rvalue(detections));
     }
   };
 

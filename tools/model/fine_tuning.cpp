@@ -90,7 +90,7 @@ std::vector<std::string> known_keypoints(const Skeleton& trained, const Skeleton
 }
 
 Assignment assign_by_name(const Parameter& parameter, const NameMatches& classes, const NameMatches& keypoints) {
-  const auto is = [&](std::string_view part) { return parameter.name.find(part) != std::string::npos; };
+  const auto is = [&](std::string_view part) { return parameter.name.contains(part); };
   if (is(".cls_score.")) return classes.assign(parameter, {.background = true});
   if (is(".box_predictor.bbox_pred.")) return classes.assign(parameter, {.each = 4});  // a cascade's have no classes
   if (is(".mask_head.predictor.")) return classes.assign(parameter, {});
@@ -108,7 +108,7 @@ void load_detector(Weights& weights, const Config& config) {
 
   const std::vector<UnsharedHead> heads = unshared_heads(trained.model, config.model);
   std::vector skipped{kOptimizerPrefix};
-  for (const UnsharedHead& head : heads) skipped.insert(skipped.end(), head.prefixes.begin(), head.prefixes.end());
+  for (const UnsharedHead& head : heads) skipped.append_range(head.prefixes);
   const auto is_skipped = [&](const std::string& name) {
     return std::ranges::any_of(skipped, [&](std::string_view prefix) { return name.starts_with(prefix); });
   };

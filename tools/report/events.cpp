@@ -1,6 +1,7 @@
 #include "tools/report/events.h"
 
 #include <bit>
+#include <charconv>
 #include <chrono>
 
 #include <fmt/core.h>
@@ -77,8 +78,9 @@ int newest_event_file(const RunFolder& folder) {
   int newest = 0;
   std::error_code absent;
   for (const auto& entry : fs::directory_iterator(folder.events(), absent)) {
+    const std::string name = entry.path().filename();
     int number = 0;
-    std::sscanf(entry.path().extension().c_str(), ".%10d", &number);
+    std::from_chars(name.data() + (name.rfind('.') + 1), name.data() + name.size(), number);
     if (entry.path() == event_file(folder, number)) newest = std::max(newest, number);
   }
   return newest;

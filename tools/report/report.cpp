@@ -34,7 +34,7 @@ double five_digits(double value) { return std::strtod(fmt::format("{:.5g}", valu
 template <class Weight>
 std::vector<int> heaviest(std::size_t count, std::size_t most, const Weight& weight) {
   std::vector<int> indices(count);
-  std::iota(indices.begin(), indices.end(), 0);
+  std::ranges::iota(indices, 0);
   std::ranges::stable_sort(indices, std::greater(), weight);
   indices.resize(std::min(count, most));
   return indices;

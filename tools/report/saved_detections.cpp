@@ -1,5 +1,7 @@
 #include "tools/report/saved_detections.h"
 
+#include <charconv>
+
 #include "engine/safetensors.h"
 
 namespace cairn {
@@ -34,7 +36,9 @@ SavedDetections load_detections(const fs::path& path, const Dataset& dataset) {
     if (!(value >= 0 && value < static_cast<float>(count))) reject("{}: the file is damaged", path.string());
     return static_cast<int>(value);
   };
-  SavedDetections saved{std::atoi(metadata["iteration"].c_str())};
+  const std::string& iteration = metadata["iteration"];
+  SavedDetections saved{};
+  std::from_chars(iteration.data(), iteration.data() + iteration.size(), saved.iteration);
   for (std::size_t at = 0; at + kColumns <= rows.size(); at += kColumns) {
     const float* row = &rows[at];
     saved.detections.push_back({index(row[0], dataset.images.size()),
