@@ -5,13 +5,13 @@
 #include <gmock/gmock.h>
 
 #include "engine/cuda/cudnn.h"
-#include "tests/support/h100.h"
+#include "tests/support/cards.h"
 
 namespace cairn {
 namespace {
 
 TEST(CudnnPlanning, ThePartsOfALargeBatchTileIt) {
-  CudnnPlanner planner(test::kH100);
+  CudnnPlanner planner(test::kH100.json());
   Convolution whole{Convolution::Pass::data_gradient, 7, 200, 336, 256, 512, 3, 2};
   constexpr Index kInputSize = 200 * 336 * 256;
   constexpr Index kOutputSize = 100 * 168 * 512;
@@ -34,7 +34,7 @@ TEST(CudnnPlanning, ThePartsOfALargeBatchTileIt) {
 }
 
 TEST(CudnnPlanning, PlansAreSharedOnlyByEqualProblems) {
-  CudnnPlanner planner(test::kH100);
+  CudnnPlanner planner(test::kH100.json());
   float somewhere = 0;
   Convolution c{Convolution::Pass::forward, 2, 50, 84, 64, 64, 3, 1};
   const auto plain = planner.plan(c);

@@ -1,4 +1,4 @@
-// cuDNN itself plans every convolution of every recipe, for a described H100. Nothing here needs a GPU.
+// cuDNN itself plans every convolution of every recipe, for described cards. Nothing here needs a GPU.
 
 #ifdef CAIRN_HAS_CUDA
 
@@ -9,7 +9,7 @@
 
 #include "engine/cuda/cudnn.h"
 #include "engine/weights.h"
-#include "tests/support/h100.h"
+#include "tests/support/cards.h"
 #include "tests/support/sparse_cpu.h"
 #include "tools/model/programs.h"
 
@@ -20,6 +20,12 @@ namespace {
 // cuBLASLt declines them.
 class PlanningDevice final : public test::SparseCpu {
  public:
+  explicit PlanningDevice(bool bf16) {
+    for (const test::Card& card : test::kCards) {
+      if (card.has_bf16() || !bf16) planners_.emplace(card.name, card.json());
+    }
+  }
+
   using SparseCpu::bind;
   Task bind(const Convolution& c) override {
     const std::string text =
@@ -28,9 +34,12 @@ class PlanningDevice final : public test::SparseCpu {
                     c.bias != nullptr, c.bias != nullptr && c.addend != nullptr, c.relu);
     if (!seen.insert(text).second) return {};
     SCOPED_TRACE(text);
-    for (Convolution part : planner_.split(c)) {
-      expect_sound(part);
-      if (std::exchange(part.relu, false)) expect_sound(part);  // as it runs where a fused ReLU loses NaN
+    for (auto& [name, planner] : planners_) {
+      SCOPED_TRACE(name);
+      for (Convolution part : planner.split(c)) {
+        expect_sound(planner, part);
+        if (std::exchange(part.relu, false)) expect_sound(planner, part);  // as it runs where a fused ReLU loses NaN
+      }
     }
     return {};
   }
@@ -38,15 +47,15 @@ class PlanningDevice final : public test::SparseCpu {
   std::set<std::string> seen;
 
  private:
-  void expect_sound(const Convolution& c) {
-    const auto plan = planner_.plan(c);
+  static void expect_sound(CudnnPlanner& planner, const Convolution& c) {
+    const auto plan = planner.plan(c);
     EXPECT_FALSE(plan->notes[CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC]);
     EXPECT_FALSE(plan->notes[CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION]);
     // In f32, tensor cores would mean TF32.
     EXPECT_EQ(plan->notes[CUDNN_NUMERICAL_NOTE_TENSOR_CORE], c.dtype == DType::bf16);
     EXPECT_LE(plan->workspace_bytes, Queue::kWorkspaceBytes);
     EXPECT_TRUE(!plan->cramped || c.pass == Convolution::Pass::weight_gradient);
-    EXPECT_TRUE(planner_.bind(plan, c, {}));
+    EXPECT_TRUE(planner.bind(plan, c, {}));
     // In f32, a fused engine may want too much workspace.
     if (c.dtype == DType::f32 || c.bias == nullptr) return;
     EXPECT_TRUE(plan->adds_bias);
@@ -54,7 +63,7 @@ class PlanningDevice final : public test::SparseCpu {
     EXPECT_EQ(plan->applies_relu, c.relu);
   }
 
-  CudnnPlanner planner_{test::kH100};
+  std::map<std::string, CudnnPlanner> planners_;
 };
 
 template <class Ports>
@@ -85,7 +94,7 @@ void bind_recipe(Device& device, const fs::path& file, const std::string& precis
 }
 
 void expect_recipes_planned(const std::string& precision) {
-  PlanningDevice device;
+  PlanningDevice device(precision == "bf16");
   for (const auto& entry : fs::recursive_directory_iterator(CAIRN_SOURCE_DIR "/configs")) {
     if (entry.path().extension() == ".yaml") bind_recipe(device, entry.path(), precision);
   }
