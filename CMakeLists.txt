@@ -1,6 +1,9 @@
 cmake_minimum_required(VERSION 4.4)
 project(Cairn VERSION 0.2.0 LANGUAGES C CXX)
 
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+include(Compiler)
+
 option(CAIRN_CUDA "Build the CUDA device where a toolkit is found" ON)
 option(CAIRN_TESTS "Build the tests" ON)
 option(CAIRN_WERROR "Treat warnings as errors" OFF)
@@ -15,12 +18,16 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${CAIRN_WERROR})
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 
 # Fused multiply-add changes IoU ties, and so anchor labels: the compiler may not introduce it.
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers;-Wno-psabi>"
                     "$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off;-fno-math-errno;-fno-trapping-math>"
                     "$<$<COMPILE_LANGUAGE:CXX>:-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=>")
+if(CMAKE_UNITY_BUILD)  # GCC would take each included source for a header
+  add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
+endif()
+# So that LD_LIBRARY_PATH can choose a host's own NVIDIA libraries. Not every linker has this as its default.
+add_link_options(LINKER:--enable-new-dtags)
 include_directories(${PROJECT_SOURCE_DIR})
 
 include(Cuda)

@@ -4,29 +4,47 @@ if(NOT CAIRN_CUDA)
   return()
 endif()
 
-find_package(CUDAToolkit 12 QUIET)
-if(NOT CUDAToolkit_FOUND OR NOT CUDAToolkit_NVCC_EXECUTABLE)
-  message(STATUS "No CUDA toolkit of version 12 or later: building for the CPU alone")
+# FindCUDAToolkit is not used: what one toolkit seems to lack, it takes from another without a word.
+if(CMAKE_CUDA_COMPILER)
+  set(nvcc ${CMAKE_CUDA_COMPILER})
+else()
+  find_program(nvcc NAMES $ENV{CUDACXX} nvcc HINTS ${CUDAToolkit_ROOT} ENV CUDAToolkit_ROOT PATHS /usr/local/cuda
+               PATH_SUFFIXES bin NO_CACHE)
+endif()
+execute_process(COMMAND ${nvcc} --dryrun -E -x cu /dev/null ERROR_VARIABLE steps OUTPUT_QUIET)
+string(REGEX MATCH "VER_MAJOR__=([0-9]+) [^ ]+VER_MINOR__=([0-9]+)" found "${steps}")
+set(CAIRN_CUDA_VERSION ${CMAKE_MATCH_1}.${CMAKE_MATCH_2})
+if(NOT found OR CAIRN_CUDA_VERSION VERSION_LESS 13.4)  # the first to take GCC 16
+  set(level STATUS)
+  if(CMAKE_CUDA_COMPILER OR CUDAToolkit_ROOT)
+    set(level FATAL_ERROR)
+  endif()
+  message(${level} "No CUDA toolkit of version 13.4 or later (${nvcc}), so only the CPU can be built for. Where there "
+                   "is a card, tools/quickstart fetches one.")
   return()
 endif()
+string(REGEX MATCH " TOP=([^\n]+)" found "${steps}")  # the nvcc on PATH may be a wrapper
+file(REAL_PATH ${CMAKE_MATCH_1} CAIRN_TOOLKIT_FOLDER)
 
-# Where FindCUDNN and FindNCCL look before the system's folders: the toolkit, then the wheels of the Python on PATH.
+# Where FindCUDNN and FindNCCL look before the system's folders: the toolkit, then wheels beside it or in Python's path.
 execute_process(COMMAND python3 -c "import sys; print(';'.join(p + '/nvidia' for p in sys.path if p), end='')"
-                OUTPUT_VARIABLE CAIRN_WHEEL_FOLDERS ERROR_QUIET)
-cmake_path(GET CUDAToolkit_BIN_DIR PARENT_PATH CAIRN_TOOLKIT_FOLDER)
-find_package(CUDNN 9.8)
-find_package(NCCL)
+                OUTPUT_VARIABLE python_wheels ERROR_QUIET)
+cmake_path(GET CAIRN_TOOLKIT_FOLDER PARENT_PATH CAIRN_WHEEL_FOLDERS)
+list(APPEND CAIRN_WHEEL_FOLDERS ${python_wheels})
+find_package(CUDNN 9.19)
+find_package(NCCL 2.28)
 if(NOT CUDNN_FOUND)
-  message(WARNING "The CUDA toolkit is here but cuDNN 9.8 or later is not: building for the CPU alone. To use a GPU, run "
-                  "`pip install nvidia-cudnn-cu${CUDAToolkit_VERSION_MAJOR}` or set CUDNN_ROOT, and configure again.")
+  message(WARNING "The CUDA toolkit is here but cuDNN 9.19 or later is not: building for the CPU alone. To use a GPU, run "
+                  "`pip install nvidia-cudnn-cu13` or set CUDNN_ROOT, and configure again.")
   return()
 endif()
+import_cuda_toolkit()
 
 # For each card here, the newest architecture that nvcc knows and that is not newer than the card.
 function(cairn_card_architectures result)
   execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
                   OUTPUT_VARIABLE cards ERROR_QUIET TIMEOUT 30)
-  execute_process(COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} --list-gpu-arch OUTPUT_VARIABLE known)
+  execute_process(COMMAND ${nvcc} --list-gpu-arch OUTPUT_VARIABLE known)
   string(REGEX MATCHALL "[0-9]+\\.[0-9]\n" cards "${cards}")
   string(REGEX MATCHALL "[0-9]+" known "${known}")
   list(SORT known COMPARE NATURAL ORDER DESCENDING)
@@ -44,13 +62,10 @@ function(cairn_card_architectures result)
   set(${result} ${chosen} PARENT_SCOPE)
 endfunction()
 
-# The list is always spelt out, because the program compares it with the card. A plain number is machine code and PTX.
+# The list is always spelt out, because the program compares it with the card. A plain number is machine code, which
+# any CUDA 13 driver runs, and PTX, which only a driver as new as the toolkit compiles.
 if(CMAKE_CUDA_ARCHITECTURES MATCHES "^all")
-  set(newest 100-real 120)
-  if(CUDAToolkit_VERSION VERSION_LESS 12.8)  # which added those two
-    set(newest 90-virtual)
-  endif()
-  set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 86-real 89-real 90-real ${newest})
+  set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 86-real 89-real 90-real 100-real 120)
 elseif(NOT CMAKE_CUDA_ARCHITECTURES OR CMAKE_CUDA_ARCHITECTURES STREQUAL "native")
   cairn_card_architectures(architectures)
   if(NOT architectures)
@@ -60,11 +75,19 @@ elseif(NOT CMAKE_CUDA_ARCHITECTURES OR CMAKE_CUDA_ARCHITECTURES STREQUAL "native
 endif()
 list(JOIN CMAKE_CUDA_ARCHITECTURES " " CAIRN_CUDA_TARGETS)
 
-if(NOT CMAKE_CUDA_COMPILER)
-  set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE})
-endif()
+set(CMAKE_CUDA_COMPILER ${nvcc})
+set(CMAKE_CUDA_HOST_COMPILER ${CMAKE_CXX_COMPILER})
+set(CMAKE_CUDA_RUNTIME_LIBRARY None)  # it is linked by its path
 enable_language(CUDA)
-message(STATUS "Building for CUDA ${CUDAToolkit_VERSION} in ${CAIRN_TOOLKIT_FOLDER}, architectures ${CAIRN_CUDA_TARGETS}")
+# A build folder keeps the nvcc that it first had.
+foreach(other IN ITEMS ${CMAKE_CUDA_COMPILER_TOOLKIT_ROOT} ${CUDAToolkit_ROOT})
+  file(REAL_PATH ${other} other)
+  if(NOT other STREQUAL CAIRN_TOOLKIT_FOLDER OR NOT CMAKE_CUDA_COMPILER_VERSION MATCHES "^${CAIRN_CUDA_VERSION}\\.")
+    message(FATAL_ERROR "This would mix CUDA ${CAIRN_CUDA_VERSION} in ${CAIRN_TOOLKIT_FOLDER} with the toolkit that is, or "
+                        "was, in ${other}. Name one toolkit, and configure with --fresh.")
+  endif()
+endforeach()
+message(STATUS "Building for CUDA ${CAIRN_CUDA_VERSION} in ${CAIRN_TOOLKIT_FOLDER}, architectures ${CAIRN_CUDA_TARGETS}")
 set(CAIRN_HAS_CUDA ON)
 add_compile_definitions(CAIRN_HAS_CUDA)
 
@@ -77,7 +100,7 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;--expt-relaxed-cons
 
 # None of these needs the driver until it is called, so the program starts without one.
 add_library(cairn_cuda INTERFACE)
-target_link_libraries(cairn_cuda INTERFACE CUDA::cudart_static CUDA::cublasLt CUDNN::cudnn ${CMAKE_DL_LIBS})
+target_link_libraries(cairn_cuda INTERFACE Toolkit::cudart_static Toolkit::cublasLt CUDNN::cudnn ${CMAKE_DL_LIBS} rt)
 if(NCCL_FOUND)
   target_link_libraries(cairn_cuda INTERFACE NCCL::nccl)
   target_compile_definitions(cairn_cuda INTERFACE CAIRN_HAS_NCCL)

@@ -6,7 +6,24 @@ include(GNUInstallDirs)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/configs ${PROJECT_BINARY_DIR}/recipes SYMBOLIC)
 install(DIRECTORY configs/ DESTINATION share/cairn/recipes)
 
-set_target_properties(cairn PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)  # cuDNN may be in a Python wheel
+# GCC's libraries go along, so that the program runs where GCC 16 is not installed.
+if(CAIRN_GCC_RUNTIME)
+  set(runtime_libraries libstdc++.so.6 libgomp.so.1 libgcc_s.so.1)
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/runtime)
+  foreach(library ${runtime_libraries})
+    set(copy ${PROJECT_BINARY_DIR}/runtime/${library})
+    add_custom_command(OUTPUT ${copy} COMMAND ${CMAKE_STRIP} --strip-debug -o ${copy} ${CAIRN_GCC_RUNTIME}/${library}
+                       DEPENDS ${CAIRN_GCC_RUNTIME}/${library} VERBATIM)
+    list(APPEND copies ${copy})
+  endforeach()
+  add_custom_target(runtime_libraries DEPENDS ${copies})
+  add_dependencies(cairn runtime_libraries)
+  install(FILES ${copies} DESTINATION ${CMAKE_INSTALL_LIBDIR}/cairn)
+  set_target_properties(cairn PROPERTIES INSTALL_RPATH "$ORIGIN/runtime;$ORIGIN/../${CMAKE_INSTALL_LIBDIR}/cairn")
+endif()
+# cuDNN may be in a Python wheel. One search path serves both places, since CMake would reserve room for a second with
+# empty entries, and those mean the working folder.
+set_target_properties(cairn PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
 install(TARGETS cairn DESTINATION bin)
 install(PROGRAMS tools/convert_detectron2.py DESTINATION share/cairn)
 install(DIRECTORY docs examples DESTINATION share/doc/cairn)

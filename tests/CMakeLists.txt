@@ -17,10 +17,9 @@ cairn_tests(data cairn_data)
 cairn_tests(ops "$<LINK_LIBRARY:WHOLE_ARCHIVE,cairn_selftest>")  # whole, so that every case registers
 set_target_properties(ops_tests PROPERTIES LINK_LIBRARY_OVERRIDE_cairn_ops WHOLE_ARCHIVE)  # and every op
 if(CAIRN_HAS_CUDA)
-  set_source_files_properties(ops/compiled_kernels_test.cpp PROPERTIES
-                              COMPILE_DEFINITIONS CAIRN_PTXAS="${CUDAToolkit_BIN_DIR}/ptxas")
+  target_compile_definitions(ops_tests PRIVATE CAIRN_PTXAS="${CAIRN_TOOLKIT_FOLDER}/bin/ptxas")
 endif()
-cairn_tests(tools cairn_tools)
+cairn_tests(tools cairn_tools cairn_selftest)  # for `cairn selftest`, which is compiled with the other commands
 add_dependencies(tools_tests cairn)
 target_compile_definitions(tools_tests PRIVATE CAIRN_PROGRAM="$<TARGET_FILE:cairn>")
 
