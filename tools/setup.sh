@@ -105,7 +105,7 @@ use_toolchain() {
   platform=linux-${machine/x86_64/64}
   # Without its dependencies, which include a C library: it compiles against the system's headers and libraries.
   fetch gcc from_conda --no-deps {gcc_impl_,gxx_impl_,libgcc-devel_,libstdcxx-devel_}"$platform=16" \
-    lib{gcc,gomp,sanitizer,stdcxx}=16 {binutils,ld}_impl_"$platform"
+    lib{gcc,gomp,sanitizer,stdcxx}=16 "_openmp_mutex=*=*_gnu" {binutils,ld}_impl_"$platform"
   for tool in gcc g++; do
     [[ -x $cache/gcc/bin/$tool ]] || printf '#!/bin/sh\nexec "${0%%/*}/%s" --sysroot=/ "$@"\n' \
       "$machine-conda-linux-gnu-$tool" | install /dev/stdin "$cache/gcc/bin/$tool"
