@@ -1,5 +1,7 @@
 # Refuses an old compiler, and sets CAIRN_GCC_RUNTIME to the folder of GCC's shared libraries unless they are the system's.
-set(least_GNU 16)
+set(CAIRN_OLDEST_GCC 16 CACHE STRING "Lowered only by tests/aarch64")
+mark_as_advanced(CAIRN_OLDEST_GCC)
+set(least_GNU ${CAIRN_OLDEST_GCC})
 set(least_Clang 22)  # for the linter and the fuzzer, on GCC's standard library
 if(NOT CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL least_${CMAKE_CXX_COMPILER_ID}
    OR NOT DEFINED least_${CMAKE_CXX_COMPILER_ID})

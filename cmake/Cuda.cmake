@@ -75,7 +75,7 @@ elseif(NOT CMAKE_CUDA_ARCHITECTURES OR CMAKE_CUDA_ARCHITECTURES STREQUAL "native
 endif()
 list(JOIN CMAKE_CUDA_ARCHITECTURES " " CAIRN_CUDA_TARGETS)
 
-set(CMAKE_CUDA_COMPILER ${nvcc})
+set(CMAKE_CUDA_COMPILER ${nvcc} CACHE FILEPATH "" FORCE)  # Ninja may run CMake again in another environment
 set(CMAKE_CUDA_HOST_COMPILER ${CMAKE_CXX_COMPILER})
 set(CMAKE_CUDA_RUNTIME_LIBRARY None)  # it is linked by its path
 enable_language(CUDA)

@@ -41,15 +41,21 @@ struct TriangleFilter {
   std::vector<int> weights;
 };
 
+#ifdef __x86_64__
+#define CAIRN_VECTORS [[gnu::target("avx2")]]
+#else
+#define CAIRN_VECTORS  // every aarch64 has NEON
+#endif
+
 // A pixel's three channels and one spare lane, at any address.
 using PixelLanes = int __attribute__((vector_size(16), aligned(4), may_alias));
 
-[[gnu::target("avx2")]] void widen_row(const std::uint8_t* __restrict row, Index length, int* __restrict out) {
+CAIRN_VECTORS void widen_row(const std::uint8_t* __restrict row, Index length, int* __restrict out) {
   for (Index i = 0; i < length; ++i) out[i] = row[i];
 }
 
 // Works from left to right, so that each pixel overwrites the spare lane of the one before.
-[[gnu::target("avx2")]] void blend_columns(const int* row, const TriangleFilter& filter, bool flip, int* sums) {
+CAIRN_VECTORS void blend_columns(const int* row, const TriangleFilter& filter, bool flip, int* sums) {
   const Index width = std::ssize(filter.first);
   const int taps = filter.taps;
   const int* first = filter.first.data();
@@ -65,8 +71,8 @@ using PixelLanes = int __attribute__((vector_size(16), aligned(4), may_alias));
   }
 }
 
-[[gnu::target("avx2")]] void blend_rows(const std::uint8_t* __restrict rows, Index length, const int* weights, int taps,
-                                        int* __restrict sums) {
+CAIRN_VECTORS void blend_rows(const std::uint8_t* __restrict rows, Index length, const int* weights, int taps,
+                              int* __restrict sums) {
   for (Index i = 0; i < length; ++i) sums[i] = weights[0] * rows[i];
   for (int t = 1; t < taps; ++t) {
     const int weight = weights[t];
@@ -74,7 +80,7 @@ using PixelLanes = int __attribute__((vector_size(16), aligned(4), may_alias));
   }
 }
 
-[[gnu::target("avx2")]] void round_row(const int* __restrict sums, Index length, std::uint8_t* __restrict out) {
+CAIRN_VECTORS void round_row(const int* __restrict sums, Index length, std::uint8_t* __restrict out) {
   for (Index i = 0; i < length; ++i) {
     out[i] = static_cast<std::uint8_t>(std::min((sums[i] + kHalfWeight) >> kWeightBits, 255));
   }

@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include <omp.h>
-#include <pmmintrin.h>
 #include <sys/mman.h>
 
 #include "engine/cpu/cpu_device.h"
@@ -16,6 +15,14 @@ namespace {
 
 // Left for oneDNN's generated code and buffers, and for thread stacks.
 constexpr std::size_t kHostHeadroom = std::size_t{128} << 20;
+
+void flush_denormals() {
+#ifdef __x86_64__
+  __builtin_ia32_ldmxcsr(__builtin_ia32_stmxcsr() | 0x8040);  // in results (FTZ) and in operands (DAZ)
+#else
+  __builtin_aarch64_set_fpcr(__builtin_aarch64_get_fpcr() | 1U << 24);  // FZ
+#endif
+}
 
 // A page costs nothing until it is touched.
 Buffer map_pages(std::size_t bytes) {
@@ -44,12 +51,12 @@ CpuDevice::CpuDevice(int threads)
       convolver_(isa_, threads_, map_pages(Convolver::workspace_bytes(threads_))) {
   // Denormals are slow, and OpenMP keeps these threads.
 #pragma omp parallel
-  _mm_setcsr(_mm_getcsr() | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON);
+  flush_denormals();
 }
 
 std::string CpuDevice::name() const {
-  return fmt::format("CPU ({}, {} thread{})", isa_ >= Isa::avx512 ? "AVX-512" : "AVX2", threads_,
-                     threads_ == 1 ? "" : "s");
+  const char* vectors = isa_ == Isa::neon ? "NEON" : isa_ == Isa::avx2 ? "AVX2" : "AVX-512";
+  return fmt::format("CPU ({}, {} thread{})", vectors, threads_, threads_ == 1 ? "" : "s");
 }
 
 std::size_t CpuDevice::free_bytes() const {

@@ -70,6 +70,7 @@ class Matmul {
 }  // namespace
 
 Isa host_isa() {
+#ifdef __x86_64__
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !__builtin_cpu_supports("bmi2")) {
     reject("this processor lacks AVX2, FMA or BMI2, which Cairn's CPU device needs");
   }
@@ -78,6 +79,9 @@ Isa host_isa() {
   if (has(dnnl_cpu_isa_avx512_core_amx)) return Isa::amx;
   if (has(dnnl_cpu_isa_avx512_core_bf16)) return Isa::avx512_bf16;
   return has(dnnl_cpu_isa_avx512_core) ? Isa::avx512 : Isa::avx2;
+#else
+  return Isa::neon;
+#endif
 }
 
 SignalsHeld::SignalsHeld() {

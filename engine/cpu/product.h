@@ -10,10 +10,10 @@
 
 namespace cairn {
 
-// Each level has the instructions of those before it.
-enum class Isa { avx2, avx512, avx512_bf16, amx };
+// From the narrowest vectors up. On x86, each level has the instructions of those before it.
+enum class Isa { neon, avx2, avx512, avx512_bf16, amx };
 
-// Follows oneDNN, so that ONEDNN_MAX_CPU_ISA limits Cairn's kernels too. Throws InputError below AVX2.
+// Follows oneDNN, so that ONEDNN_MAX_CPU_ISA limits Cairn's kernels too. Throws InputError on x86 below AVX2.
 Isa host_isa();
 
 // c[rows, columns] = a[rows, depth] b[depth, columns]. All are dense and row-major, and c is f32.
