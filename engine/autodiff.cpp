@@ -6,7 +6,11 @@
 namespace cairn {
 
 Backward::Backward(Graph& graph, const std::vector<Seed>& seeds, const std::vector<Tensor>& sources, AddOp add)
-    : scope_(graph), add_(add), wanted_(graph.values.size()), gradients_(graph.values.size()) {
+    : scope_(graph),
+      add_(add),
+      wanted_(graph.values.size()),
+      gradients_(graph.values.size()),
+      postponed_(graph.values.size()) {
   for (const Tensor& source : sources) wanted_.at(source.value) = true;
   for (const Node& node : graph.nodes) {
     const bool depends = std::ranges::any_of(node.inputs, [&](const NamedTensor& in) { return wants(in.tensor); });
@@ -24,10 +28,17 @@ Backward::Backward(Graph& graph, const std::vector<Seed>& seeds, const std::vect
   graph.phase = Phase::backward;
   for (auto index = graph.nodes.size(); index-- > 0;) {
     const Node& node = graph.nodes[index];
+    for (const Tensor& output : node.outputs) postpone(output, nullptr);
     if (!node.gradient || std::ranges::none_of(node.outputs, reached)) continue;
     scope_ = Scope(graph, {node.name + ".grad", node.source});
     node.gradient(*this);
   }
+  for (const Tensor& source : sources) postpone(source, nullptr);
+}
+
+void Backward::postpone(const Tensor& input, std::shared_ptr<Postponed> shares) {
+  std::swap(postponed_.at(input.value), shares);
+  if (shares && shares != postponed_[input.value]) shares->finish(*this);
 }
 
 Tensor Backward::of(const Tensor& tensor) const {

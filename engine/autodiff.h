@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "engine/graph.h"
@@ -30,11 +31,21 @@ class Backward {
   // For a node that has added its share to of(input) itself.
   void replace(const Tensor& input, const Tensor& gradient) { gradients_.at(input.value) = gradient; }
 
+  // Shares of some gradients that one later node adds, so that it writes them only once.
+  struct Postponed {
+    virtual ~Postponed() = default;
+    // Called before any of those gradients is used, and perhaps again.
+    virtual void finish(Backward& back) = 0;
+  };
+  const std::shared_ptr<Postponed>& postponed(const Tensor& input) const { return postponed_.at(input.value); }
+  void postpone(const Tensor& input, std::shared_ptr<Postponed> shares);
+
  private:
   Scope scope_;
   AddOp add_;
   std::vector<bool> wanted_;
   std::vector<Tensor> gradients_;
+  std::vector<std::shared_ptr<Postponed>> postponed_;
 };
 
 // Appends the nodes that write each trained parameter's gradient to its place in the store.

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <any>
+#include <memory>
+#include <utility>
 #include <vector>
 
 #include "engine/cpu/launch.h"
@@ -16,9 +19,7 @@ Task bind_kernel(const Device& device, const Work& work, const Kernel& kernel) {
 #ifdef CAIRN_HAS_CUDA
   if (device.target() == Target::cuda) return [=, stream = device.stream()] { launch_cuda(stream, work, kernel); };
 #endif
-  return [=, queue = device.stream(), avx512 = device.target() == Target::avx512] {
-    launch_cpu(queue, avx512, work, kernel);
-  };
+  return [=, queue = device.stream(), target = device.target()] { launch_cpu(queue, target, work, kernel); };
 }
 
 // What a node sees while it turns itself into tasks on fixed addresses.
@@ -31,11 +32,13 @@ class Binder {
   T* data(const Tensor& tensor) const {
     return reinterpret_cast<T*>(address(tensor.value));
   }
-  Reals reals(const Tensor& tensor) const { return {address(tensor.value), tensor.dtype == DType::bf16}; }
+  Reals reals(const Tensor& tensor) const {
+    if (tensor && tensor.dtype != DType::bf16) access_ = Access::any;
+    return {address(tensor.value), tensor.dtype == DType::bf16};
+  }
   std::int32_t* ints(const Tensor& tensor) const { return data<std::int32_t>(tensor); }
 
-  // Whether work items should be many and small.
-  bool is_like_gpu() const { return device_.target() == Target::cuda || device_.target() == Target::strict; }
+  bool is_like_gpu() const { return device_.is_like_gpu(); }
   Guard guard() const { return guard_; }
   Indices indices(const Tensor& tensor, Index limit) const { return {ints(tensor), limit, guard_}; }
   Count counts(const Tensor& tensor, Index capacity) const { return {ints(tensor), capacity, guard_}; }
@@ -56,22 +59,46 @@ class Binder {
 
   template <class Kernel>
   void launch(const Work& work, const Kernel& kernel) {
-    tasks_.push_back(bind_kernel(device_, work, kernel));
+    tasks_.push_back(bind_kernel(device_, completed(work), kernel));
   }
 
-  template <class Problem>
-  void call(const Problem& problem) {
-    tasks_.push_back(device_.bind(problem));
+  // For a packed kernel that depends on no other of the node, so that all can share a launch.
+  template <class Kernel>
+  void launch_together(const Work& work, const Kernel& kernel) {
+    using Shared = Several<Kernel>;
+    if (!is_like_gpu() || work.rows.data != nullptr || work.channels % Shared::kChannels != 0)
+      return launch(work, kernel);
+    const auto* open = std::any_cast<std::shared_ptr<Shared>>(&shared_launch_);
+    if (open == nullptr || (*open)->count == Shared::kMost) {
+      open = &shared_launch_.emplace<std::shared_ptr<Shared>>(std::make_shared<Shared>());
+      tasks_.emplace_back([&device = device_, all = *open, mark = std::exchange(mark_, {})] {
+        bind_kernel(device, {{.capacity = all->starts[all->count]}, 1, Shared::kChannels, Access::any, mark}, *all)();
+      });
+    }
+    (*open)->add(work, kernel);
+  }
+
+  void call(const Convolution& convolution) {
+    if (mark_.place != nullptr) tasks_.push_back(device_.bind(std::exchange(mark_, {})));
+    tasks_.push_back(device_.bind(convolution));
   }
 
  private:
   std::byte* address(ValueId value) const;
+  Work completed(Work work) {
+    work.access = access_;
+    work.mark = std::exchange(mark_, {});
+    return work;
+  }
 
   const Program& program_;
   const Node& node_;
   Device& device_;
   Guard guard_;
   std::vector<Task>& tasks_;
+  Mark mark_;                             // until the node's first task has it
+  mutable Access access_ = Access::bf16;  // that fits all the Reals given out so far
+  std::any shared_launch_;
 };
 
 }  // namespace cairn

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/reals.h"
 #include "engine/tensor.h"
 
 namespace cairn {
@@ -34,7 +35,7 @@ struct Convolution {
   Index width = 0;
   Index in_channels = 0;
   Index out_channels = 0;
-  Index window = 1;  // odd
+  Index window = 1;  // odd, for a device
   Index stride = 1;
 
   DType dtype = DType::f32;  // of every tensor here: f32 or bf16. Sums are in fp32.
@@ -48,22 +49,23 @@ struct Convolution {
   bool relu = false;       // forward only
   void* gate = nullptr;    // data gradient only; the result is zero where this, in its shape, is <= 0
 
-  // Optional: how many of the N are live, 0 included. It is clamped to [0, N]. See Device::row_chunk.
+  // Optional: how many of the N are live, 0 included. It is clamped to [0, N]. The other rows may hold anything, and a
+  // call may overwrite them: those of its result, or of x and y for a weight gradient.
   const std::int32_t* count = nullptr;
 
-  Index out_height() const { return ceil_div(height, stride); }
-  Index out_width() const { return ceil_div(width, stride); }
+  Reals reals(void* tensor) const { return {static_cast<std::byte*>(tensor), dtype == DType::bf16}; }
+  Index padding() const { return (window - 1) / 2; }
+  Index out_height() const { return (height + 2 * padding() - window) / stride + 1; }
+  Index out_width() const { return (width + 2 * padding() - window) / stride + 1; }
+  double flops() const {
+    return 2.0 * static_cast<double>(batch * out_height() * out_width() * out_channels * window * window * in_channels);
+  }
 };
 
-// Writes the `keep` smallest keys of each segment, in rising order.
-struct KeySort {
-  static constexpr std::uint64_t kAbsent = ~std::uint64_t{0};  // often most of the keys; the others are distinct
-
-  std::uint64_t* keys = nullptr;    // [segments, length]; overwritten
-  std::uint64_t* sorted = nullptr;  // [segments, length]; only the first `keep` of each segment mean anything
-  Index segments = 0;
-  Index length = 0;
-  Index keep = 0;  // at most `length`
+// What a node leaves as it begins, so that the supervisor can name it even after a crash.
+struct Mark {
+  std::int32_t* place = nullptr;  // null for no mark
+  std::int32_t node = 0;
 };
 
 // All that one node of a graph does.
@@ -73,7 +75,7 @@ struct NodeTasks {
   std::vector<std::span<std::byte>> fresh;  // memory whose life begins with the node
 };
 
-// Which compilation of a kernel a device runs. A strict CPU runs AVX2's, on the work items of a GPU.
+// Which compilation of a kernel a device runs. A strict CPU runs the work items of a GPU.
 enum class Target { avx2, avx512, strict, cuda };
 
 // Everything that differs between a CPU and a GPU. All work goes to one queue, in order, and gives the same bits on
@@ -83,6 +85,8 @@ class Device {
   virtual ~Device() = default;
 
   virtual Target target() const = 0;
+  // Whether work items should be many and small, and launches few.
+  bool is_like_gpu() const { return target() == Target::cuda || target() == Target::strict; }
   virtual std::string name() const = 0;
   virtual bool has_fast_bf16() const = 0;  // a CPU without it still runs bf16, by widening
   virtual void* stream() const = 0;        // a cudaStream_t or a CpuQueue
@@ -100,17 +104,14 @@ class Device {
   // The address at which kernels can write to these pages of the host. What they wrote outlasts a fault of the device.
   virtual void* share(void* pages, std::size_t bytes) = 0;
 
-  // Library calls may read and write the rows of a counted tensor up to the next multiple of this, or its capacity.
-  // Those rows are zero in what they read, and later rows may hold anything.
-  virtual Index row_chunk(Index capacity) const = 0;
-
-  // Both use the device's own workspace, whose size is fixed when the device opens.
+  // It uses the device's own workspace, whose size is fixed when the device opens. Binding may overwrite the result.
   virtual Task bind(const Convolution& convolution) = 0;
-  virtual Task bind(const KeySort& sort) = 0;
+  // For a node that starts with a library call. A kernel of our own leaves the mark itself.
+  virtual Task bind(Mark mark) = 0;
   virtual Task bind(NodeTasks node) { return in_order(std::move(node.tasks)); }
 
-  // One task that replays them all: as a CUDA graph on a GPU.
-  virtual Task record(std::vector<Task> tasks) = 0;
+  // A task that replays it: as a CUDA graph on a GPU.
+  virtual Task record(Task task) = 0;
 };
 
 enum class DeviceChoice { automatic, cpu, cuda };

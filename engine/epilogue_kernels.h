@@ -11,8 +11,8 @@ struct BoundEpilogue {
   bool relu = false;
 
   // The ReLU passes NaN on.
-  template <int W>
-  CAIRN_SHARED void store(Packs<W> packs, Reals y, Index at, PackOf<W> value) const {
+  template <class Packs>
+  CAIRN_SHARED void store(Packs packs, Reals y, Index at, PackOf<Packs> value) const {
     if (addend) value += packs.load(addend + at);
     if (relu) value = if_at_most(value, packs.zero(), packs.zero(), value);
     if (gate) value = if_at_most(packs.load(gate + at), packs.zero(), packs.zero(), value);
@@ -28,8 +28,8 @@ struct ApplyEpilogue {
   Reals y;
   Index channels;
 
-  template <int W>
-  CAIRN_SHARED void operator()(Index pixel, Packs<W> packs) const {
+  template <class Packs>
+  CAIRN_SHARED void operator()(Index pixel, Packs packs) const {
     for (const Index c : packs) {
       auto value = packs.load(x + (pixel * channels + c));
       if (bias) value += packs.load(bias + c);

@@ -44,8 +44,9 @@ struct Epilogue {
 // What fusion may do with a node.
 enum class Fusion {
   none,
-  producer,   // it applies an epilogue to its first output
-  pointwise,  // it is nothing but an epilogue on its first input
+  producer,    // it applies an epilogue to its first output
+  pointwise,   // it is nothing but an epilogue on its first input
+  conversion,  // it is small, and may share a node with others of its op
 };
 
 struct NamedTensor {
@@ -153,6 +154,12 @@ class NodeBuilder {
   // The next state of a stored input, in its place.
   Tensor update(const Tensor& stored);
   Tensor scratch(DType dtype, Shape shape);
+  // An output of Ts that only other kernels understand, and that need not be written whole.
+  template <class T>
+  Tensor table(Shape shape) {
+    shape.push_back(sizeof(T));
+    return output(DType::u8, std::move(shape));
+  }
 
   void flops(double flops) { node_.flops = flops; }
   void fusion(Fusion fusion, Epilogue epilogue = {});

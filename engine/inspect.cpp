@@ -32,7 +32,7 @@ Summary summarize_reals(Reals values, Index size) {
 }
 
 Summary summarize(const Program& program, const Tensor& tensor) {
-  if (tensor.dtype == DType::u8) return {true, "pixels"};
+  if (tensor.dtype == DType::u8) return {true, "bytes"};
   if (tensor.dtype == DType::i32) {
     const auto values = program.read<std::int32_t>(tensor);
     if (values.empty()) return {true, "with no live row"};

@@ -13,7 +13,8 @@ Binder::Binder(const Program& program, int node, std::vector<Task>& tasks)
       node_(program.graph().nodes.at(node)),
       device_(program.store().device()),
       guard_{program.store().fault_record(), node},
-      tasks_(tasks) {}
+      tasks_(tasks),
+      mark_{&program.store().trail()->node, node} {}
 
 std::byte* Binder::address(ValueId value) const {
   if (value == kNoValue) return nullptr;
@@ -57,28 +58,25 @@ Task Program::bind(int node, const Plan& plan) const {
   std::vector<Task> tasks;
   Binder binder(*this, node, tasks);
   graph_.nodes[node].bind(binder);
-  for (const Tensor& output : graph_.nodes[node].outputs) {
-    if (output.count == kNoValue) continue;
-    const Index chunk = store_.device().row_chunk(output[0]);
-    if (chunk == 1) continue;
-    // An i32 is as wide as an f32, and has the same zero.
-    binder.launch(Binder::items(output[0], output.row_size()),
-                  ClearDeadRows{binder.reals(output), binder.live_rows(output), chunk, output.row_size()});
-  }
   const Node& bound = graph_.nodes[node];
   return store_.device().bind(NodeTasks{bound.name, std::move(tasks), fresh_memory(bound, plan)});
 }
 
-void Program::run(std::size_t first, std::size_t last) {
-  Task& recording = recordings_[{first, last}];
+bool Program::is_timed(std::size_t node, Timing timing) const {
+  return timing == Timing::nodes || node == 0 || node == graph_.nodes.size() ||
+         graph_.nodes[node].phase != graph_.nodes[node - 1].phase;
+}
+
+void Program::run(std::size_t first, std::size_t last, Timing timing) {
+  Task& recording = recordings_[{first, last, timing}];
   if (!recording) {
-    recording = store_.device().record({[=, this] {
+    recording = store_.device().record([=, this] {
       for (std::size_t node = first; node < last; ++node) {
-        mark(node);
+        if (is_timed(node, timing)) mark(node);
         run_node(node);
       }
-      mark(last);
-    }});
+      if (last == graph_.nodes.size()) mark(last);
+    });
   }
   recording();
 }

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <span>
+#include <tuple>
 #include <vector>
 
 #include "engine/graph.h"
@@ -9,6 +10,9 @@
 #include "engine/store.h"
 
 namespace cairn {
+
+// Where a run takes the time. On a GPU each reading is a launch.
+enum class Timing { phases, nodes };
 
 // A graph whose nodes are bound to fixed addresses once, and then replayed. Programs share the store's arena, so one's
 // inputs and results last only until another is written to or run.
@@ -23,9 +27,11 @@ class Program {
   std::byte* address(ValueId value) const { return addresses_.at(graph_.resolve(value)); }
 
   // None of these waits for the device.
-  void run() { run(0, graph_.nodes.size()); }
+  void run(Timing timing = Timing::phases) { run(0, graph_.nodes.size(), timing); }
   // Runs the nodes [first, last) as one recording, which is kept for that range.
-  void run(std::size_t first, std::size_t last);
+  void run(std::size_t first, std::size_t last, Timing timing);
+  // Whether a run takes the time before this node, or for one past the last, at its end.
+  bool is_timed(std::size_t node, Timing timing) const;
   // The same in single steps: each node is marked and then run, and a mark past the last ends the run.
   void mark(std::size_t node);
   void run_node(std::size_t node);
@@ -54,7 +60,7 @@ class Program {
   Store& store_;
   std::vector<std::byte*> addresses_;  // by value
   std::vector<Task> tasks_;            // by node
-  std::map<std::pair<std::size_t, std::size_t>, Task> recordings_;
+  std::map<std::tuple<std::size_t, std::size_t, Timing>, Task> recordings_;
 };
 
 }  // namespace cairn

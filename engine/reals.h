@@ -27,8 +27,8 @@ CAIRN_SHARED inline float from_bf16(std::uint16_t half) {
   return value;
 }
 
-// A pointer to activations, which are stored as f32 or bf16 and computed on as f32. The type is a value, the same for a
-// whole launch, so one compilation of a kernel serves both.
+// A pointer to activations, which are stored as f32 or bf16 and computed on as f32. The type is the same for a whole
+// launch: see Access in pack.h.
 struct Reals {
   std::byte* data = nullptr;
   bool narrow = false;  // bf16

@@ -9,6 +9,7 @@
 #include "ops/detection/sampling.h"
 #include "ops/loss/losses.h"
 #include "ops/nn/conv.h"
+#include "ops/nn/join.h"
 #include "ops/nn/pointwise.h"
 
 namespace cairn {
@@ -20,20 +21,25 @@ Rpn::Rpn(const Scope& scope, Pyramid pyramid, const RpnOptions& options)
   const Scope head = scope / "rpn_head";
   anchors_ = make_anchors(scope / "anchors", pyramid_, options.anchor_sizes, options.aspect_ratios);
   conv_ = affine_parameters(head / "conv", {channels, 3, 3, channels}, Fill::small);
+  conv_.weight = cast(head / "conv.weight", conv_.weight, pyramid_[0].dtype);  // once for all its uses
   objectness_ = affine_parameters(head / "objectness_logits", {ratios, 1, 1, channels}, Fill::small);
   deltas_ = affine_parameters(head / "anchor_deltas", {4 * ratios, 1, 1, channels}, Fill::small);
 }
 
 BoxLists Rpn::propose(const Tensor& sizes, Index pre_nms, Index post_nms) const {
-  Pyramid logits;
-  Pyramid deltas;
+  // The two 1x1 convolutions run as one, whose channels fill whole packs.
+  const Scope head = scope_ / "rpn_head.outputs";
+  const Index channels = round_up(objectness_.bias[0] + deltas_.bias[0], 8);
+  const DType storage = pyramid_[0].dtype;
+  const Affine outputs{join_rows(head.part("weight"), objectness_.weight, deltas_.weight, channels, storage),
+                       join_rows(head.part("bias"), objectness_.bias, deltas_.bias, channels, storage)};
+  Pyramid heads;
   for (const Tensor& features : pyramid_) {
-    const Scope level = scope_ / ("rpn_head.p" + std::to_string(logits.size() + 2));
+    const Scope level = scope_ / ("rpn_head.p" + std::to_string(heads.size() + 2));
     const Tensor hidden = relu(level, conv(level / "conv", features, conv_.weight, conv_.bias));
-    logits.push_back(conv(level / "objectness_logits", hidden, objectness_.weight, objectness_.bias));
-    deltas.push_back(conv(level / "anchor_deltas", hidden, deltas_.weight, deltas_.bias));
+    heads.push_back(conv(level / "outputs", hidden, outputs.weight, outputs.bias));
   }
-  const Candidates candidates = anchor_candidates(scope_ / "candidates", logits, deltas, anchors_, sizes, pre_nms);
+  const Candidates candidates = anchor_candidates(scope_ / "candidates", heads, anchors_, sizes, pre_nms);
   return nms(scope_ / "nms", candidates, {.iou = 0.7F, .limit = post_nms, .drop_empty = true}).lists;
 }
 

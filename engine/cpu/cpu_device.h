@@ -24,11 +24,10 @@ class CpuDevice : public Device, public CpuQueue {
   void synchronize() override {}
   void* share(void* pages, std::size_t) override { return pages; }
 
-  Index row_chunk(Index) const override { return 1; }
   using Device::bind;
   Task bind(const Convolution& convolution) override;
-  Task bind(const KeySort& sort) override;
-  Task record(std::vector<Task> tasks) override { return in_order(std::move(tasks)); }
+  Task bind(Mark mark) override;
+  Task record(Task task) override { return task; }
   void launch(const Work& work, Index pack, const Body& body) override;
 
  private:

@@ -33,16 +33,6 @@ Buffer map_pages(std::size_t bytes) {
   return {static_cast<std::byte*>(start), [bytes](std::byte* mapped) { munmap(mapped, bytes); }};
 }
 
-void sort_segment(const KeySort& sort, Index segment) {
-  std::uint64_t* keys = sort.keys + segment * sort.length;
-  std::uint64_t* sorted = sort.sorted + segment * sort.length;
-  const Index present = std::remove(keys, keys + sort.length, KeySort::kAbsent) - keys;
-  const Index kept = std::min(present, sort.keep);
-  std::nth_element(keys, keys + kept, keys + present);
-  std::sort(keys, keys + kept);
-  std::fill(std::copy_n(keys, kept, sorted), sorted + sort.keep, KeySort::kAbsent);
-}
-
 }  // namespace
 
 CpuDevice::CpuDevice(int threads)
@@ -82,15 +72,12 @@ Task CpuDevice::bind(const Convolution& convolution) {
   return [this, convolution] { convolver_.run(convolution); };
 }
 
-Task CpuDevice::bind(const KeySort& sort) {
-  return [sort] {
-    parallel_for(sort.segments, [&](Index begin, Index end) {
-      for (Index segment = begin; segment < end; ++segment) sort_segment(sort, segment);
-    });
-  };
+Task CpuDevice::bind(Mark mark) {
+  return [mark] { *mark.place = mark.node; };
 }
 
 void CpuDevice::launch(const Work& work, Index, const Body& body) {
+  if (work.mark.place != nullptr) *work.mark.place = work.mark.node;
   parallel_for(work.items(), [&](Index begin, Index end) { body({begin, end, 0, work.channels}); });
 }
 

@@ -68,8 +68,8 @@ struct WriteDirectResults {
   Axis across;
   Block from;
 
-  template <int W>
-  void operator()(Index item, Packs<W> packs) const {
+  template <class Packs>
+  void operator()(Index item, Packs packs) const {
     const Index row = from.rows.first + item;
     const Index at = pixel(row) * operands.result_channels + from.columns.first;
     for (const Index c : packs) {

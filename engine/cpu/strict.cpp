@@ -12,6 +12,7 @@
 #include <sys/mman.h>
 
 #include "engine/cpu/cpu_device.h"
+#include "engine/dead_rows_kernels.h"
 #include "engine/error.h"
 
 namespace cairn {
@@ -53,7 +54,6 @@ class StrictCpu final : public CpuDevice {
 
   Target target() const override { return Target::strict; }
   std::string name() const override { return "CPU (strict mode)"; }
-  Index row_chunk(Index capacity) const override { return capacity; }
 
   Buffer allocate(std::size_t bytes) override {
     require_alive();
@@ -99,15 +99,17 @@ class StrictCpu final : public CpuDevice {
     queued_.push_back(std::move(task));
   }
 
-  // A GPU's libraries never see the count. Only an empty sum is put right afterwards.
+  // A GPU's libraries never see the count.
   Task bind(const Convolution& convolution) override {
     Convolution whole = convolution;
     whole.count = nullptr;
     const bool sums_rows = convolution.pass == Convolution::Pass::weight_gradient && convolution.count != nullptr;
-    return on_device([sums_rows, count = convolution.count, on_all = CpuDevice::bind(whole),
-                      on_none = CpuDevice::bind(convolution)] { (sums_rows && *count <= 0 ? on_none : on_all)(); });
+    return on_device([=, this, clear = ClearDeadRows::of(convolution), call = CpuDevice::bind(whole)] {
+      if (sums_rows) launch_cpu(stream(), target(), clear.work(), clear);
+      call();
+    });
   }
-  Task bind(const KeySort& sort) override { return on_device(CpuDevice::bind(sort)); }
+  Task bind(Mark mark) override { return on_device(CpuDevice::bind(mark)); }
 
   Task bind(NodeTasks node) override {
     return on_device([fresh = std::move(node.fresh), tasks = in_order(std::move(node.tasks))] {
@@ -118,7 +120,7 @@ class StrictCpu final : public CpuDevice {
       tasks();
     });
   }
-  Task record(std::vector<Task> tasks) override { return on_device(in_order(std::move(tasks))); }
+  Task record(Task task) override { return on_device(std::move(task)); }
 
   void launch(const Work& work, Index pack, const Body& body) override {
     run([&] { strayed_ = !run_caught([&] { shuffle(work, pack, body); }); });
@@ -127,6 +129,7 @@ class StrictCpu final : public CpuDevice {
  private:
   // Steps of a length that is coprime to the number of packs reach each of them once.
   void shuffle(const Work& work, Index pack, const Body& body) {
+    if (work.mark.place != nullptr) *work.mark.place = work.mark.node;
     const Index width = pack == 0 ? work.channels : pack;
     const Index packs = pack == 0 ? 1 : work.channels / pack;
     const Index total = work.items() * packs;
@@ -140,15 +143,15 @@ class StrictCpu final : public CpuDevice {
   }
 
   // The device's memory can be touched while one of these lives.
-  class Access {
+  class Unlocked {
    public:
-    explicit Access(StrictCpu& device) : device_(device) {
-      if (device_.accesses_++ == 0) protect(PROT_READ | PROT_WRITE);
+    explicit Unlocked(StrictCpu& device) : device_(device) {
+      if (device_.unlocks_++ == 0) protect(PROT_READ | PROT_WRITE);
     }
-    Access(const Access&) = delete;
-    Access& operator=(const Access&) = delete;
-    ~Access() {
-      if (--device_.accesses_ == 0) protect(PROT_NONE);
+    Unlocked(const Unlocked&) = delete;
+    Unlocked& operator=(const Unlocked&) = delete;
+    ~Unlocked() {
+      if (--device_.unlocks_ == 0) protect(PROT_NONE);
     }
 
    private:
@@ -160,7 +163,7 @@ class StrictCpu final : public CpuDevice {
   };
 
   void require_idle() const {
-    if (accesses_ != 0) throw std::logic_error("a task copied or waited, which a CUDA graph cannot hold");
+    if (unlocks_ != 0) throw std::logic_error("a task copied or waited, which a CUDA graph cannot hold");
   }
   void require_alive() const {
     if (lost_)
@@ -170,7 +173,7 @@ class StrictCpu final : public CpuDevice {
   void run(const Task& task) {
     require_alive();
     if (strayed_) return;
-    const Access access(*this);
+    const Unlocked unlocked(*this);
     for (const Task& earlier : std::exchange(queued_, {})) earlier();
     task();
   }
@@ -180,7 +183,7 @@ class StrictCpu final : public CpuDevice {
 
   std::mt19937_64 random_;
   std::map<std::byte*, std::size_t> sizes_;  // of the buffers
-  int accesses_ = 0;
+  int unlocks_ = 0;
   std::vector<Task> queued_;
   bool strayed_ = false;
   bool lost_ = false;  // the host has learnt of it
@@ -207,6 +210,11 @@ class QueuedSums final : public Collective {
 };
 
 }  // namespace
+
+void fail_on_misaligned_pack() {
+  if (landing != nullptr) siglongjmp(*landing, 1);
+  std::abort();
+}
 
 std::unique_ptr<Device> open_strict_cpu(std::uint32_t order, int threads) {
   return std::make_unique<StrictCpu>(order, threads);

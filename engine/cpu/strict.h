@@ -12,7 +12,8 @@ namespace cairn {
 //  - a node's results and scratch are NaN before it runs;
 //  - convolutions run over the dead rows too;
 //  - the host crashes if it touches the device's memory, and throws if it copies or waits within a recording;
-//  - a kernel's stray access is a sticky error. Later work is dropped, but the host goes on until it waits for the
+//  - a kernel's stray or misaligned access is a sticky error. Later work is dropped, but the host goes on until it
+//  waits for the
 //    device. That wait throws DeviceLost, and so does every call after it.
 // It must outlive its buffers.
 std::unique_ptr<Device> open_strict_cpu(std::uint32_t order, int threads = 0);

@@ -140,8 +140,8 @@ struct ReadTiles {
   Index channels;
   Block to;
 
-  template <int W>
-  void operator()(Index item, Packs<W> packs) const {
+  template <class Packs>
+  void operator()(Index item, Packs packs) const {
     const auto pixels = tiling.pixels<M[0].size()>(to.rows.first + item);
     float* row = to.row(to.rows.first + item).f32();
     for (const Index c : packs) {
@@ -163,8 +163,8 @@ struct WriteTiles {
   Operands operands;
   Block from;
 
-  template <int W>
-  void operator()(Index item, Packs<W> packs) const {
+  template <class Packs>
+  void operator()(Index item, Packs packs) const {
     const auto pixels = tiling.pixels<kTile>(from.rows.first + item);
     const float* row = from.row(from.rows.first + item).f32();
     for (const Index c : packs) {
@@ -191,19 +191,21 @@ struct ReadWindows {
   bool forward;
   Block to;
 
-  template <int W>
-  void operator()(Index item, Packs<W> packs) const {
-    const Index row = to.rows.first + item * W;
+  template <class Packs>
+  void operator()(Index item, Packs packs) const {
+    constexpr int kWidth = Packs::kWidth;
+    const Index row = to.rows.first + item * kWidth;
     for (const Index offset : packs) {
       const Index column = to.columns.first + offset;
       const Reals corner = weights + (forward ? column * 9 * in_channels + row : row * 9 * in_channels + column);
-      PackOf<W> taps[9][W];
-      for (int k = 0; k < W; ++k) {
+      PackOf<Packs> taps[9][kWidth];
+      for (int k = 0; k < kWidth; ++k) {
         for (int tap = 0; tap < 9; ++tap)
           taps[forward ? tap : 8 - tap][k] = packs.load(corner + (k * 9 + tap) * in_channels);
       }
-      for (int tap = 0; forward && tap < 9; ++tap) transpose_packs(taps[tap], std::make_integer_sequence<int, W>());
-      for (int i = 0; i < W; ++i) {
+      for (int tap = 0; forward && tap < 9; ++tap)
+        transpose_packs(taps[tap], std::make_integer_sequence<int, kWidth>());
+      for (int i = 0; i < kWidth; ++i) {
         float* first = to.row(row + i).f32() + offset;
         transform_square<kG>([&](int tap) { return taps[tap][i]; },
                              [&](int plane, auto value) { packs.store(first + plane * to.plane_stride, value); });
@@ -218,8 +220,8 @@ struct WriteWindows {
   Index in_channels;
   Block from;
 
-  template <int W>
-  void operator()(Index item, Packs<W> packs) const {
+  template <class Packs>
+  void operator()(Index item, Packs packs) const {
     const Index k = from.rows.first + item;
     const Reals window = weights + (k * 9 * in_channels + from.columns.first);
     for (const Index c : packs) {

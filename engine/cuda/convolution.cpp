@@ -3,8 +3,9 @@
 #include <cmath>
 #include <stdexcept>
 
-#include "engine/cuda/library_kernels.h"
+#include "engine/dead_rows_kernels.h"
 #include "engine/epilogue_kernels.h"
+#include "engine/stem_kernels.h"
 
 namespace cairn {
 namespace {
@@ -18,30 +19,22 @@ bool suits_cublas(const Convolution& c) {
 }
 
 template <class Kernel>
-Task followed_by(Task first, cudaStream_t stream, Index items, Index channels, const Kernel& kernel) {
-  return [=, first = std::move(first)] {
-    first();
-    launch_cuda(stream, {{.capacity = items}, 1, channels}, kernel);
-  };
+Task launching(cudaStream_t stream, Work work, const Kernel& kernel, DType dtype) {
+  if (dtype == DType::bf16) work.access = Access::bf16;
+  return [=] { launch_cuda(stream, work, kernel); };
 }
 
 // Follows the library's call with whatever is still set in `rest`.
 Task with_epilogue(Task call, const Convolution& rest, cudaStream_t stream) {
-  const auto reals = [&](void* data) { return Reals{static_cast<std::byte*>(data), rest.dtype == DType::bf16}; };
-  if (rest.pass == Convolution::Pass::weight_gradient) {
-    if (rest.count == nullptr) return call;
-    const Index filter_size = rest.window * rest.window * rest.in_channels;
-    return followed_by(std::move(call), stream, rest.out_channels, filter_size,
-                       ClearEmptySum{rest.count, reals(rest.w), filter_size});
-  }
   if (rest.bias == nullptr && rest.addend == nullptr && !rest.relu && rest.gate == nullptr) return call;
   const bool forward = rest.pass == Convolution::Pass::forward;
-  const Reals result = reals(forward ? rest.y : rest.x);
+  const Reals result = rest.reals(forward ? rest.y : rest.x);
   const Index pixels = rest.batch * (forward ? rest.out_height() * rest.out_width() : rest.height * rest.width);
   const Index channels = forward ? rest.out_channels : rest.in_channels;
-  const BoundEpilogue epilogue{.addend = reals(rest.addend), .gate = reals(rest.gate), .relu = rest.relu};
-  return followed_by(std::move(call), stream, pixels, channels,
-                     ApplyEpilogue{result, reals(rest.bias), epilogue, result, channels});
+  const BoundEpilogue epilogue{.addend = rest.reals(rest.addend), .gate = rest.reals(rest.gate), .relu = rest.relu};
+  return in_order({std::move(call),
+                   launching(stream, {{.capacity = pixels}, 1, channels},
+                             ApplyEpilogue{result, rest.reals(rest.bias), epilogue, result, channels}, rest.dtype)});
 }
 
 // Whether every channel of the result's first pixel is NaN, once the queue's work is done.
@@ -49,7 +42,7 @@ bool starts_with_nans(const Convolution& c, cudaStream_t stream) {
   std::vector<std::byte> pixel(c.out_channels * size_of(c.dtype));
   CAIRN_CUDA_CALL(cudaMemcpyAsync, pixel.data(), c.y, pixel.size(), cudaMemcpyDeviceToHost, stream);
   CAIRN_CUDA_CALL(cudaStreamSynchronize, stream);
-  const Reals values{pixel.data(), c.dtype == DType::bf16};
+  const Reals values = c.reals(pixel.data());
   for (Index channel = 0; channel < c.out_channels; ++channel) {
     if (!std::isnan(values[channel])) return false;
   }
@@ -60,10 +53,8 @@ bool starts_with_nans(const Convolution& c, cudaStream_t stream) {
 
 CudaConvolutions::CudaConvolutions(const Queue& queue)
     : queue_(queue), cublas_(open_cublas()), cudnn_(open_cudnn(queue.stream)), planner_(cudnn_.get()) {
-  void* memory = nullptr;
-  CAIRN_CUDA_CALL(cudaMalloc, &memory, kNanBytes);
-  nans_.reset(memory);
-  CAIRN_CUDA_CALL(cudaMemsetAsync, memory, 0xFF, kNanBytes, queue.stream);
+  CAIRN_CUDA_CALL(cudaMalloc, static_cast<void**>(std::out_ptr(nans_)), kNanBytes);
+  CAIRN_CUDA_CALL(cudaMemsetAsync, nans_.get(), 0xFF, kNanBytes, queue.stream);
 }
 
 Task CudaConvolutions::bind(const Convolution& convolution) {
@@ -74,53 +65,78 @@ Task CudaConvolutions::bind(const Convolution& convolution) {
     }
   }
 
+  if (c.count == nullptr || c.pass != Convolution::Pass::weight_gradient) return on_all_rows(c);
+  const auto clear = ClearDeadRows::of(c);
+  return in_order({launching(queue_.stream, clear.work(), clear, c.dtype), on_all_rows(c)});
+}
+
+Task CudaConvolutions::on_all_rows(const Convolution& c) {
   if (suits_cublas(c)) {
     if (Task product = with_sound_relu(c, &CudaConvolutions::on_cublas)) return product;
+  }
+  if (MakeCells::suits(c) && c.dtype == DType::bf16) {
+    if (Task stem = on_cells(c)) return stem;
   }
   std::vector<Task> tasks;
   for (const Convolution& part : planner_.split(c)) tasks.push_back(with_sound_relu(part, &CudaConvolutions::on_cudnn));
   return in_order(std::move(tasks));
 }
 
-Task CudaConvolutions::on_cublas(Convolution c, Relu relu) {
-  Convolution call = c;
-  call.relu = relu == Relu::fused;
-  Task product = bind_product(cublas_.get(), call, queue_);
-  if (!product) return {};
-  c.bias = c.addend = nullptr;
-  if (call.relu) c.relu = false;
-  return with_epilogue(std::move(product), c, queue_.stream);
+// The cells lie at the end of the workspace. The task is empty where they do not fit.
+Task CudaConvolutions::on_cells(const Convolution& c) {
+  std::array makers{MakeCells::of_images(c), MakeCells::of_filters(c)};
+  Index room = Queue::kWorkspaceBytes;
+  std::vector<Task> tasks;
+  for (MakeCells& make : makers) {
+    room -= round_up(make.work().items() * MakeCells::kChannels * static_cast<Index>(size_of(c.dtype)), kAlignment);
+    if (room < 0) return {};
+    make.cells = c.reals(queue_.workspace + room);
+    tasks.push_back(launching(queue_.stream, make.work(), make, c.dtype));
+  }
+  const Convolution folded = MakeCells::convolution(c, makers[0], makers[1]);
+  if (std::cmp_greater(planner_.plan(folded)->workspace_bytes, room)) return {};
+  tasks.push_back(with_sound_relu(folded, &CudaConvolutions::on_cudnn));
+  return in_order(std::move(tasks));
 }
 
-Task CudaConvolutions::on_cudnn(Convolution c, Relu relu) {
+LibraryCall CudaConvolutions::on_cublas(Convolution c, Relu relu) {
+  Convolution call = c;
+  call.relu = relu == Relu::fused;
+  LibraryCall product = bind_product(cublas_.get(), call, queue_);
+  if (!product.task) return {};
+  c.bias = c.addend = nullptr;
+  if (call.relu) c.relu = false;
+  return {with_epilogue(std::move(product.task), c, queue_.stream), product.algorithm};
+}
+
+LibraryCall CudaConvolutions::on_cudnn(Convolution c, Relu relu) {
   Convolution call = c;
   call.relu = relu == Relu::fused;
   const auto plan = planner_.plan(call);
   if (plan->adds_bias) c.bias = nullptr;
   if (plan->adds_addend) c.addend = nullptr;
   if (plan->applies_relu) c.relu = false;
-  return with_epilogue(planner_.bind(plan, call, queue_), c, queue_.stream);
+  return {with_epilogue(planner_.bind(plan, call, queue_), c, queue_.stream), plan->engine};
 }
 
-// Neither library promises that its ReLU passes NaN on, and a second pass costs as much as a small convolution. So a
-// task's first run, which is never captured, tries the fused call with a bias of NaN. The answer depends on the kernel
-// alone, and the result's place is about to be overwritten anyway.
+// Neither library promises that its ReLU passes NaN on, and a second pass costs as much as a small convolution. So each
+// kind of fused call is tried once with a bias of NaN. The size of the image has no part in the answer.
 Task CudaConvolutions::with_sound_relu(const Convolution& c, Library library) {
-  Task apart = (this->*library)(c, Relu::apart);
-  if (!apart || !c.relu || c.bias == nullptr || c.out_channels * size_of(c.dtype) > kNanBytes) return apart;
-  Convolution spoilt = c;
-  spoilt.bias = nans_.get();
-  const Task probe = (this->*library)(spoilt, Relu::fused);
-  const Task fused = (this->*library)(c, Relu::fused);
-  if (!probe || !fused) return apart;
-
-  return [=, stream = queue_.stream, passes = std::make_shared<std::optional<bool>>()] {
-    if (!passes->has_value()) {
-      probe();
-      *passes = starts_with_nans(c, stream);
+  if (c.relu && c.bias != nullptr && c.out_channels * size_of(c.dtype) <= kNanBytes) {
+    if (LibraryCall fused = (this->*library)(c, Relu::fused); fused.task) {
+      const auto [answer, is_new] = passes_nan_.try_emplace({library == &CudaConvolutions::on_cublas, fused.algorithm,
+                                                             std::to_underlying(c.dtype), c.addend != nullptr,
+                                                             c.in_channels, c.out_channels, c.window, c.stride});
+      if (is_new) {
+        Convolution spoilt = c;
+        spoilt.bias = nans_.get();
+        (this->*library)(spoilt, Relu::fused).task();
+        answer->second = starts_with_nans(c, queue_.stream);
+      }
+      if (answer->second) return std::move(fused.task);
     }
-    (passes->value() ? fused : apart)();
-  };
+  }
+  return (this->*library)(c, Relu::apart).task;
 }
 
 }  // namespace cairn

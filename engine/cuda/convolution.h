@@ -5,7 +5,7 @@
 
 namespace cairn {
 
-// Turns a Convolution into library calls over the whole capacity, and kernels for what they leave undone.
+// Turns a Convolution into library calls, and kernels for what they leave undone.
 class CudaConvolutions {
  public:
   explicit CudaConvolutions(const Queue& queue);
@@ -14,18 +14,21 @@ class CudaConvolutions {
 
  private:
   enum class Relu { apart, fused };
-  using Library = Task (CudaConvolutions::*)(Convolution, Relu);
+  using Library = LibraryCall (CudaConvolutions::*)(Convolution, Relu);
 
-  // Each does the whole convolution. The first gives an empty task where it cannot.
-  Task on_cublas(Convolution c, Relu relu);
-  Task on_cudnn(Convolution c, Relu relu);
+  Task on_all_rows(const Convolution& c);
+  Task on_cells(const Convolution& c);
   Task with_sound_relu(const Convolution& c, Library library);
+  // Each does the whole convolution. The first gives an empty task where it cannot.
+  LibraryCall on_cublas(Convolution c, Relu relu);
+  LibraryCall on_cudnn(Convolution c, Relu relu);
 
   Queue queue_;
   CublasHandle cublas_;
   CudnnHandle cudnn_;
   CudnnPlanner planner_;
-  Owned<void*, cudaFree> nans_;  // in f32 and in bf16
+  Owned<void*, cudaFree> nans_;                      // in f32 and in bf16
+  std::map<std::array<Index, 8>, bool> passes_nan_;  // by the kind of a fused call
 };
 
 }  // namespace cairn

@@ -8,9 +8,6 @@
 namespace cairn {
 namespace {
 
-// Room for every convolution of some twenty image shapes.
-constexpr std::size_t kMostPlans = 4096;
-
 // The names by which a plan knows its tensors. The last three are virtual: they never reach memory.
 enum class Role : std::int64_t { x = 1, w, y, bias, addend, convolved, summed, biased };
 
@@ -72,7 +69,7 @@ class OperationList {
   void* output(Role role) { return tensor(role, c_.batch, c_.out_height(), c_.out_width(), c_.out_channels); }
 
   void convolve(void* y) {
-    const Index pad = c_.window / 2;
+    const Index pad = c_.padding();
     void* geometry =
         keep(DescriptorBuilder(CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR)
                  .set(CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FLOAT)
@@ -129,7 +126,7 @@ std::optional<std::bitset<64>> acceptable_notes(const CudnnDescriptor& configura
   const auto engines = read_descriptors(configuration, CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1);
   const auto behaviour = read_values<int>(engines.at(0), CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE,
                                           CUDNN_BEHAVIOR_NOTE_TYPE_COUNT);
-  if (std::ranges::count(behaviour, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) != 0) return std::nullopt;
+  if (std::ranges::contains(behaviour, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION)) return std::nullopt;
 
   std::bitset<64> notes;
   for (const int note : read_values<int>(engines.at(0), CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE,
@@ -141,6 +138,11 @@ std::optional<std::bitset<64>> acceptable_notes(const CudnnDescriptor& configura
                        notes[CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION] || notes[CUDNN_NUMERICAL_NOTE_FFT];
   if (inexact || notes[CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC]) return std::nullopt;
   return notes;
+}
+
+Index index_of_engine(const CudnnDescriptor& configuration) {
+  const auto engines = read_descriptors(configuration, CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1);
+  return read_values<std::int64_t>(engines.at(0), CUDNN_ATTR_ENGINE_GLOBAL_INDEX, CUDNN_TYPE_INT64, 1).at(0);
 }
 
 struct EngineCandidate {
@@ -166,11 +168,10 @@ std::vector<EngineCandidate> rank_engines(const CudnnDescriptor& heuristics, DTy
 }  // namespace
 
 CudnnHandle open_cudnn(cudaStream_t stream) {
-  cudnnHandle_t handle = nullptr;
-  CAIRN_CUDNN_CALL(cudnnCreate, &handle);
-  CudnnHandle owned(handle);
-  CAIRN_CUDNN_CALL(cudnnSetStream, handle, stream);
-  return owned;
+  CudnnHandle handle;
+  CAIRN_CUDNN_CALL(cudnnCreate, std::out_ptr(handle));
+  CAIRN_CUDNN_CALL(cudnnSetStream, handle.get(), stream);
+  return handle;
 }
 
 CudnnPlanner::CudnnPlanner(const std::string& card)
@@ -211,6 +212,7 @@ std::optional<CudnnPlan> CudnnPlanner::choose(const Convolution& convolution, bo
         continue;
       }
       plan.notes = notes;
+      plan.engine = index_of_engine(configuration);
       plan.execution = std::move(finished);
       plan.parts.push_back(std::move(heuristics));
       plan.parts.push_back(std::move(configuration));
@@ -249,7 +251,6 @@ std::shared_ptr<const CudnnPlan> CudnnPlanner::plan(const Convolution& convoluti
                                 describe(c.dtype, {c.batch, c.height, c.width, c.in_channels}),
                                 describe(c.dtype, {c.out_channels, c.window, c.window, c.in_channels}), c.stride));
   }
-  if (plans_.size() == kMostPlans) plans_.clear();  // bound tasks keep their own
   return plans_[key] = std::make_shared<const CudnnPlan>(std::move(*chosen));
 }
 
@@ -272,7 +273,7 @@ std::vector<Convolution> CudnnPlanner::split(const Convolution& convolution) {
   skip(second.addend, c.pass == Convolution::Pass::forward ? y_bytes : x_bytes);
 
   std::vector<Convolution> parts = split(first);
-  for (const Convolution& part : split(second)) parts.push_back(part);
+  parts.append_range(split(second));
   return parts;
 }
 

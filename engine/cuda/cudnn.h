@@ -26,6 +26,7 @@ struct CudnnPlan {
   bool adds_addend = false;
   bool applies_relu = false;  // which may turn NaN into 0
   std::bitset<64> notes;      // of the engine, by cudnnBackendNumericalNote_t
+  Index engine = 0;
   std::size_t workspace_bytes = 0;
   bool cramped = false;                // a better engine wanted more workspace than there is
   std::vector<CudnnDescriptor> parts;  // all that `execution` was made from
@@ -33,7 +34,8 @@ struct CudnnPlan {
 };
 
 // Chooses by rule: the first engine in the order of cuDNN's heuristics that is precompiled, deterministic, sums in
-// fp32, does not round f32 to TF32, and fits the workspace. In bf16, those with tensor cores go first.
+// fp32, does not round f32 to TF32, and fits the workspace. In bf16, those with tensor cores go first. Every plan
+// is kept, for other shapes of image share some and a shape may come back.
 class CudnnPlanner {
  public:
   explicit CudnnPlanner(cudnnHandle_t handle) : handle_(handle) {}

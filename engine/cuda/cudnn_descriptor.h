@@ -21,9 +21,9 @@ inline void check_cudnn(cudnnStatus_t status, const char* call) {
 #define CAIRN_CUDNN_CALL(function, ...) ::cairn::check_cudnn(function(__VA_ARGS__), #function)
 
 inline CudnnDescriptor empty_descriptor(cudnnBackendDescriptorType_t type) {
-  cudnnBackendDescriptor_t descriptor = nullptr;
-  CAIRN_CUDNN_CALL(cudnnBackendCreateDescriptor, type, &descriptor);
-  return CudnnDescriptor(descriptor);
+  CudnnDescriptor descriptor;
+  CAIRN_CUDNN_CALL(cudnnBackendCreateDescriptor, type, std::out_ptr(descriptor));
+  return descriptor;
 }
 
 class DescriptorBuilder {

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <map>
 
+#include <cuda.h>
 #include <nvtx3/nvToolsExt.h>
 
 #include "engine/cuda/convolution.h"
 #include "engine/cuda/downloader.h"
 #include "engine/cuda/health.h"
 #include "engine/cuda/replay.h"
-#include "engine/cuda/sort.h"
 #include "engine/cuda/uploader.h"
 #include "engine/error.h"
 
@@ -24,6 +24,16 @@ std::size_t unallocated_bytes() {
   std::size_t total = 0;
   CAIRN_CUDA_CALL(cudaMemGetInfo, &free, &total);
   return free;
+}
+
+using WriteValue = decltype(&cuStreamWriteValue32);
+
+// Through the runtime, so that the program starts where there is no driver to link.
+WriteValue find_write_value() {
+  void* function = nullptr;
+  CAIRN_CUDA_CALL(cudaGetDriverEntryPointByVersion, "cuStreamWriteValue32", &function, 13000, cudaEnableDefault,
+                  nullptr);
+  return reinterpret_cast<WriteValue>(function);
 }
 
 class CudaDevice final : public Device {
@@ -75,15 +85,19 @@ class CudaDevice final : public Device {
     return mapped;
   }
 
-  // The host never learns a count, so the libraries run over the whole capacity.
-  Index row_chunk(Index capacity) const override { return capacity; }
-
   Task bind(const Convolution& convolution) override {
     if (convolution.dtype == DType::bf16 && !card_.has_bf16())
       reject("{} has no bf16: add --set precision=fp32", name());
     return convolutions_.bind(convolution);
   }
-  Task bind(const KeySort& sort) override { return bind_sort(sort, queue_); }
+
+  // The card's front end writes it, with no launch.
+  Task bind(Mark mark) override {
+    return [this, mark] {
+      const CUresult result = write_value_(stream_.get(), reinterpret_cast<CUdeviceptr>(mark.place), mark.node, 0);
+      check_cuda(static_cast<cudaError_t>(result), "cuStreamWriteValue32");  // the two share their numbers
+    };
+  }
 
   // Nsight Systems ties the ranges that were open during a capture to the graph's kernels.
   Task bind(NodeTasks node) override {
@@ -94,13 +108,14 @@ class CudaDevice final : public Device {
     };
   }
 
-  Task record(std::vector<Task> tasks) override {
-    return [replay = std::make_shared<Replay>(in_order(std::move(tasks)), stream_.get())] { replay->run(); };
+  Task record(Task task) override {
+    return [replay = std::make_shared<Replay>(std::move(task), stream_.get())] { replay->run(); };
   }
 
  private:
   CardFacts card_;
   CudaStream stream_ = make_stream();
+  WriteValue write_value_ = find_write_value();
   Buffer workspace_ = allocate(Queue::kWorkspaceBytes);
   Queue queue_{stream_.get(), workspace_.get()};
   Uploader uploader_{stream_.get()};

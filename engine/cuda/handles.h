@@ -3,10 +3,12 @@
 #include <cstddef>
 #include <memory>
 #include <type_traits>
+#include <utility>
 
 #include <cuda_runtime_api.h>
 
 #include "engine/cuda/check.h"
+#include "engine/device.h"
 
 namespace cairn {
 
@@ -25,15 +27,16 @@ enum class StreamPriority { urgent = -1, normal = 0 };  // CUDA clamps it to wha
 
 // It does not synchronise with the legacy stream.
 inline CudaStream make_stream(StreamPriority priority = StreamPriority::normal) {
-  cudaStream_t stream = nullptr;
-  CAIRN_CUDA_CALL(cudaStreamCreateWithPriority, &stream, cudaStreamNonBlocking, static_cast<int>(priority));
-  return CudaStream(stream);
+  CudaStream stream;
+  CAIRN_CUDA_CALL(cudaStreamCreateWithPriority, std::out_ptr(stream), cudaStreamNonBlocking,
+                  std::to_underlying(priority));
+  return stream;
 }
 
 inline CudaEvent make_event() {
-  cudaEvent_t event = nullptr;
-  CAIRN_CUDA_CALL(cudaEventCreateWithFlags, &event, cudaEventDisableTiming);
-  return CudaEvent(event);
+  CudaEvent event;
+  CAIRN_CUDA_CALL(cudaEventCreateWithFlags, std::out_ptr(event), cudaEventDisableTiming);
+  return event;
 }
 
 // Where library calls run. They run one after another, so they share one workspace.
@@ -45,6 +48,11 @@ struct Queue {
 
   cudaStream_t stream = nullptr;
   std::byte* workspace = nullptr;
+};
+
+struct LibraryCall {
+  Task task;
+  Index algorithm = 0;  // the library's number for its family of kernels
 };
 
 }  // namespace cairn

@@ -20,10 +20,10 @@ struct Matrix {
 };
 
 Matrix matrix(void* data, DType dtype, Index count, Index length) {
-  cublasLtMatrixLayout_t layout = nullptr;
-  CAIRN_CUBLAS_CALL(cublasLtMatrixLayoutCreate, &layout, dtype == DType::bf16 ? CUDA_R_16BF : CUDA_R_32F, length, count,
-                    length);
-  return {data, decltype(Matrix::layout)(layout)};
+  Matrix made{data};
+  CAIRN_CUBLAS_CALL(cublasLtMatrixLayoutCreate, std::out_ptr(made.layout),
+                    dtype == DType::bf16 ? CUDA_R_16BF : CUDA_R_32F, length, count, length);
+  return made;
 }
 
 // d = op(a) op(b) + bias + addend, and perhaps a ReLU
@@ -42,11 +42,10 @@ Product describe_product(const Convolution& c) {
   Matrix w = matrix(c.w, c.dtype, c.out_channels, c.in_channels);
   Matrix y = matrix(c.y, c.dtype, pixels, c.out_channels);
 
-  cublasLtMatmulDesc_t operation = nullptr;
-  CAIRN_CUBLAS_CALL(cublasLtMatmulDescCreate, &operation, CUBLAS_COMPUTE_32F, CUDA_R_32F);  // not TF32
-  decltype(Product::operation) owned(operation);
+  decltype(Product::operation) operation;
+  CAIRN_CUBLAS_CALL(cublasLtMatmulDescCreate, std::out_ptr(operation), CUBLAS_COMPUTE_32F, CUDA_R_32F);  // not TF32
   const auto set = [&](cublasLtMatmulDescAttributes_t name, auto value) {
-    CAIRN_CUBLAS_CALL(cublasLtMatmulDescSetAttribute, operation, name, &value, sizeof value);
+    CAIRN_CUBLAS_CALL(cublasLtMatmulDescSetAttribute, operation.get(), name, &value, sizeof value);
   };
   if (c.bias != nullptr) {
     set(CUBLASLT_MATMUL_DESC_EPILOGUE, std::uint32_t{c.relu ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_BIAS});
@@ -54,20 +53,20 @@ Product describe_product(const Convolution& c) {
   }
   if (c.pass == Convolution::Pass::forward) {
     set(CUBLASLT_MATMUL_DESC_TRANSA, std::int32_t{CUBLAS_OP_T});
-    return {std::move(w), std::move(x), std::move(y), std::move(owned)};
+    return {std::move(w), std::move(x), std::move(y), std::move(operation)};
   }
-  if (c.pass == Convolution::Pass::data_gradient) return {std::move(w), std::move(y), std::move(x), std::move(owned)};
+  if (c.pass == Convolution::Pass::data_gradient)
+    return {std::move(w), std::move(y), std::move(x), std::move(operation)};
   set(CUBLASLT_MATMUL_DESC_TRANSB, std::int32_t{CUBLAS_OP_T});
-  return {std::move(x), std::move(y), std::move(w), std::move(owned)};
+  return {std::move(x), std::move(y), std::move(w), std::move(operation)};
 }
 
 // Takes the heuristic's first choice, and says whether it had one.
 bool choose_algorithm(cublasLtHandle_t handle, Product& product) {
-  cublasLtMatmulPreference_t preference = nullptr;
-  CAIRN_CUBLAS_CALL(cublasLtMatmulPreferenceCreate, &preference);
-  const Owned<cublasLtMatmulPreference_t, cublasLtMatmulPreferenceDestroy> owned(preference);
+  Owned<cublasLtMatmulPreference_t, cublasLtMatmulPreferenceDestroy> preference;
+  CAIRN_CUBLAS_CALL(cublasLtMatmulPreferenceCreate, std::out_ptr(preference));
   const auto set = [&](cublasLtMatmulPreferenceAttributes_t name, auto value) {
-    CAIRN_CUBLAS_CALL(cublasLtMatmulPreferenceSetAttribute, preference, name, &value, sizeof value);
+    CAIRN_CUBLAS_CALL(cublasLtMatmulPreferenceSetAttribute, preference.get(), name, &value, sizeof value);
   };
   set(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, kProductWorkspace);
   // Partial sums stay in fp32.
@@ -80,8 +79,9 @@ bool choose_algorithm(cublasLtHandle_t handle, Product& product) {
   int found = 0;
   const cublasStatus_t status = cublasLtMatmulAlgoGetHeuristic(
       handle, product.operation.get(), product.a.layout.get(), product.b.layout.get(), product.d.layout.get(),
-      product.d.layout.get(), preference, 1, &product.choice, &found);
-  if (status == CUBLAS_STATUS_NOT_SUPPORTED) return false;
+      product.d.layout.get(), preference.get(), 1, &product.choice, &found);
+  // It can give the second answer for a sound matrix of one row or column.
+  if (status == CUBLAS_STATUS_NOT_SUPPORTED || status == CUBLAS_STATUS_INVALID_VALUE) return false;
   check_cublas(status, "cublasLtMatmulAlgoGetHeuristic");
   return found == 1 && product.choice.state == CUBLAS_STATUS_SUCCESS;
 }
@@ -89,15 +89,18 @@ bool choose_algorithm(cublasLtHandle_t handle, Product& product) {
 }  // namespace
 
 CublasHandle open_cublas() {
-  cublasLtHandle_t handle = nullptr;
-  CAIRN_CUBLAS_CALL(cublasLtCreate, &handle);
-  return CublasHandle(handle);
+  CublasHandle handle;
+  CAIRN_CUBLAS_CALL(cublasLtCreate, std::out_ptr(handle));
+  return handle;
 }
 
-Task bind_product(cublasLtHandle_t handle, const Convolution& convolution, const Queue& queue) {
+LibraryCall bind_product(cublasLtHandle_t handle, const Convolution& convolution, const Queue& queue) {
   const auto product = std::make_shared<Product>(describe_product(convolution));
   if (!choose_algorithm(handle, *product)) return {};
-  return [handle, product, queue, addend = convolution.addend] {
+  std::int32_t algorithm = 0;
+  CAIRN_CUBLAS_CALL(cublasLtMatmulAlgoConfigGetAttribute, &product->choice.algo, CUBLASLT_ALGO_CONFIG_ID, &algorithm,
+                    sizeof algorithm, nullptr);
+  const auto multiply = [handle, product, queue, addend = convolution.addend] {
     const auto& [a, b, d, operation, choice] = *product;
     const float alpha = 1;
     const float beta = addend != nullptr ? 1 : 0;  // at 0, the third matrix is not read
@@ -105,6 +108,7 @@ Task bind_product(cublasLtHandle_t handle, const Convolution& convolution, const
                       &beta, addend != nullptr ? addend : d.data, d.layout.get(), d.data, d.layout.get(), &choice.algo,
                       queue.workspace, kProductWorkspace, queue.stream);
   };
+  return {multiply, algorithm};
 }
 
 }  // namespace cairn

@@ -13,6 +13,6 @@ CublasHandle open_cublas();
 
 // A convolution whose window and stride are 1 as one cuBLASLt call, without its gate. It applies the ReLU only after a
 // bias, and may then turn NaN into 0. The task is empty where cuBLASLt has no algorithm.
-Task bind_product(cublasLtHandle_t handle, const Convolution& convolution, const Queue& queue);
+LibraryCall bind_product(cublasLtHandle_t handle, const Convolution& convolution, const Queue& queue);
 
 }  // namespace cairn

@@ -4,37 +4,28 @@
 
 namespace cairn {
 
-void Replay::run() {
-  if (!warm_) {
-    task_();
-    warm_ = true;
-    return;
-  }
-  if (!graph_) capture();
-  CAIRN_CUDA_CALL(cudaGraphLaunch, graph_.get(), stream_);
-}
-
-void Replay::capture() {
-  // The default mode would restrict other threads too.
-  CAIRN_CUDA_CALL(cudaStreamBeginCapture, stream_, cudaStreamCaptureModeThreadLocal);
+CudaGraph capture(const Task& task, cudaStream_t stream) {
+  // The other modes would forbid what a library does on a kernel's first use, such as loading it.
+  CAIRN_CUDA_CALL(cudaStreamBeginCapture, stream, cudaStreamCaptureModeRelaxed);
   std::exception_ptr failure;
   try {
-    task_();
+    task();
   } catch (...) {
     failure = std::current_exception();  // the stream is of no use until its capture has ended
   }
-  cudaGraph_t captured = nullptr;
-  const cudaError_t ended = cudaStreamEndCapture(stream_, &captured);
-  const Owned<cudaGraph_t, cudaGraphDestroy> owned(captured);
+  CudaGraph captured;
+  const cudaError_t ended = cudaStreamEndCapture(stream, std::out_ptr(captured));
   if (failure) {
     cudaGetLastError();
     std::rethrow_exception(failure);
   }
   check_cuda(ended, "cudaStreamEndCapture");
+  return captured;
+}
 
-  cudaGraphExec_t graph = nullptr;
-  CAIRN_CUDA_CALL(cudaGraphInstantiate, &graph, captured, 0);
-  graph_.reset(graph);
+Replay::Replay(Task task, cudaStream_t stream) : task_(std::move(task)), stream_(stream) {
+  const CudaGraph graph = capture(task_, stream);
+  CAIRN_CUDA_CALL(cudaGraphInstantiate, std::out_ptr(graph_), graph.get(), 0);
 }
 
 }  // namespace cairn

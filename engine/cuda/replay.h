@@ -5,24 +5,25 @@
 
 namespace cairn {
 
-// A task as a CUDA graph. The first run calls it directly, so that the libraries load their kernels and make their
-// allocations outside a capture. The second captures it, and from then on it is not called again.
+using CudaGraph = Owned<cudaGraph_t, cudaGraphDestroy>;
+
+// What the task would queue on the stream.
+CudaGraph capture(const Task& task, cudaStream_t stream);
+
+// A task as a CUDA graph. It is called once, to capture it.
 class Replay {
  public:
-  Replay(Task task, cudaStream_t stream) : task_(std::move(task)), stream_(stream) {}
+  Replay(Task task, cudaStream_t stream);
   Replay(const Replay&) = delete;
   Replay& operator=(const Replay&) = delete;
   // Queued work may still need the plans that the task holds.
   ~Replay() { cudaStreamSynchronize(stream_); }
 
-  void run();
+  void run() const { CAIRN_CUDA_CALL(cudaGraphLaunch, graph_.get(), stream_); }
 
  private:
-  void capture();
-
   Task task_;
   cudaStream_t stream_;
-  bool warm_ = false;
   Owned<cudaGraphExec_t, cudaGraphExecDestroy> graph_;
 };
 

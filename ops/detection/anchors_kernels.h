@@ -1,23 +1,31 @@
 #pragma once
 
 #include "ops/detection/box.h"
+#include "ops/detection/pyramid_kernels.h"
 
 namespace cairn {
 
-// One level's anchors of one aspect ratio. Item: a pixel.
+// Item: a pixel of any level.
 struct MakeAnchors {
-  Index width;
-  Index stride;
+  static constexpr int kMostRatios = 16;
+  struct HalfSize {
+    float width;
+    float height;
+  };
+
+  Levels levels;
   Index ratios;
-  float half_width;
-  float half_height;
-  float* anchors;  // the first of them
+  std::array<std::array<HalfSize, kMostRatios>, kMostLevels> halves;
+  float* anchors;
 
   CAIRN_SHARED void operator()(Index pixel) const {
-    const Index row = pixel / width;
-    const auto x = static_cast<float>((pixel - row * width) * stride);
-    const auto y = static_cast<float>(row * stride);
-    store_box(anchors, pixel * ratios, {x - half_width, y - half_height, x + half_width, y + half_height});
+    const LevelPixel at = levels.find(pixel);
+    const auto x = static_cast<float>(at.x * (4 << at.level));
+    const auto y = static_cast<float>(at.y * (4 << at.level));
+    for (Index ratio = 0; ratio < ratios; ++ratio) {
+      const HalfSize half = halves[at.level][ratio];
+      store_box(anchors, pixel * ratios + ratio, {x - half.width, y - half.height, x + half.width, y + half.height});
+    }
   }
 };
 CAIRN_CUDA_KERNEL(MakeAnchors);

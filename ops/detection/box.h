@@ -72,20 +72,21 @@ CAIRN_SHARED inline void encode_deltas(const Box& from, const Box& to, DeltaWeig
   deltas[3] = weights.size * std::log(to.height() / from.height());
 }
 
-// Moves boxes by deltas[rows, 4], and clips them to sizes[N, 2].
+// Moves boxes by four deltas each, and clips them to sizes[N, 2].
 struct BoxDecoder {
-  Reals deltas;
   DeltaWeights weights;
   Finite sizes;
 
-  CAIRN_SHARED Box operator()(const Box& from, Index row, Index image) const {
+  // The deltas start at the element `first`.
+  CAIRN_SHARED Box operator()(const Box& from, Reals deltas, Index first, Index image) const {
     Box box{};
-    decode(from.x0, from.width(), 4 * row, sizes[2 * image], box.x0, box.x1);
-    decode(from.y0, from.height(), 4 * row + 1, sizes[2 * image + 1], box.y0, box.y1);
+    decode(from.x0, from.width(), deltas, first, sizes[2 * image], box.x0, box.x1);
+    decode(from.y0, from.height(), deltas, first + 1, sizes[2 * image + 1], box.y0, box.y1);
     return box;
   }
 
-  CAIRN_SHARED void decode(float start, float side, Index at, float limit, float& low, float& high) const {
+  CAIRN_SHARED void decode(float start, float side, Reals deltas, Index at, float limit, float& low,
+                           float& high) const {
     constexpr float kMostGrowth = 4.135166556742356F;  // log(1000 / 16)
     const float centre = sizes.guard.finite(deltas[at], at) / weights.centre * side + (start + 0.5F * side);
     const float growth = smaller(sizes.guard.finite(deltas[at + 2], at + 2) / weights.size, kMostGrowth);

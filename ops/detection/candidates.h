@@ -12,10 +12,10 @@ struct Candidates {
 };
 
 // One group for each level: its `limit` best anchors, moved by their deltas and clipped to sizes[N, 2].
-// logits[i] is [N, H_i, W_i, A], deltas[i] is [N, H_i, W_i, A * 4], and `anchors` is make_anchors' result.
+// heads[i] is [N, H_i, W_i, C]: A logits, A * 4 deltas, and any padding. `anchors` is make_anchors' result.
 // L is `limit`, or the anchors of the first level if they are fewer.
-Candidates anchor_candidates(const Scope& scope, const Pyramid& logits, const Pyramid& deltas, const Tensor& anchors,
-                             const Tensor& sizes, Index limit);
+Candidates anchor_candidates(const Scope& scope, const Pyramid& heads, const Tensor& anchors, const Tensor& sizes,
+                             Index limit);
 
 struct ClassCandidateOptions {
   Index images = 1;

@@ -1,33 +1,55 @@
 #pragma once
 
-// A Source offers segments of scored boxes. It gives the key() of a place in one, and the score() and box() of the
+// A Source offers segments of scored boxes. As a kernel it writes their keys, and it gives the score() and box() of the
 // index in a key.
 
 #include <cstdint>
 
 #include "ops/detection/box.h"
 #include "ops/detection/keys.h"
+#include "ops/detection/pyramid_kernels.h"
 
 namespace cairn {
 
-// One level's anchors. A segment is an image.
+// A segment is one level of an image, and an index one of that level's anchors. Item: a pixel of any level.
 struct AnchorSource {
-  Index length;
-  Reals logits;
+  Levels heads;  // each pixel has a logit for each ratio, and then four deltas for each
+  Index pixels;  // of one image
+  Index ratios;
   Boxes anchors;
-  Index first_anchor;
   BoxDecoder decode;
+  SortKey* keys;
 
-  CAIRN_SHARED float score(Index image, Index i) const {
-    return anchors.guard.finite(logits[image * length + i], image * length + i);
+  CAIRN_SHARED void operator()(Index item) const {
+    const Index image = item / pixels;
+    Index pixel = item - image * pixels;
+    int level = 0;
+    while (pixel >= heads[level].pixels()) pixel -= heads[level++].pixels();
+    const Index first = start_of(image, level, pixel);
+    for (Index ratio = 0; ratio < ratios; ++ratio) {
+      keys[item * ratios + ratio] = score_key(logit(level, first + ratio), pixel * ratios + ratio);
+    }
   }
-  CAIRN_SHARED SortKey key(Index image, Index i) const { return score_key(score(image, i), i); }
-  CAIRN_SHARED Box box(Index image, Index i) const {
-    return decode(anchors[first_anchor + i], image * length + i, image);
+
+  CAIRN_SHARED float score(Index segment, Index i) const {
+    const Index level = segment % heads.count;
+    return logit(level, start_of(segment / heads.count, level, i / ratios) + i % ratios);
   }
+  CAIRN_SHARED Box box(Index segment, Index i) const {
+    const Index image = segment / heads.count;
+    const Index level = segment % heads.count;
+    return decode(anchors[heads.pixels(level) * ratios + i], heads[level].data,
+                  start_of(image, level, i / ratios) + ratios + 4 * (i % ratios), image);
+  }
+
+  CAIRN_SHARED Index start_of(Index image, Index level, Index pixel) const {
+    return (image * heads[level].pixels() + pixel) * heads[level].grid.channels;
+  }
+  CAIRN_SHARED float logit(Index level, Index at) const { return anchors.guard.finite(heads[level].data[at], at); }
 };
+CAIRN_CUDA_KERNEL(AnchorSource);
 
-// A segment is one class of an image.
+// A segment is one class of an image, and an index an RoI. Item: a place in a segment.
 struct ClassSource {
   Index length;
   Index classes;
@@ -36,55 +58,43 @@ struct ClassSource {
   const std::int32_t* starts;  // of each image's RoIs
   Finite probabilities;
   Boxes boxes;
+  SortKey* keys;
+
+  CAIRN_SHARED void operator()(Index item) const {
+    const Index segment = item / length;
+    const Index roi = starts[segment / classes] + item % length;
+    const bool passes = roi < starts[segment / classes + 1] && score(segment, roi) > min_score;
+    keys[item] = passes ? score_key(score(segment, roi), roi) : kNoKey;
+  }
 
   CAIRN_SHARED float score(Index segment, Index roi) const {
     return probabilities[roi * (classes + 1) + segment % classes];
-  }
-  CAIRN_SHARED SortKey key(Index segment, Index i) const {
-    const Index roi = starts[segment / classes] + i;
-    if (roi >= starts[segment / classes + 1] || score(segment, roi) <= min_score) return kNoKey;
-    return score_key(score(segment, roi), roi);
   }
   CAIRN_SHARED Box box(Index segment, Index roi) const {
     return boxes[roi * boxes_per_roi + segment % classes % boxes_per_roi];
   }
 };
+CAIRN_CUDA_KERNEL(ClassSource);
 
 // Item: an image, or the end of the last. Each also checks its RoIs' images.
 struct FindImageStarts {
+  using Team = TeamOf<256>;
   Indices images;
   Count live;
   std::int32_t* starts;
 
-  CAIRN_SHARED void operator()(Index image) const {
-    std::int32_t earlier = 0;
-    for (Index roi = 0, rois = *live; roi < rois; ++roi) earlier += images[roi] < image;
-    starts[image] = earlier;
+  CAIRN_TEAM void operator()(Index image, Team team) const {
+    const int earlier = team.sum(*live, [&](int roi) { return images[roi] < image ? 1 : 0; });
+    team.once([&] { starts[image] = earlier; });
   }
 };
 CAIRN_CUDA_KERNEL(FindImageStarts);
 
-// Item: a place in a segment.
-template <class Source>
-struct CandidateKeys {
-  Source source;
-  SortKey* keys;
-
-  CAIRN_SHARED void operator()(Index item) const {
-    keys[item] = source.key(item / source.length, item % source.length);
-  }
-};
-CAIRN_CUDA_KERNEL(CandidateKeys<AnchorSource>);
-CAIRN_CUDA_KERNEL(CandidateKeys<ClassSource>);
-
-// Segment s fills group s * group_stride + first_group. Item: a place in that group.
+// Each segment fills a group. Item: a place in one.
 template <class Source>
 struct EmitCandidates {
   Source source;
   const SortKey* sorted;
-  Index kept;
-  Index first_group;
-  Index group_stride;
   Index places;
   float* boxes;
   float* scores;
@@ -93,12 +103,11 @@ struct EmitCandidates {
   CAIRN_SHARED void operator()(Index item) const {
     const Index segment = item / places;
     const Index rank = item % places;
-    const Index group = segment * group_stride + first_group;
-    const SortKey* keys = sorted + segment * source.length;
-    const bool live = rank < kept && keys[rank] != kNoKey;
-    store_box(boxes, group * places + rank, live ? source.box(segment, index_of(keys[rank])) : Box{});
-    scores[group * places + rank] = live ? source.score(segment, index_of(keys[rank])) : 0;
-    if (rank == 0) counts[group] = static_cast<std::int32_t>(count_keys(keys, kept));
+    const bool live = sorted[item] != kNoKey;
+    store_box(boxes, item, live ? source.box(segment, index_of(sorted[item])) : Box{});
+    scores[item] = live ? source.score(segment, index_of(sorted[item])) : 0;
+    const bool is_last = live ? rank + 1 == places || sorted[item + 1] == kNoKey : rank == 0;
+    if (is_last) counts[segment] = static_cast<std::int32_t>(live ? rank + 1 : 0);
   }
 };
 CAIRN_CUDA_KERNEL(EmitCandidates<AnchorSource>);

@@ -10,7 +10,7 @@
 namespace cairn {
 
 using SortKey = std::uint64_t;
-constexpr SortKey kNoKey = ~SortKey{0};  // KeySort::kAbsent
+constexpr SortKey kNoKey = ~SortKey{0};
 
 CAIRN_SHARED inline SortKey make_key(std::uint32_t priority, Index index) {
   return SortKey{priority} << 32 | static_cast<SortKey>(index);
@@ -39,10 +39,6 @@ CAIRN_SHARED Index first_not(Index length, Before before) {
     }
   }
   return low;
-}
-
-CAIRN_SHARED inline Index count_keys(const SortKey* sorted, Index length) {
-  return first_not(length, [&](Index i) { return sorted[i] != kNoKey; });
 }
 
 }  // namespace cairn

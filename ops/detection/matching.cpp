@@ -18,13 +18,14 @@ Tensor label_boxes(const Scope& scope, const BoxLists& lists, const Truth& truth
   declare(node, Truth{truth.boxes, {}, truth.counts});
   const Index blocks = ceil_div(lists.boxes[1], BoxPlanes::kBlock);
   Tensor labels = node.output(DType::i32, {images, lists.boxes[1]});
-  const Tensor split = node.scratch(DType::f32, {images, blocks, 4, BoxPlanes::kBlock});
+  const bool shared = lists.boxes[0] == 1 && !lists.live;
+  const Tensor split = node.scratch(DType::f32, {shared ? 1 : images, blocks, 4, BoxPlanes::kBlock});
   const Tensor peaks = options.keep_best ? node.scratch(DType::i32, {images * truth.boxes[1]}) : Tensor{};
   node.on_bind([=](Binder& b) {
-    const BoxPlanes planes{b.data(split), blocks};
+    const BoxPlanes planes{b.data(split), blocks, shared};
     const BestOverlaps best{b.ints(peaks)};
     const Work each_block = Binder::items(images * blocks, BoxPlanes::kBlock);
-    b.launch(each_block, SplitBoxes{view_of(b, lists), planes});
+    b.launch(b.rows(split, blocks), SplitBoxes{view_of(b, lists), planes});
     if (peaks) {
       b.launch(b.rows(peaks), ClearBestOverlaps{best});
       b.launch(each_block, FindBestOverlaps{planes, view_of(b, truth), best});

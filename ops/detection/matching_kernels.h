@@ -20,7 +20,7 @@ struct BestOverlaps {
     std::int32_t offer = 0;
     memcpy(&offer, &overlap, sizeof offer);
 #ifdef __CUDA_ARCH__
-    atomicMax(bits + object, offer);
+    if (bits[object] < offer) atomicMax(bits + object, offer);
 #else
     std::int32_t seen = __atomic_load_n(bits + object, __ATOMIC_RELAXED);
     while (seen < offer &&
@@ -31,13 +31,13 @@ struct BestOverlaps {
 };
 
 // Calls visit(object, its box) for an image's objects, but for some that touch no box in `packs` of a block.
-template <int W, class Visit>
-CAIRN_SHARED void for_near_objects(const TruthView& truth, const BoxPlanes& planes, Packs<W> packs, Index image,
+template <class Packs, class Visit>
+CAIRN_SHARED void for_near_objects(const TruthView& truth, const BoxPlanes& planes, Packs packs, Index image,
                                    Index block, Visit visit) {
   Box hull{INFINITY, INFINITY, -INFINITY, -INFINITY};
   for (const Index first : packs) {
     const auto boxes = planes.load(packs, image, block, first);
-    for (int lane = 0; lane < W; ++lane) {
+    for (int lane = 0; lane < Packs::kWidth; ++lane) {
       hull = {smaller(hull.x0, boxes.x0[lane]), smaller(hull.y0, boxes.y0[lane]), larger(hull.x1, boxes.x1[lane]),
               larger(hull.y1, boxes.y1[lane])};
     }
@@ -60,20 +60,19 @@ CAIRN_CUDA_KERNEL(ClearBestOverlaps);
 
 // Item: a block of one image's boxes.
 struct FindBestOverlaps {
-  static constexpr bool kWholeRows = true;
   BoxPlanes planes;
   TruthView truth;
   BestOverlaps best;
 
-  template <int W>
-  CAIRN_SHARED void operator()(Index item, Packs<W> packs) const {
+  template <class Packs>
+  CAIRN_SHARED void operator()(Index item, Packs packs) const {
     const Index image = item / planes.blocks;
     for_near_objects(truth, planes, packs, image, item % planes.blocks, [&](Index object, const Box& box) {
       auto most = packs.zero();
       for (const Index lane : packs)
         most = larger(most, iou(box, planes.load(packs, image, item % planes.blocks, lane)));
       float overlap = 0;
-      for (int lane = 0; lane < W; ++lane) overlap = larger(overlap, most[lane]);
+      for (int lane = 0; lane < Packs::kWidth; ++lane) overlap = larger(overlap, most[lane]);
       if (overlap > 0) best.raise(truth.place(image, object), overlap);
     });
   }
@@ -82,6 +81,7 @@ CAIRN_CUDA_KERNEL(FindBestOverlaps);
 
 // Item: a block of one image's boxes.
 struct LabelBoxes {
+  static constexpr int kRegisters = 128;
   ListsView lists;
   BoxPlanes planes;
   TruthView truth;
@@ -90,21 +90,22 @@ struct LabelBoxes {
   float positive_from;
   std::int32_t* labels;
 
-  template <int W>
-  CAIRN_SHARED void operator()(Index item, Packs<W> packs) const {
+  template <class Packs>
+  CAIRN_SHARED void operator()(Index item, Packs packs) const {
     const Index image = item / planes.blocks;
     const Index block = item % planes.blocks;
     const Index length = lists.counts.capacity;
     for (const Index first : packs) {
       const auto boxes = planes.load(packs, image, block, first);
       auto most = packs.zero();
-      for_near_objects(truth, planes, Packs<W>{first, first + W}, image, block, [&](Index object, const Box& box) {
-        const auto overlap = iou(box, boxes);
-        most = larger(most, overlap);
-        const float peak = best.bits == nullptr ? 0 : best[truth.place(image, object)];
-        if (peak > 0) most = if_at_most(packs.zero() + peak, overlap, packs.zero() + 1.F, most);
-      });
-      for (int lane = 0; lane < W; ++lane) {
+      for_near_objects(truth, planes, Packs{first, first + Packs::kWidth}, image, block,
+                       [&](Index object, const Box& box) {
+                         const auto overlap = iou(box, boxes);
+                         most = larger(most, overlap);
+                         const float peak = best.bits == nullptr ? 0 : best[truth.place(image, object)];
+                         if (peak > 0) most = if_at_most(packs.zero() + peak, overlap, packs.zero() + 1.F, most);
+                       });
+      for (int lane = 0; lane < Packs::kWidth; ++lane) {
         const Index i = block * BoxPlanes::kBlock + first + lane;
         const std::int32_t label = most[lane] >= positive_from ? 1 : -static_cast<int>(most[lane] >= negative_below);
         if (i < length) labels[image * length + i] = lists.live(image, i) ? label : -1;

@@ -26,28 +26,23 @@ Survivors nms(const Scope& scope, const Candidates& candidates, const NmsOptions
                 node.output(DType::f32, {images, places}),
                 node.output(DType::i32, {images, places})};
   const Tensor split = node.scratch(DType::f32, {groups, blocks, 4, BoxPlanes::kBlock});
-  const Tensor overlaps = node.scratch(DType::u64, {groups, length, blocks});
-  const Tensor rivals = node.scratch(DType::u64, {groups, BoxPlanes::kBlock});
+  const Tensor sets = node.scratch(DType::u64, {groups, blocks, length});
   const Tensor kept = node.scratch(DType::u64, {groups, blocks});
-  const Ranking ranking(node, groups * length);
+  const Ranking ranking(node, images, {per_image}, places);
   node.on_bind([=](Binder& b) {
     const ListsView lists{boxes_of(b, candidates.boxes), length, b.counts(candidates.counts, length)};
     const BoxPlanes planes{b.data(split), blocks};
+    const Overlaps overlaps{b.data<BoxSet>(sets), blocks, length};
     const Finite scores = b.finite(candidates.scores);
-    const KeySort sort = ranking.sort(b, images, per_image, places);
-    const Work each_box = Binder::items(groups * length, BoxPlanes::kBlock);
+    const Index parts = b.is_like_gpu() ? blocks : 1;
     b.launch(Binder::items(groups * blocks), SplitBoxes{lists, planes});
-    b.launch(each_box, FindOverlaps{lists, planes, options.iou, b.data<BoxSet>(overlaps)});
-    for (Index block = 0; block < blocks; ++block) {
-      const SweepBlock sweep{lists, b.data<BoxSet>(overlaps), blocks,
-                             block, b.data<BoxSet>(rivals),   b.data<BoxSet>(kept)};
-      b.launch(Binder::items(groups * BoxPlanes::kBlock), FindRivals{sweep, options.drop_empty});
-      b.launch(Binder::items(groups), SettleRivals{sweep});
-    }
-    b.launch(each_box, SurvivorKeys{scores, b.data<BoxSet>(kept), length, blocks, per_image, sort.keys});
-    b.call(sort);
+    b.launch(Binder::items(groups * parts * length, BoxPlanes::kBlock),
+             FindOverlaps{lists, planes, options.iou, parts, overlaps});
+    b.launch(Binder::items(groups),
+             SweepBoxes{lists, overlaps, options.drop_empty, scores, per_image, b.data<BoxSet>(kept), ranking.keys(b)});
+    const SortKey* sorted = ranking.bind(b);
     b.launch(Binder::items(images * places),
-             EmitSurvivors{lists.boxes, scores, sort.sorted, length, per_image, places, b.data(out.lists.boxes),
+             EmitSurvivors{lists.boxes, scores, sorted, length, per_image, places, b.data(out.lists.boxes),
                            b.ints(out.lists.live), b.data(out.scores), b.ints(out.groups)});
   });
   return out;

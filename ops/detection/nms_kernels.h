@@ -6,102 +6,108 @@
 
 #include "ops/detection/keys.h"
 #include "ops/detection/lists_kernels.h"
+#include "ops/nn/grid.h"
 
 namespace cairn {
 
 using BoxSet = std::uint64_t;
 static_assert(sizeof(BoxSet) * 8 == BoxPlanes::kBlock);
 
-// Writes which boxes of its group a box overlaps, up to its own block. Item: a box.
+// For each box and block up to its own: the boxes of that block which it overlaps.
+struct Overlaps {
+  BoxSet* sets;  // [groups, blocks, length]
+  Index blocks;
+  Index length;
+
+  CAIRN_SHARED BoxSet& operator()(Index group, Index block, Index i) const {
+    return sets[(group * blocks + block) * length + i];
+  }
+};
+
+// Item: a box, against one in `parts` of its group's blocks.
 struct FindOverlaps {
   static constexpr bool kWholeRows = true;
   ListsView groups;
   BoxPlanes planes;
   float threshold;
-  BoxSet* overlaps;  // [boxes, blocks]
+  Index parts;
+  Overlaps overlaps;
 
-  template <int W>
-  CAIRN_SHARED void operator()(Index item, Packs<W> packs) const {
-    const Index group = item / groups.stride;
-    const Index i = item % groups.stride;
-    if (!groups.live(group, i)) return;
-    const Box box = groups.boxes[item];
-    for (Index block = 0; block <= i / BoxPlanes::kBlock; ++block) {
+  template <class Packs>
+  CAIRN_SHARED void operator()(Index item, Packs packs) const {
+    const auto [group, part, i] = Grid{parts, overlaps.length, 1}.pixel(item);
+    if (part > i / BoxPlanes::kBlock || !groups.live(group, i)) return;
+    const Box box = groups.box(group, i);
+    for (Index block = part; block <= i / BoxPlanes::kBlock; block += parts) {
       BoxSet set = 0;
       for (const Index first : packs) {
         set |= BoxSet{packs.lanes_above(iou(box, planes.load(packs, group, block, first)), threshold)} << first;
       }
-      overlaps[item * planes.blocks + block] = set;
+      overlaps(group, block, i) = set;
     }
   }
 };
 CAIRN_CUDA_KERNEL(FindOverlaps);
 
-// A box stays if it overlaps none that stayed before it. That is settled a block at a time, in two launches, so that
-// the only serial part is a pass over one word for each box.
-struct SweepBlock {
+// A box stays if it overlaps none that stayed before it. That is settled a block at a time, so that the only serial
+// part is a pass over one word for each box. It writes the keys of those that stay. Item: a group.
+struct SweepBoxes {
+  static constexpr int kBlock = BoxPlanes::kBlock;
+  static constexpr int kShares = 8;  // lanes that share a box's earlier blocks
+  struct Scratch {
+    BoxSet rivals[kBlock];  // the earlier boxes of this block that a box overlaps, and itself if it is out
+    bool beaten[kShares][kBlock];
+  };
+  using Team = TeamOf<kShares * kBlock, Scratch>;
+
   ListsView groups;
-  const BoxSet* overlaps;
-  Index blocks;
-  Index block;
-  BoxSet* rivals;  // [groups, kBlock]: the earlier boxes of this block that a box overlaps, and itself if it is out
-  BoxSet* kept;    // [groups, blocks]
-};
-
-// Item: a place in one group's block.
-struct FindRivals {
-  SweepBlock sweep;
+  Overlaps overlaps;
   bool drop_empty;
-
-  CAIRN_SHARED void operator()(Index item) const {
-    const Index group = item / BoxPlanes::kBlock;
-    const Index i = sweep.block * BoxPlanes::kBlock + item % BoxPlanes::kBlock;
-    const Index box = group * sweep.groups.stride + i;
-    const BoxSet itself = BoxSet{1} << (item % BoxPlanes::kBlock);
-    if (!sweep.groups.live(group, i) || (drop_empty && is_empty(sweep.groups.boxes[box]))) {
-      sweep.rivals[item] = itself;
-      return;
-    }
-    const BoxSet* overlaps = sweep.overlaps + box * sweep.blocks;
-    const BoxSet* kept = sweep.kept + group * sweep.blocks;
-    BoxSet beaten = 0;
-    for (Index block = 0; block < sweep.block; ++block) beaten |= overlaps[block] & kept[block];
-    sweep.rivals[item] = beaten != 0 ? itself : overlaps[sweep.block] & (itself - 1);
-  }
-};
-CAIRN_CUDA_KERNEL(FindRivals);
-
-// Item: a group.
-struct SettleRivals {
-  SweepBlock sweep;
-
-  CAIRN_SHARED void operator()(Index group) const {
-    BoxSet kept = 0;
-    for (int lane = 0; lane < BoxPlanes::kBlock; ++lane) {
-      const BoxSet with_it = kept | BoxSet{1} << lane;
-      if ((sweep.rivals[group * BoxPlanes::kBlock + lane] & with_it) == 0) kept = with_it;
-    }
-    sweep.kept[group * sweep.blocks + sweep.block] = kept;
-  }
-};
-CAIRN_CUDA_KERNEL(SettleRivals);
-
-// Item: a box.
-struct SurvivorKeys {
   Finite scores;
-  const BoxSet* kept;
-  Index length;  // of a group
-  Index blocks;
   Index per_image;
+  BoxSet* kept;  // [groups, blocks]
   SortKey* keys;
 
-  CAIRN_SHARED void operator()(Index item) const {
-    const Index i = item % length;
-    const BoxSet set = kept[item / length * blocks + i / BoxPlanes::kBlock];
-    keys[item] = (set >> (i % BoxPlanes::kBlock) & 1) != 0 ? score_key(scores[item], item % per_image) : kNoKey;
+  CAIRN_TEAM void operator()(Index group, Team team) const {
+    Scratch& scratch = team.scratch;
+    BoxSet* stayed = kept + group * overlaps.blocks;
+    const Index count = groups.counts[group];
+    for (Index block = 0; block * kBlock < count; ++block) {
+      const Index first = block * kBlock;
+      team.each(Team::kLanes, [&](int lane) {
+        const int share = lane / kBlock;
+        const Index i = first + lane % kBlock;
+        BoxSet beaten = i >= count || (share == 0 && drop_empty && is_empty(groups.box(group, i)));
+        for (Index earlier = share; earlier < block && i < count; earlier += kShares) {
+          beaten |= overlaps(group, earlier, i) & stayed[earlier];
+        }
+        scratch.beaten[share][lane % kBlock] = beaten != 0;
+        if (share == 1) scratch.rivals[lane % kBlock] = i < count ? overlaps(group, block, i) : 0;
+      });
+      team.each(kBlock, [&](int lane) {
+        bool beaten = false;
+        for (const auto& share : scratch.beaten) beaten |= share[lane];
+        const BoxSet itself = BoxSet{1} << lane;
+        scratch.rivals[lane] = beaten ? itself : scratch.rivals[lane] & (itself - 1);
+      });
+      team.once([&] {
+        BoxSet set = 0;
+        for (int lane = 0; lane < kBlock; ++lane) {
+          const BoxSet with_it = set | BoxSet{1} << lane;
+          if ((scratch.rivals[lane] & with_it) == 0) set = with_it;
+        }
+        stayed[block] = set;
+      });
+    }
+    const Index start = group * overlaps.length;
+    const Index start_in_image = start % per_image;
+    team.each(overlaps.length, [&](int i) {
+      const bool stays = i < count && (stayed[i / kBlock] >> (i % kBlock) & 1) != 0;
+      keys[start + i] = stays ? score_key(scores[start + i], start_in_image + i) : kNoKey;
+    });
   }
 };
-CAIRN_CUDA_KERNEL(SurvivorKeys);
+CAIRN_CUDA_KERNEL(SweepBoxes);
 
 // Item: a place in an image's result.
 struct EmitSurvivors {
@@ -118,7 +124,7 @@ struct EmitSurvivors {
 
   CAIRN_SHARED void operator()(Index item) const {
     const Index first = item / places * per_image;
-    const SortKey key = sorted[first + item % places];
+    const SortKey key = sorted[item];
     const bool found = key != kNoKey;
     live[item] = found;
     store_box(boxes, item, found ? candidates[first + index_of(key)] : Box{});

@@ -1,6 +1,6 @@
 #pragma once
 
-// What the ops that read from a pyramid share.
+// What the ops that read from a pyramid share: see pyramid_kernels.h.
 
 #include "engine/autodiff.h"
 #include "engine/binder.h"
@@ -9,53 +9,39 @@
 
 namespace cairn {
 
-inline Grid grid_of(const Tensor& level) { return {level[1], level[2], level[3]}; }
-
 // The shapes alone.
-inline Levels levels_of(const Pyramid& pyramid) {
-  Levels levels{.count = static_cast<int>(pyramid.size())};
-  for (int i = 0; i < levels.count; ++i) levels.levels.at(i).grid = grid_of(pyramid[i]);
-  return levels;
-}
+Levels levels_of(const Pyramid& pyramid);
+Levels levels_of(const Binder& b, const Pyramid& pyramid);
 
-inline Levels levels_of(const Binder& b, const Pyramid& pyramid) {
-  Levels levels = levels_of(pyramid);
-  for (int i = 0; i < levels.count; ++i) levels.levels.at(i).data = b.reals(pyramid[i]);
-  return levels;
-}
-
-inline Tensor footprint_scratch(NodeBuilder& node, Index rows) {
-  return node.scratch(DType::i32, {rows, sizeof(Footprint) / sizeof(std::int32_t)});
-}
-
-// A part of a gradient node. It adds to the pyramid's gradient so far, in place and in fp32, so that all the heads and
-// stages together clear it once and touch only their own footprints.
-class PyramidGradient {
+// A part of a node: it reads a square of bins from the pyramid for each row of `rows`.
+class PyramidRead {
  public:
-  PyramidGradient(NodeBuilder& node, Backward& back, const Pyramid& pyramid) {
-    for (const Tensor& level : pyramid) {
-      const Tensor& earlier = earlier_.emplace_back(back.of(level));
-      node.reals("earlier", earlier, level.shape);
-      const bool reusable = earlier && earlier.dtype == DType::f32;
-      back.replace(level,
-                   levels_.emplace_back(reusable ? node.output_over(earlier) : node.output(DType::f32, level.shape)));
-    }
+  PyramidRead(NodeBuilder& node, const Pyramid& pyramid, const Tensor& rows, Index bins);
+
+  // [R, bins, bins, C]
+  const Tensor& result() const { return result_; }
+
+  template <class Reader>
+  void bind(Binder& b, const Reader& reader) const {
+    b.launch(b.rows(result_, 2 * result_[1]), FindTaps<Reader>{reader, taps(b)});
+    b.launch(b.pixels(result_), ReadBins{levels_of(b, pyramid_), taps(b), b.reals(result_)});
   }
 
-  template <class Source>
-  void bind(Binder& b, const Source& source, const Footprint* footprints, const Count& rows) const {
-    // Every tile looks through all the rows, but a GPU needs far more work items than large tiles would give.
-    const Index side = b.is_like_gpu() ? 2 : 8;
-    for (std::int32_t i = 0; i < std::ssize(levels_); ++i) {
-      const ScatterTiles<Source> scatter{
-          source, footprints, rows, i, grid_of(levels_[i]), b.reals(earlier_[i]), b.data(levels_[i]), side};
-      b.launch(b.rows(levels_[i], scatter.tiles().height * scatter.tiles().width, scatter.grid.channels), scatter);
-    }
-  }
+  // Adds `scale` times its share to the pyramid's gradient. The rows must be ordered by image. One later node sums the
+  // shares of all the heads and stages, and writes each pixel once.
+  void differentiate(Backward& back, float scale = 1) const;
 
  private:
-  Pyramid earlier_;
-  Pyramid levels_;
+  friend class PyramidSum;
+
+  void declare_taps(NodeBuilder& node) const;
+  BinTaps taps(const Binder& b) const;
+
+  Pyramid pyramid_;
+  Tensor result_;
+  Tensor places_;
+  Tensor spans_;
+  Tensor weights_;
 };
 
 }  // namespace cairn

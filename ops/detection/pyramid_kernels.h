@@ -1,89 +1,135 @@
 #pragma once
 
+// An op that reads a pyramid gives each row a square of bins, and each bin is a weighted sum of one level's pixels. The
+// weights separate by axis: that of a pixel is the product of a row's and a column's. Axis 0 is y, and 1 is x.
+
 #include <array>
 #include <cstdint>
 
 #include "engine/kernel.h"
-#include "ops/detection/keys.h"
 #include "ops/nn/grid.h"
 
 namespace cairn {
 
-struct Level {
+constexpr int kMostLevels = 5;
+
+struct LevelMap {
   Grid grid;
   Reals data;
+
+  CAIRN_SHARED Index pixels() const { return grid.height * grid.width; }
+};
+
+struct LevelPixel {
+  int level;
+  int y;
+  int x;
 };
 
 struct Levels {
-  std::array<Level, 5> levels;
+  std::array<LevelMap, kMostLevels> levels;
   int count;
 
-  // Indexing by a constant keeps a kernel's arguments out of a GPU's local memory.
-  CAIRN_SHARED Level operator[](Index index) const {
-    Level level = levels[0];
-    for (int i = 1; i < 5; ++i) level = index == i ? levels[i] : level;
-    return level;
+  CAIRN_SHARED const LevelMap& operator[](Index index) const { return levels[index]; }
+
+  // Of one image, in the levels before `end`.
+  CAIRN_SHARED Index pixels(Index end) const {
+    Index sum = 0;
+    for (int level = 0; level < end; ++level) sum += levels[level].pixels();
+    return sum;
+  }
+  // One image's pixels are numbered by level, row and column.
+  CAIRN_SHARED LevelPixel find(Index pixel) const {
+    int level = 0;
+    while (pixel >= levels[level].pixels()) pixel -= levels[level++].pixels();
+    const Index y = pixel / levels[level].grid.width;
+    return {level, static_cast<int>(y), static_cast<int>(pixel - y * levels[level].grid.width)};
   }
 };
 
 // [first, last).
-struct Extent {
+struct alignas(8) Extent {
   std::int32_t first;
   std::int32_t last;
 
   CAIRN_SHARED bool empty() const { return last <= first; }
-  CAIRN_SHARED Extent operator&(Extent other) const { return {larger(first, other.first), smaller(last, other.last)}; }
 };
 
-// The pixels that one row of an op reads.
-struct Footprint {
+// The map that a row reads.
+struct alignas(8) Place {
   std::int32_t image;
   std::int32_t level;
-  Extent y;
-  Extent x;
 };
 
-// The gradient of reading footprints, which are ordered by image. Item: a tile of one level. It is the only writer of
-// its pixels, and visits the rows in order, so the sum has the same bits on every run.
+// For each row, axis and bin: the pixels that it reads, and their weights. Neither end of a span falls from bin to bin.
+struct BinTaps {
+  // Neighbouring bins share at most this many pixels, so all the bins of an axis fit in one row of weights.
+  static constexpr int kShared = 3;
+  Place* places;  // [R]
+  Extent* spans;  // [R, 2, bins]
+  float* rows;    // [R, 2, row_size]
+  int bins;
+  int row_size;
+
+  CAIRN_SHARED Extent& span(Index row, int axis, int bin) const { return spans[(row * 2 + axis) * bins + bin]; }
+  // By pixel.
+  CAIRN_SHARED float* weights(Index row, int axis, int bin) const {
+    return rows + (row * 2 + axis) * row_size + kShared * bin;
+  }
+};
+
+// Item: a bin of one axis of a row.
 //
-// A Source can add() one row's gradient to a part of its footprint.
-template <class Source>
-struct ScatterTiles {
-  Source source;
-  const Footprint* footprints;
-  Count rows;
-  std::int32_t level;
-  Grid grid;
-  Reals earlier;  // what the gradient starts from: null for zero, and often `gradient` itself
-  float* gradient;
-  Index side;  // of a tile; it changes no bit of the result
+// A Reader gives a row's place(), and can fill() the weights of such a bin, whose span it returns.
+template <class Reader>
+struct FindTaps {
+  Reader reader;
+  BinTaps taps;
 
-  CAIRN_SHARED Grid tiles() const { return {ceil_div(grid.height, side), ceil_div(grid.width, side), 1}; }
-  CAIRN_SHARED Extent span(Index tile, Index size) const {
-    return {static_cast<std::int32_t>(tile * side), static_cast<std::int32_t>(smaller(tile * side + side, size))};
+  CAIRN_SHARED void operator()(Index item) const {
+    const Pixel at = Grid{2, taps.bins, 1}.pixel(item);
+    const Index row = at.image;
+    const auto axis = static_cast<int>(at.y);
+    const auto bin = static_cast<int>(at.x);
+    const Place place = reader.place(row);
+    if (axis == 0 && bin == 0) taps.places[row] = place;
+    taps.span(row, axis, bin) = reader.fill(row, place, axis, bin, taps.weights(row, axis, bin));
   }
+};
 
-  template <int W>
-  CAIRN_SHARED void operator()(Index item, Packs<W> packs) const {
-    const Pixel tile = tiles().pixel(item);
-    const Extent ys = span(tile.y, grid.height);
-    const Extent xs = span(tile.x, grid.width);
-    for (Index y = ys.first; y < ys.last && earlier.f32() != gradient; ++y) {
-      for (Index x = xs.first; x < xs.last; ++x) {
-        const Index at = grid.offset(tile.image, y, x);
-        for (const Index c : packs)
-          packs.store(gradient + at + c, earlier ? packs.load(earlier + (at + c)) : packs.zero());
+// Item: a bin.
+struct ReadBins {
+  static constexpr int kRegisters = 80;
+  Levels levels;
+  BinTaps taps;
+  Reals y;
+
+  template <class Packs>
+  CAIRN_SHARED void operator()(Index item, Packs packs) const {
+    const Pixel bin = Grid{taps.bins, taps.bins, 1}.pixel(item);
+    const Index row = bin.image;
+    const Place place = taps.places[row];
+    const LevelMap level = levels[place.level];
+    const Index channels = level.grid.channels;
+    const Extent ys = taps.span(row, 0, static_cast<int>(bin.y));
+    const Extent xs = taps.span(row, 1, static_cast<int>(bin.x));
+    const float* y_weights = taps.weights(row, 0, static_cast<int>(bin.y));
+    const float* x_weights = taps.weights(row, 1, static_cast<int>(bin.x));
+    for (const Index c : packs) {
+      auto sum = packs.zero();
+      CAIRN_ROLLED
+      for (int i = ys.first; i < ys.last; ++i) {
+        const Reals line = level.data + (level.grid.offset(place.image, i, 0) + c);
+        auto line_sum = packs.zero();
+        for (int j = xs.first; j < xs.last; ++j) {
+          line_sum = multiply_add(packs.read(line + j * channels), x_weights[j], line_sum);
+        }
+        sum = multiply_add(line_sum, y_weights[i], sum);
       }
-    }
-    const Index count = *rows;
-    for (Index row = first_not(count, [&](Index i) { return footprints[i].image < tile.image; });
-         row < count && footprints[row].image == tile.image; ++row) {
-      const Footprint whole = footprints[row];
-      const Footprint part{whole.image, whole.level, whole.y & ys, whole.x & xs};
-      if (part.level == level && !part.y.empty() && !part.x.empty())
-        source.add(packs, row, whole, part, grid, gradient);
+      packs.store(y + (item * channels + c), sum);
     }
   }
 };
+CAIRN_CUDA_KERNEL(ReadBins);
 
 }  // namespace cairn

@@ -43,6 +43,7 @@ CAIRN_CUDA_KERNEL(TakeRois);
 struct RefineBoxes {
   Boxes boxes;
   Indices images;
+  Reals deltas;
   BoxDecoder decode;
   Index classes;
   float* refined;
@@ -50,7 +51,7 @@ struct RefineBoxes {
 
   CAIRN_SHARED void operator()(Index item) const {
     const Index roi = item / classes;
-    const Box box = decode(boxes[roi], item, images[roi]);
+    const Box box = decode(boxes[roi], deltas, 4 * item, images[roi]);
     store_box(refined, item, box);
     if (item % classes == 0) nonempty[roi] = !is_empty(box);
   }

@@ -16,11 +16,9 @@ Tensor select_rows(const Scope& scope, const Tensor& flags, Index capacity) {
   node.input("flags", flags, DType::i32);
   const Tensor count = node.output(DType::i32, {1});
   Tensor rows = node.output(DType::i32, {capacity}, count.value);
-  const Tensor counts = node.scratch(DType::i32, {ceil_div(flags.size(), FlagBlocks::kBlock)});
   node.on_bind([=](Binder& b) {
-    const FlagBlocks blocks{b.indices(flags, 2), b.live_rows(flags), flags.row_size()};
-    b.launch(b.rows(counts), CountFlags{blocks, b.ints(counts)});
-    b.launch(b.rows(counts), EmitFlags{blocks, b.ints(counts), counts[0] - 1, capacity, b.ints(rows), b.ints(count)});
+    b.launch(Binder::items(1), SelectRows{b.indices(flags, 2), b.live_rows(flags), flags.row_size(), capacity,
+                                          b.ints(rows), b.ints(count)});
   });
   return rows;
 }

@@ -19,17 +19,13 @@ Tensor sample_rows(const Scope& scope, const Tensor& labels, const Tensor& draws
   const Index samples = std::min(options.samples, length);
   const Tensor count = node.output(DType::i32, {1});
   Tensor rows = node.output(DType::i32, {images * samples}, count.value);
-  const Tensor starts = node.scratch(DType::i32, {2 * images + 1});
-  const Ranking ranking(node, 2 * labels.size());
+  const Ranking ranking(node, 2 * images, {length}, samples);
   node.on_bind([=, purpose = random_purpose(scope.name())](Binder& b) {
-    const KeySort sort = ranking.sort(b, 2 * images, length, samples);
     b.launch(Binder::items(images * ceil_div(length, 4)),
-             DrawKeys{b.ints(labels), b.data<std::uint32_t>(draws), purpose, length, sort.keys});
-    b.call(sort);
-    b.launch(Binder::items(1), PlaceSamples{sort.sorted, images, length, std::min(options.most_positives(), samples),
-                                            samples, b.ints(starts), b.ints(count)});
-    b.launch(Binder::items(2 * images * samples),
-             EmitSamples{sort.sorted, b.ints(starts), length, samples, b.ints(rows)});
+             DrawKeys{b.ints(labels), b.data<std::uint32_t>(draws), purpose, length, ranking.keys(b)});
+    const SortKey* sorted = ranking.bind(b);
+    b.launch(Binder::items(images), EmitSamples{sorted, images, length, std::min(options.most_positives(), samples),
+                                                samples, b.ints(rows), b.ints(count)});
   });
   return rows;
 }

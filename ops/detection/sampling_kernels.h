@@ -31,43 +31,34 @@ struct DrawKeys {
 };
 CAIRN_CUDA_KERNEL(DrawKeys);
 
-// Writes where each of the 2N sorted segments starts in the result, and the total. One item.
-struct PlaceSamples {
-  const SortKey* sorted;
+// Each image's samples follow those of the images before it. Item: an image.
+struct EmitSamples {
+  using Team = TeamOf<256>;
+  const SortKey* sorted;  // [N, 2, samples]
   Index images;
   Index length;
-  Index most_positives;  // both at most `length`
-  Index samples;
-  std::int32_t* starts;  // [2N + 1]
-  std::int32_t* count;
-
-  CAIRN_SHARED void operator()(Index) const {
-    Index total = 0;
-    for (Index image = 0; image < images; ++image) {
-      const Index positives = count_keys(sorted + 2 * image * length, most_positives);
-      starts[2 * image] = static_cast<std::int32_t>(total);
-      starts[2 * image + 1] = static_cast<std::int32_t>(total + positives);
-      total += positives + count_keys(sorted + (2 * image + 1) * length, samples - positives);
-    }
-    *count = starts[2 * images] = static_cast<std::int32_t>(total);
-  }
-};
-CAIRN_CUDA_KERNEL(PlaceSamples);
-
-// Item: one of the first `samples` places of a segment.
-struct EmitSamples {
-  const SortKey* sorted;
-  const std::int32_t* starts;
-  Index length;
+  Index most_positives;
   Index samples;
   std::int32_t* rows;
+  std::int32_t* count;
 
-  CAIRN_SHARED void operator()(Index item) const {
-    const Index segment = item / samples;
-    const Index rank = item % samples;
-    if (starts[segment] + rank >= starts[segment + 1]) return;
-    rows[starts[segment] + rank] =
-        static_cast<std::int32_t>(segment / 2 * length + index_of(sorted[segment * length + rank]));
+  CAIRN_SHARED int present(Index segment, Index most) const {
+    return static_cast<int>(first_not(most, [&](Index i) { return sorted[segment * samples + i] != kNoKey; }));
+  }
+  CAIRN_SHARED int positives(Index image) const { return present(2 * image, most_positives); }
+  CAIRN_SHARED int taken(Index image) const {
+    return smaller(positives(image) + present(2 * image + 1, samples), static_cast<int>(samples));
+  }
+
+  CAIRN_TEAM void operator()(Index image, Team team) const {
+    const int start = team.sum(image, [&](int earlier) { return taken(earlier); });
+    const int first_negative = positives(image);
+    const int own = taken(image);
+    team.each(own, [&](int i) {
+      const SortKey key = sorted[2 * image * samples + (i < first_negative ? i : samples + i - first_negative)];
+      rows[start + i] = static_cast<std::int32_t>(image * length + index_of(key));
+    });
+    if (image == images - 1) team.once([&] { *count = start + own; });
   }
 };
 CAIRN_CUDA_KERNEL(EmitSamples);

@@ -7,12 +7,12 @@
 
 #include "engine/graph.h"
 #include "ops/detection/lists_kernels.h"
+#include "ops/detection/pyramid_kernels.h"
 
 namespace cairn {
 
 // Level i is [N, H_i, W_i, C], at a stride of 4 << i.
 using Pyramid = std::vector<Tensor>;
-constexpr std::size_t kMostLevels = 5;
 
 struct Truth {
   Tensor boxes;   // [N, G, 4]

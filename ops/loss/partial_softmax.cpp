@@ -30,7 +30,7 @@ Tensor partial_softmax_loss(const Scope& scope, const Tensor& logits, const Tens
     b.launch(work, PartialSoftmaxLoss{b.data(logits), checked, logits[3], weight, b.data(labelled), b.data(terms),
                                       b.data(derivative)});
     sum.bind(b, live_terms, b.data(loss));
-    b.launch(Binder::items(1), RequireFinite{b.finite(loss)});
+    b.launch(Binder::items(1), FinishLoss{b.data(loss), 1, b.guard(), b.data(loss)});
   });
   node.on_gradient([=](Backward& back) { back.add(logits, derivative); });
   return loss;

@@ -46,8 +46,8 @@ struct ResampleTwofold {
     return kGradient ? LinearTap::of_coarse(pixel, which, size) : LinearTap::of_fine(pixel, which, size);
   }
 
-  template <int W>
-  CAIRN_SHARED void operator()(Index item, Packs<W> packs) const {
+  template <class Packs>
+  CAIRN_SHARED void operator()(Index item, Packs packs) const {
     const Pixel at = to.pixel(item);
     for (const Index c : packs) {
       auto sum = packs.zero();

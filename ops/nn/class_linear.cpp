@@ -1,55 +1,46 @@
 #include "ops/nn/class_linear.h"
 
 #include "engine/autodiff.h"
+#include "engine/binder.h"
 #include "ops/nn/class_linear_kernels.h"
-#include "ops/nn/row_sum.h"
 
 namespace cairn {
 namespace {
 
 const Op kClassLinear{"class_linear"};
-const Op kClassLinearDataGrad{"class_linear_data_grad"};
-const Op kClassLinearWeightGrad{"class_linear_weight_grad"};
+const Op kClassLinearGrad{"class_linear_grad"};
 
-Tensor class_data_gradient(const Scope& scope, const ClassLinearSizes& sizes, const Tensor& x, const Tensor& weight,
-                           const Tensor& labels, const Tensor& dy) {
-  NodeBuilder node(scope, kClassLinearDataGrad);
+// One pass over x gives dx and each row's part in the parameters' gradients, which are then summed by class.
+void differentiate_classes(Backward& back, const ClassLinearSizes& sizes, const Tensor& x, const Tensor& weight,
+                           const Tensor& bias, const Tensor& labels, const Tensor& dy) {
+  NodeBuilder node(back.scope(), kClassLinearGrad);
   node.input("dy", dy);
+  node.input("x", x, x.dtype);
   node.input("weight", weight);
   node.input("labels", labels, DType::i32);
   node.fusion(Fusion::producer);
-  Tensor dx = node.output_over(x);  // after a ReLU, it is the last to read x, as its gate
+  const Tensor dx = node.output_over(x);  // after a ReLU, it is the last to read x, as its gate
+  const Tensor dweight = node.output(DType::f32, weight.shape);
+  const Tensor dbias = node.output(DType::f32, bias.shape);
+  const Index blocks = ceil_div(sizes.positions, BlockGradients::kPositions);
+  const Tensor weight_sums = node.scratch(DType::f32, {x[0], blocks, sizes.outputs, sizes.channels});
+  const Tensor bias_sums = node.scratch(DType::f32, {x[0], blocks, sizes.outputs});
+  const Tensor sets = node.scratch(DType::i32, {sizes.classes, ceil_div(x[0], ClassMembers::kWordBits)});
   node.on_bind([=](Binder& b) {
-    b.launch(b.pixels(dx), ClassLinearDataGrad{sizes, b.indices(labels, sizes.classes + 1), b.data(dy), b.data(weight),
-                                               b.epilogue(), b.reals(dx)});
-  });
-  return dx;
-}
-
-// Sums over each row's positions, and then over each class's rows. Returns the weight's and the bias's gradients.
-std::pair<Tensor, Tensor> class_weight_gradient(const Scope& scope, const ClassLinearSizes& sizes, const Tensor& x,
-                                                const Tensor& labels, const Tensor& dy) {
-  NodeBuilder node(scope, kClassLinearWeightGrad);
-  node.input("x", x, x.dtype);
-  node.input("dy", dy);
-  node.input("labels", labels, DType::i32);
-  const Tensor dw = node.output(DType::f32, {sizes.classes, sizes.outputs, sizes.channels});
-  const Tensor db = node.output(DType::f32, {sizes.classes, sizes.outputs});
-  const Tensor by_row = node.scratch(DType::f32, {x[0], sizes.outputs, sizes.channels});
-  const RowSum weight_sum(node, x[0] * sizes.outputs, sizes.positions, sizes.channels);
-  const RowSum bias_sum(node, x[0], sizes.positions, sizes.outputs);
-  node.on_bind([=](Binder& b) {
-    const auto sum_by_class = [&](const Tensor& result) {
-      b.launch(Binder::items(sizes.classes, result.row_size()),
-               SumByClass{b.indices(labels, sizes.classes + 1), b.live_rows(x), b.data(by_row), b.data(result),
-                          result.row_size()});
+    const Indices checked = b.indices(labels, sizes.classes + 1);
+    const BlockGradients sums{b.data(weight_sums), b.data(bias_sums), blocks};
+    const auto pass = [&]<int K> {
+      b.launch(b.rows(x, blocks, sizes.channels), ClassLinearGrad<K>{sizes, checked, b.reals(x), b.data(dy),
+                                                                     b.data(weight), b.epilogue(), b.reals(dx), sums});
     };
-    weight_sum.bind(b, OuterTerm{sizes, b.live_rows(x), b.reals(x), b.data(dy)}, b.data(by_row));
-    sum_by_class(dw);
-    bias_sum.bind(b, PlainTerm{b.reals(dy), sizes.positions, sizes.outputs}, b.data(by_row));
-    sum_by_class(db);
+    sizes.outputs == 1 ? pass.operator()<1>() : pass.operator()<4>();
+    const ClassMembers members{b.data<std::uint32_t>(sets), sets[1]};
+    b.launch(b.rows(sets, members.words), FindMembers{checked, b.live_rows(x), members});
+    b.launch(b.rows(dweight, 1, dweight.row_size()), SumByClass{sizes, members, sums, b.data(dweight), b.data(dbias)});
   });
-  return {dw, db};
+  back.add(x, dx);
+  back.add(weight, dweight);
+  back.add(bias, dbias);
 }
 
 }  // namespace
@@ -61,6 +52,7 @@ Tensor class_linear(const Scope& scope, const Tensor& x, const Tensor& weight, c
   node.input("weight", weight, DType::f32, {kAny, kAny, x[2]});
   node.input("bias", bias, DType::f32, {weight[0], weight[1]});
   node.input("labels", labels, DType::i32, {x[0]});
+  node.require(weight[1] == 1 || weight[1] == 4, "one output for each class, or four");
   const ClassLinearSizes sizes{weight[0], x[1], weight[1], x[2]};
   Tensor y = node.output_per_row(x, DType::f32, {sizes.positions, sizes.outputs});
   node.flops(2.0 * static_cast<double>(y.size() * sizes.channels));
@@ -68,12 +60,7 @@ Tensor class_linear(const Scope& scope, const Tensor& x, const Tensor& weight, c
     b.launch(b.rows(y, y.row_size(), sizes.channels), ClassLinear{sizes, b.indices(labels, sizes.classes + 1),
                                                                   b.reals(x), b.data(weight), b.data(bias), b.data(y)});
   });
-  node.on_gradient([=](Backward& back) {
-    const auto [dw, db] = class_weight_gradient(back.scope().part("weight"), sizes, x, labels, back.of(y));
-    back.add(weight, dw);
-    back.add(bias, db);
-    back.add(x, class_data_gradient(back.scope(), sizes, x, weight, labels, back.of(y)));
-  });
+  node.on_gradient([=](Backward& back) { differentiate_classes(back, sizes, x, weight, bias, labels, back.of(y)); });
   return y;
 }
 

@@ -3,7 +3,6 @@
 // R rows of P positions, C inputs and K outputs for each class.
 
 #include "engine/epilogue_kernels.h"
-#include "ops/nn/sum_kernels.h"
 
 namespace cairn {
 
@@ -17,6 +16,7 @@ struct ClassLinearSizes {
 // Item: an element of y[R, P, K].
 struct ClassLinear {
   static constexpr bool kWholeRows = true;
+  using Team = TeamOf<4>;  // which reads 64 neighbouring bytes at a time
   ClassLinearSizes sizes;
   Indices labels;
   Reals x;
@@ -24,80 +24,149 @@ struct ClassLinear {
   const float* bias;
   float* y;
 
-  template <int W>
-  CAIRN_SHARED void operator()(Index item, Packs<W> packs) const {
+  template <class Packs>
+  CAIRN_TEAM void operator()(Index item, Packs packs, Team team) const {
     const Index position = item / sizes.outputs;
     const Index label = labels[position / sizes.positions];
-    if (label == sizes.classes) {
-      y[item] = 0;
-      return;
+    float result = 0;
+    if (label != sizes.classes) {
+      const Index output = label * sizes.outputs + item - position * sizes.outputs;
+      const Reals inputs = x + position * sizes.channels;
+      const float* weights = weight + output * sizes.channels;
+      const auto products = team.sum(sizes.channels / Packs::kWidth, [&](int pack) {
+        return packs.read(inputs + pack * Packs::kWidth) * packs.load(weights + pack * Packs::kWidth);
+      });
+      result = packs.sum(products) + bias[output];
     }
-    const Index output = label * sizes.outputs + item % sizes.outputs;
-    auto sum = packs.zero();
-    for (const Index c : packs) {
-      sum += packs.load(x + (position * sizes.channels + c)) * packs.load(weight + output * sizes.channels + c);
-    }
-    y[item] = packs.sum(sum) + bias[output];
+    team.once([&] { y[item] = result; });
   }
 };
 CAIRN_CUDA_KERNEL(ClassLinear);
 
-// Item: a position of dx[R, P, C].
-struct ClassLinearDataGrad {
+// The parameters' gradients, summed over each block of a row's positions. Those of the background are not written.
+struct BlockGradients {
+  static constexpr Index kPositions = 64;
+  float* weight;  // [R, blocks, K, C]
+  float* bias;    // [R, blocks, K]
+  Index blocks;
+};
+
+// Writes those and dx, which may be in the place of x. Item: a block.
+template <int K>
+struct ClassLinearGrad {
+  static constexpr int kRegisters = K == 1 ? 64 : 128;
+  static constexpr int kRun = 4 / K;  // positions whose loads overlap
   ClassLinearSizes sizes;
   Indices labels;
+  Reals x;
   const float* dy;
   const float* weight;
   BoundEpilogue epilogue;
   Reals dx;
+  BlockGradients sums;
 
-  template <int W>
-  CAIRN_SHARED void operator()(Index position, Packs<W> packs) const {
-    const Index label = labels[position / sizes.positions];
-    const Index outputs = label == sizes.classes ? 0 : sizes.outputs;
-    for (const Index c : packs) {
-      auto sum = packs.zero();
-      for (Index k = 0; k < outputs; ++k) {
-        sum += packs.load(weight + (label * outputs + k) * sizes.channels + c) * dy[position * outputs + k];
+  template <class Packs>
+  CAIRN_SHARED void operator()(Index item, Packs packs) const {
+    const Index row = item / sums.blocks;
+    const Index first = row * sizes.positions + (item - row * sums.blocks) * BlockGradients::kPositions;
+    const Index last = smaller(first + BlockGradients::kPositions, (row + 1) * sizes.positions);
+    const Index label = labels[row];
+    const Index channels = sizes.channels;
+    if (label == sizes.classes) {
+      for (Index position = first; position < last; ++position) {
+        for (const Index c : packs) epilogue.store(packs, dx, position * channels + c, packs.zero());
       }
-      epilogue.store(packs, dx, position * sizes.channels + c, sum);
+      return;
+    }
+
+    for (const Index c : packs) {
+      PackOf<Packs> weights[K];
+      PackOf<Packs> weight_sums[K] = {};
+      float bias_sums[K] = {};
+      for (int k = 0; k < K; ++k) weights[k] = packs.load(weight + (label * K + k) * channels + c);
+      for (Index start = first; start < last; start += kRun) {
+        PackOf<Packs> inputs[kRun];
+        for (int i = 0; i < kRun; ++i) inputs[i] = packs.load(x + (smaller(start + i, last - 1) * channels + c));
+        for (int i = 0; i < kRun; ++i) {
+          if (start + i >= last) break;
+          auto sum = packs.zero();
+          for (int k = 0; k < K; ++k) {
+            const float share = dy[(start + i) * K + k];
+            sum = multiply_add(weights[k], share, sum);
+            weight_sums[k] = multiply_add(inputs[i], share, weight_sums[k]);
+            bias_sums[k] += share;
+          }
+          epilogue.store(packs, dx, (start + i) * channels + c, sum);
+        }
+      }
+      for (int k = 0; k < K; ++k) {
+        packs.store(sums.weight + (item * K + k) * channels + c, weight_sums[k]);
+        if (c == 0) sums.bias[item * K + k] = bias_sums[k];
+      }
     }
   }
 };
-CAIRN_CUDA_KERNEL(ClassLinearDataGrad);
+CAIRN_CUDA_KERNEL(ClassLinearGrad<1>);
+CAIRN_CUDA_KERNEL(ClassLinearGrad<4>);
 
-// x * dy over the positions, in segments [R, K].
-struct OuterTerm {
-  static constexpr int kSums = 1;
-  ClassLinearSizes sizes;
-  Count live;
-  Reals x;
-  const float* dy;
-
-  CAIRN_SHARED Index rows(Index segment) const { return segment / sizes.outputs < *live ? sizes.positions : 0; }
-  template <int W>
-  CAIRN_SHARED void add(Packs<W> packs, Index segment, Index p, Index c, PackOf<W>* sums) const {
-    const Index position = segment / sizes.outputs * sizes.positions + p;
-    sums[0] += packs.load(x + (position * sizes.channels + c)) * dy[position * sizes.outputs + segment % sizes.outputs];
-  }
+// Each class's live rows, as bits.
+struct ClassMembers {
+  static constexpr Index kWordBits = 32;
+  std::uint32_t* sets;  // [classes, words]
+  Index words;
 };
-CAIRN_CUDA_KERNEL(SumBlocks<OuterTerm>);
 
-// Adds up x[R, channels] by label. Item: a class of y[classes, channels].
-struct SumByClass {
+// Item: a word.
+struct FindMembers {
   Indices labels;
   Count live;
-  const float* x;
-  float* y;
-  Index channels;
+  ClassMembers members;
 
-  template <int W>
-  CAIRN_SHARED void operator()(Index label, Packs<W> packs) const {
-    float* sums = y + label * channels;
-    for (const Index c : packs) packs.store(sums + c, packs.zero());
-    for (Index row = 0, rows = *live; row < rows; ++row) {
-      if (labels[row] != label) continue;
-      for (const Index c : packs) packs.store(sums + c, packs.load(sums + c) + packs.load(x + row * channels + c));
+  CAIRN_SHARED void operator()(Index item) const {
+    const Index label = item / members.words;
+    const Index first = item % members.words * ClassMembers::kWordBits;
+    std::uint32_t set = 0;
+    for (Index bit = 0, end = smaller(*live - first, Index{ClassMembers::kWordBits}); bit < end; ++bit) {
+      set |= static_cast<std::uint32_t>(labels[first + bit] == label) << bit;
+    }
+    members.sets[item] = set;
+  }
+};
+CAIRN_CUDA_KERNEL(FindMembers);
+
+// Adds up the blocks of each class's rows. Item: a class, whose channels are its K * C weights.
+struct SumByClass {
+  static constexpr int kRegisters = 128;
+  using Team = TeamOf<32>;
+  ClassLinearSizes sizes;
+  ClassMembers members;
+  BlockGradients sums;
+  float* dweight;
+  float* dbias;
+
+  template <class Term>
+  CAIRN_TEAM auto over_blocks(Index label, Team team, Term term) const {
+    return team.sum(members.words, [&](int word) {
+      decltype(term(0)) total{};
+      for (std::uint32_t set = members.sets[label * members.words + word]; set != 0; set &= set - 1) {
+        const Index first = (word * ClassMembers::kWordBits + lowest_bit(set)) * sums.blocks;
+        for (Index block = first; block < first + sums.blocks; ++block) total += term(block);
+      }
+      return total;
+    });
+  }
+
+  template <class Packs>
+  CAIRN_TEAM void operator()(Index label, Packs packs, Team team) const {
+    const Index width = sizes.outputs * sizes.channels;
+    for (const Index c : packs) {
+      const auto total =
+          over_blocks(label, team, [&](Index block) { return packs.load(sums.weight + block * width + c); });
+      team.once([&] { packs.store(dweight + label * width + c, total); });
+    }
+    for (Index k = 0; k < sizes.outputs && packs.first == 0; ++k) {
+      const float total = over_blocks(label, team, [&](Index block) { return sums.bias[block * sizes.outputs + k]; });
+      team.once([&] { dbias[label * sizes.outputs + k] = total; });
     }
   }
 };

@@ -23,7 +23,7 @@ const ConvolutionOps kLinear{Op{"linear"}, Op{"linear_data_grad"}, Op{"linear_we
 // Binds one pass of `sizes`, with the node's epilogue.
 void bind_pass(NodeBuilder& node, const Convolution& sizes, Pass pass, const Tensor& x, const Tensor& w,
                const Tensor& y, const Tensor& bias = {}) {
-  node.flops(2.0 * static_cast<double>(y.size() * w.row_size()));
+  node.flops(sizes.flops());
   if (pass != Pass::weight_gradient) node.fusion(Fusion::producer);
   node.on_bind([=](Binder& b) {
     Convolution call = sizes;

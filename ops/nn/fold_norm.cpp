@@ -16,10 +16,11 @@ Tensor fold_weight(const Scope& scope, const Tensor& x, const FrozenNorm& norm, 
   node.reals("weight", x, x.shape);
   node.input("scale", norm.weight, DType::f32, {x[0]});
   node.input("variance", norm.variance, DType::f32, {x[0]});
+  node.fusion(Fusion::conversion);
   Tensor y = node.output(dtype, x.shape);
   node.on_bind([=](Binder& b) {
-    b.launch(Binder::items(x[0], x.row_size()),
-             ScaleRows{{b.data(norm.weight), b.data(norm.variance)}, b.reals(x), b.reals(y), x.row_size()});
+    b.launch_together(Binder::items(x[0], x.row_size()),
+                      ScaleRows{{b.data(norm.weight), b.data(norm.variance)}, b.reals(x), b.reals(y), x.row_size()});
   });
   node.on_gradient([=](Backward& back) { back.add(x, fold_weight(back.scope(), back.of(y), norm, x.dtype)); });
   return y;
@@ -31,10 +32,12 @@ Tensor fold_bias(const Scope& scope, const FrozenNorm& norm, DType dtype) {
   node.input("bias", norm.bias, DType::f32, norm.weight.shape);
   node.input("mean", norm.mean, DType::f32, norm.weight.shape);
   node.input("variance", norm.variance, DType::f32, norm.weight.shape);
+  node.fusion(Fusion::conversion);
   Tensor y = node.output(dtype, norm.bias.shape);
   node.on_bind([=](Binder& b) {
-    b.launch(b.rows(y),
-             FoldBias{{b.data(norm.weight), b.data(norm.variance)}, b.data(norm.bias), b.data(norm.mean), b.reals(y)});
+    b.launch_together(
+        Binder::items(1, y[0]),
+        FoldBias{{b.data(norm.weight), b.data(norm.variance)}, b.data(norm.bias), b.data(norm.mean), b.reals(y)});
   });
   return y;
 }

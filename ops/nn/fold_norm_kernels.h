@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cmath>
-
 #include "engine/kernel.h"
 
 namespace cairn {
@@ -11,7 +9,10 @@ struct NormScales {
   const float* weight;
   const float* variance;
 
-  CAIRN_SHARED float operator[](Index k) const { return weight[k] / std::sqrt(variance[k] + 1e-5F); }
+  template <class Packs>
+  CAIRN_SHARED PackOf<Packs> load(Packs packs, Index k) const {
+    return packs.load(weight + k) / square_root(packs.load(variance + k) + 1e-5F);
+  }
 };
 
 // Item: a row of x[K, row_size].
@@ -21,23 +22,30 @@ struct ScaleRows {
   Reals y;
   Index row_size;
 
-  template <int W>
-  CAIRN_SHARED void operator()(Index k, Packs<W> packs) const {
-    const float scale = scales[k];
+  template <class Packs>
+  CAIRN_SHARED void operator()(Index k, Packs packs) const {
+    const float scale = scales.load(PackRange<1>{}, k)[0];
     for (const Index c : packs) packs.store(y + (k * row_size + c), packs.load(x + (k * row_size + c)) * scale);
   }
 };
 CAIRN_CUDA_KERNEL(ScaleRows);
+CAIRN_CUDA_KERNEL(Several<ScaleRows>);
 
-// Item: a channel.
+// One item.
 struct FoldBias {
   NormScales scales;
   const float* bias;
   const float* mean;
   Reals folded;
 
-  CAIRN_SHARED void operator()(Index k) const { folded.set(k, bias[k] - mean[k] * scales[k]); }
+  template <class Packs>
+  CAIRN_SHARED void operator()(Index, Packs packs) const {
+    for (const Index k : packs) {
+      packs.store(folded + k, packs.load(bias + k) - packs.load(mean + k) * scales.load(packs, k));
+    }
+  }
 };
 CAIRN_CUDA_KERNEL(FoldBias);
+CAIRN_CUDA_KERNEL(Several<FoldBias>);
 
 }  // namespace cairn

@@ -27,8 +27,8 @@ struct MomentTerm {
   Reals x;
 
   CAIRN_SHARED Index rows(Index) const { return sizes.pixels; }
-  template <int W>
-  CAIRN_SHARED void add(Packs<W> packs, Index image, Index pixel, Index c, PackOf<W>* sums) const {
+  template <class Packs>
+  CAIRN_SHARED void add(Packs packs, Index image, Index pixel, Index c, PackOf<Packs>* sums) const {
     const auto offset = packs.load(x + sizes.element(image, pixel, c)) - packs.load(x + sizes.element(image, 0, c));
     sums[0] += offset;
     sums[1] += offset * offset;
@@ -70,8 +70,8 @@ struct Standardized {
   Reals x;
   const float* statistics;
 
-  template <int W>
-  CAIRN_SHARED PackOf<W> load(Packs<W> packs, Index image, Index at, Index c) const {
+  template <class Packs>
+  CAIRN_SHARED PackOf<Packs> load(Packs packs, Index image, Index at, Index c) const {
     return (packs.load(x + at) - packs.load(statistics + sizes.figure(image, 0, c))) *
            packs.load(statistics + sizes.figure(image, 1, c));
   }
@@ -85,8 +85,8 @@ struct GroupNorm {
   BoundEpilogue epilogue;
   Reals y;
 
-  template <int W>
-  CAIRN_SHARED void operator()(Index pixel, Packs<W> packs) const {
+  template <class Packs>
+  CAIRN_SHARED void operator()(Index pixel, Packs packs) const {
     const Index image = pixel / in.sizes.pixels;
     for (const Index c : packs) {
       const Index at = pixel * in.sizes.channels + c;
@@ -103,8 +103,8 @@ struct GroupGradTerm {
   Reals dy;
 
   CAIRN_SHARED Index rows(Index) const { return in.sizes.pixels; }
-  template <int W>
-  CAIRN_SHARED void add(Packs<W> packs, Index image, Index pixel, Index c, PackOf<W>* sums) const {
+  template <class Packs>
+  CAIRN_SHARED void add(Packs packs, Index image, Index pixel, Index c, PackOf<Packs>* sums) const {
     const Index at = in.sizes.element(image, pixel, c);
     sums[0] += packs.load(dy + at);
     sums[1] += packs.load(dy + at) * in.load(packs, image, at, c);
@@ -147,8 +147,8 @@ struct GroupNormGrad {
   const float* means;
   Reals dx;
 
-  template <int W>
-  CAIRN_SHARED void operator()(Index pixel, Packs<W> packs) const {
+  template <class Packs>
+  CAIRN_SHARED void operator()(Index pixel, Packs packs) const {
     const Index image = pixel / in.sizes.pixels;
     for (const Index c : packs) {
       const Index at = pixel * in.sizes.channels + c;

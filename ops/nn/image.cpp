@@ -8,6 +8,15 @@ namespace {
 
 const Op kNormalizeImage{"normalize_image"};
 
+NormalizeImage::Colours repeated(const std::array<float, 3>& figures) {
+  NormalizeImage::Colours colours{};
+  for (int first = 0; first < 3; ++first) {
+    for (int lane = 0; lane < std::ssize(colours.from[0]); ++lane)
+      colours.from[first][lane] = figures[(first + lane) % 3];
+  }
+  return colours;
+}
+
 }  // namespace
 
 Tensor normalize_image(const Scope& scope, const Tensor& pixels, const Tensor& sizes, const PixelStatistics& statistics,
@@ -17,10 +26,9 @@ Tensor normalize_image(const Scope& scope, const Tensor& pixels, const Tensor& s
   node.input("sizes", sizes, DType::f32, {pixels[0], 2});
   Tensor y = node.output(storage, pixels.shape);
   node.on_bind([=](Binder& b) {
-    const Grid grid{y[1], y[2], 3};
-    b.launch(b.rows(y, grid.height * ceil_div(grid.width, NormalizeImage::kRun)),
-             NormalizeImage{grid, statistics.mean, statistics.std, b.data<std::uint8_t>(pixels), b.finite(sizes),
-                            b.reals(y)});
+    b.launch(b.rows(y, y[1], 3 * y[2]),
+             NormalizeImage{repeated(statistics.mean), repeated(statistics.std), y[1], 3 * y[2],
+                            b.data<std::uint8_t>(pixels), b.finite(sizes), b.reals(y)});
   });
   return y;
 }

@@ -1,32 +1,37 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 
 #include "engine/kernel.h"
-#include "ops/nn/grid.h"
 
 namespace cairn {
 
-// Item: kRun pixels of one row.
+// Item: a row of an image, whose channels are its W * 3 values.
 struct NormalizeImage {
-  static constexpr Index kRun = 8;
-  Grid grid;
-  std::array<float, 3> mean;
-  std::array<float, 3> deviation;
+  // A figure for each colour, repeated to fill a pack that starts at any of the three.
+  struct alignas(64) Colours {
+    float from[3][16];
+  };
+  Colours mean;
+  Colours deviation;
+  Index height;
+  Index row_size;
   const std::uint8_t* pixels;
   Finite sizes;
   Reals y;
 
-  CAIRN_SHARED void operator()(Index item) const {
-    const Pixel run = Grid{grid.height, ceil_div(grid.width, kRun), 1}.pixel(item);
-    const float width = static_cast<float>(run.y) < sizes[2 * run.image + 1] ? sizes[2 * run.image] : 0;
-    for (Index x = run.x * kRun; x < smaller(run.x * kRun + kRun, grid.width); ++x) {
-      const Index at = grid.offset(run.image, run.y, x);
-      for (int c = 0; c < 3; ++c) {
-        y.set(at + c,
-              static_cast<float>(x) < width ? (static_cast<float>(pixels[at + c]) - mean[c]) / deviation[c] : 0);
-      }
+  template <class Packs>
+  CAIRN_SHARED void operator()(Index row, Packs packs) const {
+    const Index image = row / height;
+    const bool inside = static_cast<float>(row - image * height) < sizes[2 * image + 1];
+    const auto end = packs.zero() + (inside ? 3 * std::ceil(sizes[2 * image]) : 0);
+    const auto lanes = packs.from([](int lane) { return static_cast<float>(lane); });
+    for (const Index c : packs) {
+      const std::uint8_t* bytes = pixels + row * row_size + c;
+      const int colour = static_cast<int>(c) % 3;
+      const auto values = packs.from([&](int lane) { return static_cast<float>(bytes[lane]); });
+      const auto normal = (values - packs.load(mean.from[colour])) / packs.load(deviation.from[colour]);
+      packs.store(y + (row * row_size + c), if_at_most(end, lanes + static_cast<float>(c), packs.zero(), normal));
     }
   }
 };

@@ -14,8 +14,8 @@ struct OverlapBlocks {
   const float* bias;
   float* y;
 
-  template <int W>
-  CAIRN_SHARED void operator()(Index item, Packs<W> packs) const {
+  template <class Packs>
+  CAIRN_SHARED void operator()(Index item, Packs packs) const {
     const Grid blocks{fine.height / 2, fine.width / 2, 16 * fine.channels};
     const Pixel at = fine.pixel(item);
     Reals cells[4];  // null past the edge
@@ -43,8 +43,8 @@ struct OverlapBlocksGrad {
   const float* dy;
   Reals dx;
 
-  template <int W>
-  CAIRN_SHARED void operator()(Index item, Packs<W> packs) const {
+  template <class Packs>
+  CAIRN_SHARED void operator()(Index item, Packs packs) const {
     const Pixel block = Grid{fine.height / 2, fine.width / 2, 0}.pixel(item / 16);
     const Index y = 2 * block.y + item / 4 % 4 - 1;
     const Index x = 2 * block.x + item % 4 - 1;

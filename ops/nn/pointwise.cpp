@@ -2,6 +2,7 @@
 
 #include "engine/autodiff.h"
 #include "engine/binder.h"
+#include "ops/nn/pointwise_kernels.h"
 
 namespace cairn {
 namespace {
@@ -11,13 +12,6 @@ const Op kCast{"cast"};
 const Op kRelu{"relu"};
 const Op kReluGrad{"relu_grad"};
 
-void bind_pointwise(NodeBuilder& node, const Tensor& x, const Tensor& y) {
-  node.on_bind([=](Binder& b) {
-    const Work work = b.pixels(y);
-    b.launch(work, ApplyEpilogue{b.reals(x), {}, b.epilogue(), b.reals(y), work.channels});
-  });
-}
-
 // A node that is nothing but an epilogue, and so can be fused into the producer of x.
 Tensor epilogue_node(NodeBuilder& node, const Tensor& x, const Epilogue& epilogue) {
   node.reals("x", x, x.shape);
@@ -25,7 +19,10 @@ Tensor epilogue_node(NodeBuilder& node, const Tensor& x, const Epilogue& epilogu
   node.reals("gate", epilogue.gate, x.shape);
   node.fusion(Fusion::pointwise, epilogue);
   Tensor y = node.output_over(x);
-  bind_pointwise(node, x, y);
+  node.on_bind([=](Binder& b) {
+    const Work work = b.pixels(y);
+    b.launch(work, ApplyEpilogue{b.reals(x), {}, b.epilogue(), b.reals(y), work.channels});
+  });
   return y;
 }
 
@@ -45,8 +42,12 @@ Tensor cast(const Scope& scope, const Tensor& x, DType dtype) {
   if (!x || x.dtype == dtype) return x;
   NodeBuilder node(scope, kCast);
   node.reals("x", x, x.shape);
+  node.fusion(Fusion::conversion);
   Tensor y = node.output(dtype, x.shape, x.count);
-  bind_pointwise(node, x, y);
+  node.on_bind([=](Binder& b) {
+    const Work work = y.shape.size() == 1 && y.count == kNoValue ? Binder::items(1, y[0]) : b.pixels(y);
+    b.launch_together(work, Cast{b.reals(x), b.reals(y), work.channels});
+  });
   node.on_gradient([=](Backward& back) { back.add(x, cast(back.scope(), back.of(y), x.dtype)); });
   return y;
 }

@@ -20,12 +20,13 @@ struct PoolSizes {
 // Writes each window's maximum or, for the gradient, its tap. Item: an output pixel.
 template <bool kTaps>
 struct MaxPool {
+  static constexpr int kRegisters = kTaps ? 128 : 64;
   PoolSizes sizes;
   Reals x;
   Reals y;
 
-  template <int W>
-  CAIRN_SHARED void operator()(Index item, Packs<W> packs) const {
+  template <class Packs>
+  CAIRN_SHARED void operator()(Index item, Packs packs) const {
     const Pixel at = sizes.out.pixel(item);
     const Index top = larger(at.y * sizes.stride - sizes.reach, Index{0});
     const Index left = larger(at.x * sizes.stride - sizes.reach, Index{0});
@@ -58,8 +59,8 @@ struct MaxPoolGrad {
   BoundEpilogue epilogue;
   Reals dx;
 
-  template <int W>
-  CAIRN_SHARED void operator()(Index item, Packs<W> packs) const {
+  template <class Packs>
+  CAIRN_SHARED void operator()(Index item, Packs packs) const {
     const Pixel at = sizes.in.pixel(item);
     const Index top = ceil_div(larger<Index>(at.y - sizes.reach, 0), sizes.stride);
     const Index left = ceil_div(larger<Index>(at.x - sizes.reach, 0), sizes.stride);

@@ -6,28 +6,49 @@ namespace cairn {
 
 constexpr Index kSumBlock = 64;  // rows that one work item adds
 
-// One level of a sum over rows, as a tree whose shape depends on capacities alone. Item: a block of one segment.
+// The first of the two levels of a sum over rows, whose order depends on capacities alone. Item: a block of one
+// segment.
 //
 // A Term has kSums sums for each channel, says how many rows(segment) are live, and can add() a row to the sums.
 template <class Term>
 struct SumBlocks {
+  static constexpr int kRegisters = 64 * Term::kSums;
   Term term;
   float* sums;  // [segments, blocks, kSums, channels]
   Index blocks;
   Index channels;
 
-  template <int W>
-  CAIRN_SHARED void operator()(Index item, Packs<W> packs) const {
+  template <class Packs>
+  CAIRN_SHARED void operator()(Index item, Packs packs) const {
     const Index segment = item / blocks;
     const Index first = item % blocks * kSumBlock;
     const Index last = smaller(first + kSumBlock, term.rows(segment));
     for (const Index c : packs) {
-      PackOf<W> totals[Term::kSums] = {};
+      PackOf<Packs> totals[Term::kSums] = {};
       for (Index row = first; row < last; ++row) term.add(packs, segment, row, c, totals);
       for (int i = 0; i < Term::kSums; ++i) packs.store(sums + (item * Term::kSums + i) * channels + c, totals[i]);
     }
   }
 };
+
+// The second level. Item: a segment.
+struct AddBlocks {
+  using Team = TeamOf<256>;
+  const float* blocks;  // [segments, count, channels]
+  float* sums;
+  Index count;
+  Index channels;
+
+  template <class Packs>
+  CAIRN_TEAM void operator()(Index segment, Packs packs, Team team) const {
+    for (const Index c : packs) {
+      const float* first = blocks + segment * count * channels + c;
+      const auto total = team.sum(count, [&](int block) { return packs.load(first + block * channels); });
+      team.once([&] { packs.store(sums + segment * channels + c, total); });
+    }
+  }
+};
+CAIRN_CUDA_KERNEL(AddBlocks);
 
 // The first `live * per_live` rows of x[segments, length, channels].
 struct PlainTerm {
@@ -39,9 +60,9 @@ struct PlainTerm {
   Index per_live = length;
 
   CAIRN_SHARED Index rows(Index) const { return *live * per_live; }
-  template <int W>
-  CAIRN_SHARED void add(Packs<W> packs, Index segment, Index row, Index c, PackOf<W>* sums) const {
-    sums[0] += packs.load(x + ((segment * length + row) * channels + c));
+  template <class Packs>
+  CAIRN_SHARED void add(Packs packs, Index segment, Index row, Index c, PackOf<Packs>* sums) const {
+    sums[0] += packs.read(x + ((segment * length + row) * channels + c));
   }
 };
 CAIRN_CUDA_KERNEL(SumBlocks<PlainTerm>);
@@ -52,8 +73,8 @@ struct RepeatRows {
   float* y;
   Index channels;
 
-  template <int W>
-  CAIRN_SHARED void operator()(Index row, Packs<W> packs) const {
+  template <class Packs>
+  CAIRN_SHARED void operator()(Index row, Packs packs) const {
     for (const Index c : packs) packs.store(y + row * channels + c, packs.load(x + c));
   }
 };

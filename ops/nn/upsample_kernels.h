@@ -13,8 +13,8 @@ struct Upsample {
   BoundEpilogue epilogue;
   Reals y;
 
-  template <int W>
-  CAIRN_SHARED void operator()(Index item, Packs<W> packs) const {
+  template <class Packs>
+  CAIRN_SHARED void operator()(Index item, Packs packs) const {
     const Pixel at = fine.pixel(item);
     const Reals from = x + coarse.offset(at.image, at.y / 2, at.x / 2);
     for (const Index c : packs) epilogue.store(packs, y, item * fine.channels + c, packs.load(from + c));
@@ -30,8 +30,8 @@ struct UpsampleGrad {
   BoundEpilogue epilogue;
   Reals dx;
 
-  template <int W>
-  CAIRN_SHARED void operator()(Index item, Packs<W> packs) const {
+  template <class Packs>
+  CAIRN_SHARED void operator()(Index item, Packs packs) const {
     const Pixel at = coarse.pixel(item);
     for (const Index c : packs) {
       auto sum = packs.zero();

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cmath>
-
 #include "engine/kernel.h"
 
 namespace cairn {
@@ -23,8 +21,8 @@ struct AdamW {
   float* second_moment;
   float* weights;
 
-  template <int W>
-  CAIRN_SHARED void operator()(Index row, Packs<W> packs) const {
+  template <class Packs>
+  CAIRN_SHARED void operator()(Index row, Packs packs) const {
     if (fault->raised != 0) return;
     const float kept = row < decayed_rows ? 1 - rates[0] * weight_decay : 1;
     const float step = rates[0] * rates[1];
@@ -38,10 +36,8 @@ struct AdamW {
       square += (gradient * gradient - square) * second_share;
       packs.store(first_moment + at, mean);
       packs.store(second_moment + at, square);
-      alignas(sizeof square) float roots[W];
-      for (int lane = 0; lane < W; ++lane) roots[lane] = std::sqrt(square[lane]);
       packs.store(weights + at,
-                  packs.load(weights + at) * kept - mean / (packs.load(roots) * unbias + kEpsilon) * step);
+                  packs.load(weights + at) * kept - mean / (square_root(square) * unbias + kEpsilon) * step);
     }
   }
 };

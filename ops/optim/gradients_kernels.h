@@ -15,8 +15,8 @@ struct Accumulate {
   const float* gradients;
   float* sum;
 
-  template <int W>
-  CAIRN_SHARED void operator()(Index row, Packs<W> packs) const {
+  template <class Packs>
+  CAIRN_SHARED void operator()(Index row, Packs packs) const {
     const bool fresh = first[0] == 1;
     for (const Index c : packs) {
       const Index at = row * row_size + c;
@@ -44,8 +44,8 @@ struct SquareTerm {
   Index row_size;
 
   CAIRN_SHARED Index rows(Index) const { return length; }
-  template <int W>
-  CAIRN_SHARED void add(Packs<W> packs, Index, Index row, Index c, PackOf<W>* sums) const {
+  template <class Packs>
+  CAIRN_SHARED void add(Packs packs, Index, Index row, Index c, PackOf<Packs>* sums) const {
     const auto value = packs.load(x + row * row_size + c);
     sums[0] += value * value;
   }
@@ -75,8 +75,8 @@ struct ClipGradients {
   const float* norm;
   float* gradients;
 
-  template <int W>
-  CAIRN_SHARED void operator()(Index row, Packs<W> packs) const {
+  template <class Packs>
+  CAIRN_SHARED void operator()(Index row, Packs packs) const {
     if (fault->raised != 0 || *norm <= limit) return;
     const float scale = limit / *norm;
     float* values = gradients + row * row_size;

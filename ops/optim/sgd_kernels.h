@@ -18,8 +18,8 @@ struct Sgd {
   float* velocity;
   float* weights;
 
-  template <int W>
-  CAIRN_SHARED void operator()(Index row, Packs<W> packs) const {
+  template <class Packs>
+  CAIRN_SHARED void operator()(Index row, Packs packs) const {
     if (fault->raised != 0) return;
     const float decay = row < decayed_rows ? weight_decay : 0;
     const float step = *rate;

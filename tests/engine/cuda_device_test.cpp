@@ -4,14 +4,12 @@
 
 #include <algorithm>
 #include <numeric>
-#include <random>
 
 #include <gmock/gmock.h>
 
+#include "engine/binder.h"
 #include "engine/cuda/check.h"
 #include "engine/cuda/diagnosis.h"
-#include "engine/cuda/library_kernels.h"
-#include "engine/device.h"
 #include "engine/error.h"
 
 namespace cairn {
@@ -57,25 +55,51 @@ class CudaCard : public testing::Test {
 };
 
 TEST_F(CudaCard, AnUploadLargerThanTheStagingMemoryArrivesWhole) {
-  Numbers numbers((std::size_t{100} << 17) + 3);
+  Numbers numbers((std::size_t{300} << 17) + 3);
   std::iota(numbers.begin(), numbers.end(), 1);
   EXPECT_TRUE(get(put(numbers), numbers.size()) == numbers);
 }
 
-// The three runs are direct, captured and replayed.
-TEST_F(CudaCard, ARecordedSortFollowsItsInput) {
-  std::mt19937_64 random(1);
-  for (const auto& [segments, length] : {std::pair<Index, Index>{1, 1}, {3, 7}, {1, 9000}, {2, 201600}, {600, 1000}}) {
-    Numbers keys(segments * length);
-    const KeySort sort{put(keys), put(keys), segments, length, length};
-    const Task replay = device_->record({device_->bind(sort)});
-    for (int run = 0; run < 3; ++run) {
-      std::ranges::generate(keys, [&] { return random() % 2 == 0 ? KeySort::kAbsent : random(); });
-      device_->upload(sort.keys, keys.data(), keys.size() * sizeof keys[0]);
-      replay();
-      for (auto first = keys.begin(); first != keys.end(); first += length) std::sort(first, first + length);
-      EXPECT_TRUE(get(sort.sorted, keys.size()) == keys) << segments << " x " << length << ", run " << run;
+// Large enough to be bound for several counts.
+TEST_F(CudaCard, ARecordedConvolutionFollowsItsCount) {
+  constexpr Index kRows = 250;
+  constexpr Index kChannels = 256;
+  constexpr Index kRowSize = 14 * 14 * kChannels;
+  const auto floats = [&](const std::vector<float>& values) {
+    void* address = buffers_.emplace_back(device_->allocate(values.size() * sizeof(float))).get();
+    device_->upload(address, values.data(), values.size() * sizeof(float));
+    return address;
+  };
+  std::vector<float> x(kRows * kRowSize);
+  for (Index at = 0; at < std::ssize(x); ++at) x[at] = static_cast<float>(1 + at / kRowSize % 7);
+  std::vector<float> w(kChannels * 9 * kChannels);
+  auto* count = reinterpret_cast<std::int32_t*>(put({0}));
+  const Convolution sum{.pass = Convolution::Pass::weight_gradient,
+                        .batch = kRows,
+                        .height = 14,
+                        .width = 14,
+                        .in_channels = kChannels,
+                        .out_channels = kChannels,
+                        .window = 3,
+                        .x = floats(x),
+                        .w = floats(w),
+                        .y = floats(x),
+                        .count = count};
+  const Task direct = device_->bind(sum);
+  const Task replay = device_->record(direct);
+  // The counts fall, as a call may clear the dead rows.
+  for (const std::int32_t live : {250, 249, 181, 144, 37, 1, 0}) {
+    device_->upload(count, &live, sizeof live);
+    float expected = 0;
+    for (Index row = 0; row < live; ++row) expected += 14 * 14 * x[row * kRowSize] * x[row * kRowSize];
+    std::vector<std::vector<float>> results;
+    for (const Task& task : {replay, direct}) {
+      task();
+      device_->download(w.data(), sum.w, w.size() * sizeof(float));
+      EXPECT_NEAR(w[4 * kChannels], expected, 1e-4 * expected) << live;  // at the kernel's centre
+      results.push_back(w);
     }
+    EXPECT_TRUE(results[0] == results[1]) << live;
   }
 }
 
@@ -92,35 +116,21 @@ TEST_F(CudaCard, LaterDownloadsKeepWhatTheQueueHeldAtTheTime) {
   }
 }
 
-TEST_F(CudaCard, KernelsWriteToSharedPages) {
-  alignas(4096) static std::uint64_t pages[4];
-  void* mapped = device_->share(pages, sizeof pages);
+TEST_F(CudaCard, MarksReachSharedPages) {
+  alignas(4096) static std::int32_t pages[2];
+  auto* mapped = static_cast<std::int32_t*>(device_->share(pages, sizeof pages));
   EXPECT_EQ(device_->share(pages, sizeof pages), mapped);
-  launch_cuda(device_->stream(), {{.capacity = 4}}, NumberSegments{static_cast<std::uint64_t*>(mapped), 1});
+  const Work marked{.rows = {.capacity = 1}, .channels = 8, .mark = {mapped, 7}};
+  const Reals values{reinterpret_cast<std::byte*>(put(Numbers(4)))};
+  const Task kernel = bind_kernel(*device_, marked, ApplyEpilogue{values, {}, {}, values, 8});
+  device_->record(in_order({kernel, device_->bind(Mark{mapped + 1, 9})}))();
   device_->synchronize();
-  EXPECT_THAT(pages, testing::ElementsAre(0, 1, 2, 3));
-}
-
-TEST_F(CudaCard, ACountOnTheDeviceStopsALaunch) {
-  const Numbers zeros(100000);
-  const auto* count = reinterpret_cast<std::int32_t*>(put({70001}));
-  std::uint64_t* numbers = put(zeros);
-  const Task replay = device_->record(
-      {[&] { launch_cuda(device_->stream(), {{count, std::ssize(zeros)}}, NumberSegments{numbers, 1}); }});
-  Numbers expected = zeros;
-  std::iota(expected.begin(), expected.begin() + 70001, 0);
-  for (int run = 0; run < 3; ++run) {
-    device_->upload(numbers, zeros.data(), zeros.size() * sizeof zeros[0]);
-    replay();
-    EXPECT_TRUE(get(numbers, zeros.size()) == expected);
-  }
+  EXPECT_THAT(pages, testing::ElementsAre(7, 9));
 }
 
 TEST_F(CudaCard, AFailedAllocationLeavesTheCardUsable) {
   EXPECT_THROW(device_->allocate(std::size_t{1} << 44), InputError);
-  const KeySort sort{put({2, 1}), put({0, 0}), 1, 2, 2};
-  device_->bind(sort)();
-  EXPECT_EQ(get(sort.sorted, 2), Numbers({1, 2}));
+  EXPECT_EQ(get(put({2, 1}), 2), Numbers({2, 1}));
 }
 
 }  // namespace

@@ -65,7 +65,7 @@ TEST(CudaErrors, LookingForAStickyOneLeavesACaptureSound) {
   if (!cuda_card_present()) GTEST_SKIP() << "there is no GPU";
   const auto device = open_device({.choice = DeviceChoice::cuda});
   const Task replay =
-      device->record({[] { EXPECT_THAT([] { fail_in_library("a call", "x"); }, is_library_error("a call")); }});
+      device->record([] { EXPECT_THAT([] { fail_in_library("a call", "x"); }, is_library_error("a call")); });
   for (int run = 0; run < 3; ++run) EXPECT_NO_THROW(replay());
 }
 

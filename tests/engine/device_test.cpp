@@ -9,6 +9,7 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
+#include "engine/cuda/diagnosis.h"
 #include "engine/error.h"
 #include "engine/reals.h"
 #include "tools/selftest/cases/convolution_reference.h"
@@ -50,11 +51,9 @@ class ConvolutionTrial {
   std::vector<double> run(std::optional<std::int32_t> count = {}) {
     Convolution bound = c_;
     const Index live = live_rows(count);
-    const Index zeroed = count ? std::min(round_up(live, device_.row_chunk(c_.batch)), c_.batch) : live;
     const auto put_rows = [&](std::vector<double> values) {
       const Index row = values.size() / c_.batch;
-      std::fill(values.begin() + live * row, values.begin() + zeroed * row, 0);
-      std::fill(values.begin() + zeroed * row, values.end(), NAN);
+      std::fill(values.begin() + live * row, values.end(), NAN);
       return put(values);
     };
     bound.x = c_.pass == ConvolutionPass::data_gradient ? put(tensors.x) : put_rows(tensors.x);
@@ -86,11 +85,11 @@ class ConvolutionTrial {
     const std::vector<double> expected = selftest::reference_convolution(live, tensors);
     const std::vector<double> actual = run(count);
     ASSERT_EQ(actual.size(), expected.size());
-    // Sums err in proportion to the typical result. A GPU may multiply f32 as TF32, and round bf16 before the epilogue.
+    // Sums err in proportion to the typical result. A GPU may round bf16 before the epilogue. TF32 would err by 3e-4.
     const double typical = std::sqrt(std::inner_product(expected.begin(), expected.end(), expected.begin(), 0.0) /
                                      std::max<double>(expected.size(), 1));
     const bool narrow = c_.dtype == DType::bf16;
-    const double of_typical = device_.target() != Target::cuda ? 3e-5 : narrow ? 2e-2 : 5e-3;
+    const double of_typical = device_.target() == Target::cuda && narrow ? 2e-2 : 3e-5;
     for (std::size_t i = 0; i < expected.size(); ++i) {
       ASSERT_NEAR(actual[i], expected[i], of_typical * typical + (narrow ? std::abs(expected[i]) / 256 : 0)) << i;
     }
@@ -149,12 +148,8 @@ class ConvolutionTrial {
 class EveryDevice : public testing::TestWithParam<DeviceOptions> {
  protected:
   void SetUp() override {
-    try {
-      device = open_device(GetParam());
-    } catch (const InputError& error) {
-      if (GetParam().choice != DeviceChoice::cuda) throw;
-      GTEST_SKIP() << error.what();
-    }
+    if (GetParam().choice == DeviceChoice::cuda && !cuda_card_present()) GTEST_SKIP() << "there is no GPU";
+    device = open_device(GetParam());
   }
 
   template <class Body>
@@ -192,6 +187,7 @@ TEST_P(EveryDevice, MultipliesMatrices) {
 
 TEST_P(EveryDevice, ConvolvesWithStrides) {
   check({{2, 37, 46, 3, 64, 7, 2},
+         {1, 32, 21, 3, 64, 7, 2},
          {2, 13, 18, 64, 80, 3, 2},
          {2, 13, 18, 64, 80, 1, 2},
          {3, 1, 1, 16, 16, 3, 2},
@@ -247,32 +243,6 @@ TEST_P(EveryDevice, ConvolvesToTheSameBitsEveryTime) {
     check({{1, 9, 9, 16, 16, 3, 2}});  // leaves other values in the workspace
     EXPECT_TRUE(trial.run() == first);
   });
-}
-
-TEST_P(EveryDevice, SortsTheSmallestKeys) {
-  constexpr Index kSegments = 4;
-  std::mt19937_64 generator(3);
-  for (const auto& [length, keep] : {std::pair<Index, Index>{1, 1}, {100, 100}, {5000, 300}}) {
-    // The segments hold none, some, most and all of their keys.
-    std::vector<std::uint64_t> keys(kSegments * length);
-    for (std::size_t i = 0; i < keys.size(); ++i) {
-      constexpr std::uint64_t kPercentPresent[kSegments] = {0, 2, 70, 100};
-      keys[i] = generator() % 100 < kPercentPresent[i / length] ? generator() : KeySort::kAbsent;
-    }
-    const std::size_t bytes = keys.size() * sizeof(std::uint64_t);
-    const Buffer from = device->allocate(bytes);
-    const Buffer to = device->allocate(bytes);
-    device->upload(from.get(), keys.data(), bytes);
-    device->bind(KeySort{reinterpret_cast<std::uint64_t*>(from.get()), reinterpret_cast<std::uint64_t*>(to.get()),
-                         kSegments, length, keep})();
-    std::vector<std::uint64_t> sorted(keys.size());
-    device->download(sorted.data(), to.get(), bytes);
-    for (Index segment = 0; segment < kSegments; ++segment) {
-      const auto first = keys.begin() + segment * length;
-      std::sort(first, first + length);
-      EXPECT_TRUE(std::equal(first, first + keep, sorted.begin() + segment * length)) << length << ' ' << segment;
-    }
-  }
 }
 
 TEST_P(EveryDevice, AllocatesAlignedZeros) {

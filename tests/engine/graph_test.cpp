@@ -134,10 +134,10 @@ TEST_F(Graphs, GradientsOfEveryUseReachTheFlatBuffer) {
   program.write(slope, Floats{1, 2, 3, 4});
   Floats gradient(4);
   const auto forward = std::ranges::count(graph_.nodes, Phase::forward, &Node::phase);
-  program.run(0, forward);
+  program.run(0, forward, Timing::phases);
   device_->download(gradient.data(), store_.at(Weights::kGradientBuffer).data(), 16);
   EXPECT_THAT(gradient, testing::Each(0));
-  program.run(forward, graph_.nodes.size());
+  program.run(forward, graph_.nodes.size(), Timing::phases);
   device_->download(gradient.data(), store_.at(Weights::kGradientBuffer).data(), 16);
   EXPECT_THAT(gradient, ElementsAre(2, 2, 6, 4));
 }

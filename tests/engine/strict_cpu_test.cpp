@@ -18,8 +18,8 @@ namespace {
 struct LogVisit {
   std::vector<std::array<Index, 3>>* visits;
 
-  template <int W>
-  void operator()(Index item, Packs<W> packs) const {
+  template <class Packs>
+  void operator()(Index item, Packs packs) const {
     visits->push_back({item, packs.first, packs.last});
   }
 };
@@ -27,7 +27,7 @@ struct LogVisit {
 auto visits_in_order(std::uint32_t order) {
   std::vector<std::array<Index, 3>> visits;
   const auto device = open_strict_cpu(order, 1);
-  launch_cpu(device->stream(), false, Binder::items(20, 48), LogVisit{&visits});
+  launch_cpu(device->stream(), device->target(), Binder::items(20, 48), LogVisit{&visits});
   return visits;
 }
 
@@ -62,7 +62,7 @@ TEST(StrictCpu, TheHostMayTouchItsMemoryOnlyThroughCopies) {
   device->upload(buffer.get(), &value, sizeof value);
   EXPECT_EQ(device->download_later(buffer.get(), 1).get(), std::vector{std::byte{7}});
   EXPECT_DEATH(value = *reinterpret_cast<volatile int*>(buffer.get()), "");
-  EXPECT_THROW(device->record({[&] { device->download(&value, buffer.get(), sizeof value); }})(), std::logic_error);
+  EXPECT_THROW(device->record([&] { device->download(&value, buffer.get(), sizeof value); })(), std::logic_error);
 }
 
 TEST(StrictCpu, AStrayAccessIsAStickyErrorAtTheNextWait) {
@@ -73,7 +73,7 @@ TEST(StrictCpu, AStrayAccessIsAStickyErrorAtTheNextWait) {
   bind_kernel(*device, Binder::items(1), WriteAstray{})();
 
   std::vector<std::array<Index, 3>> visits;
-  const Task visit = [&] { launch_cpu(device->stream(), false, Binder::items(1, 8), LogVisit{&visits}); };
+  const Task visit = [&] { launch_cpu(device->stream(), device->target(), Binder::items(1, 8), LogVisit{&visits}); };
   visit();
   EXPECT_THAT(visits, testing::IsEmpty());
   auto after = device->download_later(buffer.get(), 1);
@@ -82,10 +82,24 @@ TEST(StrictCpu, AStrayAccessIsAStickyErrorAtTheNextWait) {
 
   char byte = 0;
   for (const Task& call :
-       std::vector<Task>{visit, device->record({}), [&] { forgotten.get(); }, [&] { device->synchronize(); },
+       std::vector<Task>{visit, device->record([] {}), [&] { forgotten.get(); }, [&] { device->synchronize(); },
                          [&] { device->allocate(1); }, [&] { device->upload(buffer.get(), &byte, 1); },
                          [&] { device->download(&byte, buffer.get(), 1); }}) {
     EXPECT_THROW(call(), DeviceLost);
+  }
+}
+
+TEST(StrictCpu, AMisalignedPackIsAStickyError) {
+  for (const bool narrow : {false, true}) {
+    const auto device = open_strict_cpu(1, 1);
+    const Buffer buffer = device->allocate(64);
+    const auto copy_from = [&](Index element) {
+      const Reals start{buffer.get(), narrow};
+      bind_kernel(*device, Binder::items(1, 8), ApplyEpilogue{start + element, {}, {}, start, 8})();
+      device->synchronize();
+    };
+    EXPECT_NO_THROW(copy_from(8));
+    EXPECT_THROW(copy_from(2), DeviceLost);
   }
 }
 

@@ -80,7 +80,8 @@ void print_nodes(const Graph& graph, const Plan& plan, Size shape) {
 
 void graph_command(const fs::path& config_file, const CommonOptions& common) {
   Config config = load_config(config_file, common.settings);
-  resolve_for_device(config, *open_device({config.device, common.threads}));
+  resolve_for_device(config, *open_device({config.device, common.threads}),
+                     config.solver.batch / config.solver.accumulate);
   const BatchLimits limits = limits_of_data(config);
   const Blueprint<TrainingPorts> blueprint = plan_training(config, limits);
   const Size largest = std::ranges::max(limits.shapes, {}, [](Size size) { return size.width * size.height; });

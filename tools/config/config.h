@@ -94,7 +94,7 @@ std::vector<Difference> differences(const Config& before, const Config& after);
 void check_trainable(const Config& config);
 
 // Settles precision and input.pad_to, and fills model.storage and model.pixels.
-void resolve_for_device(Config& config, const Device& device);
+void resolve_for_device(Config& config, const Device& device, int images_at_once = 1);
 
 // Fills data.classes and model.classes. Turns epochs into iterations, and then sets solver.lr, solver.weight_decay,
 // solver.warmup, solver.decay_at and validate.every where they are unset. `images` is how many an epoch has.

@@ -29,9 +29,11 @@ void check_trainable(const Config& config) {
   if (config.validate.patience && config.data.val.empty()) reject("validate.patience needs data.val");
 }
 
-void resolve_for_device(Config& config, const Device& device) {
+void resolve_for_device(Config& config, const Device& device, int images_at_once) {
   const bool gpu = device.target() == Target::cuda;
-  if (config.input.pad_to == 0) config.input.pad_to = gpu ? 64 : 32;
+  // Each padded shape costs a GPU a recording. Large batches have few shapes, as they are padded to their largest
+  // image.
+  if (config.input.pad_to == 0) config.input.pad_to = gpu && images_at_once < 8 ? 64 : 32;
   if (config.precision == Precision::automatic) {
     config.precision = gpu && device.has_fast_bf16() ? Precision::bf16 : Precision::fp32;
   }

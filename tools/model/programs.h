@@ -40,8 +40,10 @@ class ProgramCache {
   };
 
   // The store must hold the parameters, and for training their gradients, by the first at().
-  ProgramCache(Blueprint<Ports> blueprint, Store& store, std::size_t capacity = 64)
-      : blueprint_(std::move(blueprint)), store_(store), capacity_(capacity) {}
+  ProgramCache(Blueprint<Ports> blueprint, Store& store, std::size_t capacity = 0)
+      : blueprint_(std::move(blueprint)), store_(store), capacity_(capacity) {
+    if (capacity == 0) capacity_ = store.device().is_like_gpu() ? 256 : 64;  // a GPU takes far longer to bind a shape
+  }
 
   // The entry lasts at least until the next call.
   Entry& at(Size padded) {

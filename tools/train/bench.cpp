@@ -19,12 +19,14 @@ namespace {
 constexpr int kUntimedRuns = 2;  // they touch memory, generate code and record graphs
 constexpr std::size_t kListedNodes = 25;
 
-// Calls `run`, which returns its seconds, for a few seconds in all. Returns the median.
-double median_seconds(const std::function<double(bool timed)>& run, double budget, std::size_t most) {
+// Calls `run` for a few seconds in all, and returns the median of its times.
+double median_seconds(const std::function<void(bool timed)>& run, double budget, std::size_t most) {
   for (int untimed = 0; untimed < kUntimedRuns; ++untimed) run(false);
   std::vector<double> times;
   for (double spent = 0; times.size() < 3 || (spent < budget && times.size() < most); spent += times.back()) {
-    times.push_back(run(true));
+    const auto start = std::chrono::steady_clock::now();
+    run(true);
+    times.push_back(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
   }
   std::ranges::sort(times);
   return times[times.size() / 2];
@@ -45,8 +47,8 @@ DeviceLimits measure_limits(Device& device) {
   DeviceLimits limits;
   for (int run = 0; run < 5; ++run) {
     std::vector<NodeCost> costs;
-    program.run();
-    RunTimes(program, 0).collect(costs);
+    program.run(Timing::nodes);
+    RunTimes(program, 0, Timing::nodes).collect(costs);
     limits.flops_per_second = std::max(limits.flops_per_second, costs[0].flops / costs[0].seconds);
     limits.bytes_per_second = std::max(limits.bytes_per_second, costs[1].bytes / costs[1].seconds);
   }
@@ -56,21 +58,29 @@ DeviceLimits measure_limits(Device& device) {
 struct Timed {
   double seconds;
   Profile profile;
+  double foreground = 0;  // RoIs in an image
 };
 
-Timed time_training(Job& job, TrainingMemory& memory) {
-  const auto trail = std::make_unique<Trail>();
+// By the host's clock, with the steps queued as in training. On a GPU, a round has one step that times each node.
+Timed time_training(Job& job, TrainingMemory& memory, Trail& trail) {
   const auto alone = open_collective(*job.device, {});
-  Runner runner(*trail, 0);
+  Runner runner(trail, 0);
   Stepper stepper(job, memory, *alone, runner, 1);
-  Profile profile(stepper.labels());
-  const auto step = [&](bool timed) {
-    const Reading reading = stepper.launch().get();
-    if (reading.fault) throw FaultNoticed(*reading.fault, "a fault in training: " + reading.finding);
-    if (timed) profile.add(reading.iteration, reading.nodes, reading.seconds.data);
-    return reading.seconds.total;
+  Timed result{0, Profile(stepper.labels())};
+  const int steps = job.device->is_like_gpu() ? Stepper::kTimedEvery : 1;
+  std::future<Reading> pending = stepper.launch();
+  const auto round = [&](bool timed) {
+    for (int step = 0; step < steps; ++step) {
+      const Reading reading = std::exchange(pending, stepper.launch()).get();
+      if (reading.fault) throw FaultNoticed(*reading.fault, "a fault in training: " + reading.finding);
+      if (timed && reading.timing == Timing::nodes) {
+        result.profile.add(reading.iteration, reading.nodes, reading.seconds.data);
+      }
+      result.foreground = 1.0 * reading.foreground / job.config.solver.batch;
+    }
   };
-  return {median_seconds(step, 10, 50), profile};
+  result.seconds = median_seconds(round, 10, steps == 1 ? 50 : 7) / steps;
+  return result;
 }
 
 // From an image's file to its detections.
@@ -84,18 +94,16 @@ Timed time_inference(const Job& job, Store& store) {
   Detector detector(job.config, job.detection, store);
   const Dataset& dataset = job.val ? *job.val : job.train;
   int images = 0;
-  const auto detect = [&](bool timed) {
-    detector.run = [&](Program& program) {
-      program.run();
-      std::vector<NodeCost> costs;
-      RunTimes(program, 0).collect(costs);
-      if (timed) profile.add(images, costs, 0);
-    };
-    const auto start = std::chrono::steady_clock::now();
-    detector.detect({&dataset.images[images++ % dataset.images.size()].path, 1});
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  const auto detect = [&](bool) { detector.detect({&dataset.images[images++ % dataset.images.size()].path, 1}); };
+  const double seconds = median_seconds(detect, 5, 50);
+  detector.run = [&](Program& program) {
+    program.run(Timing::nodes);
+    std::vector<NodeCost> costs;
+    RunTimes(program, 0, Timing::nodes).collect(costs);
+    profile.add(images, costs, 0);
   };
-  return {median_seconds(detect, 5, 50), profile};
+  for (int run = 0; run < 3; ++run) detect(true);
+  return {seconds, profile};
 }
 
 // Images a second on one thread, from their files to a batch.
@@ -118,15 +126,16 @@ int bench(const fs::path& config, const TrainOptions& options) {
   unfrozen.model.backbone.norm = Norm::group;
   unfrozen.model.backbone.freeze = 0;
   check_trainable(unfrozen);
+  const auto trail = std::make_unique<Trail>();
   Job job(given, {.threads = options.threads});
   job.detection = plan_inference(job.config);
   const DeviceLimits limits = measure_limits(*job.device);
   require_memory(job, job.device->free_bytes());
-  TrainingMemory memory(job, nullptr);
+  TrainingMemory memory(job, &trail->position);
   set_first_weights(memory.weights, job.config);
   const double loaded = loader_rate(*job.loader);
   const Timed inference = time_inference(job, memory.store);
-  const Timed training = time_training(job, memory);
+  const Timed training = time_training(job, memory, *trail);
 
   const double batch = job.config.solver.batch;
   if (options.json) {
@@ -135,12 +144,14 @@ int bench(const fs::path& config, const TrainOptions& options) {
       return Json{
           {"seconds", timed.seconds}, {"images_per_second", images / timed.seconds}, {"nodes", timed.profile.nodes()}};
     };
+    Json train = figures(training, batch);
+    train["foreground_rois"] = training.foreground;
     fmt::print("{}", json_line({{"device", job.device->name()},
                                 {"flops_per_second", limits.flops_per_second},
                                 {"bytes_per_second", limits.bytes_per_second},
                                 {"memory_bytes", needed_bytes(job)},
                                 {"loader", {{"images_per_second", loaded}}},
-                                {"train", figures(training, batch)},
+                                {"train", train},
                                 {"inference", figures(inference, 1)}}));
     return 0;
   }
@@ -149,9 +160,11 @@ int bench(const fs::path& config, const TrainOptions& options) {
   fmt::print("{} reaches {:.0f} GFLOP/s in an fp32 matrix product, and {:.0f} GB/s.\n", job.device->name(),
              limits.flops_per_second / 1e9, limits.bytes_per_second / 1e9);
   fmt::print("Loader:    {:.0f} images/s on each thread\n", loaded);
-  fmt::print("Training:  {:.3f} s a step, {:.2f} images/s, in {} MiB\nInference: {:.3f} s an image, {:.2f} images/s\n",
-             training.seconds, batch / training.seconds, needed_bytes(job) >> 20, inference.seconds,
-             1 / inference.seconds);
+  fmt::print(
+      "Training:  {:.3f} s a step, {:.2f} images/s, in {} MiB, with {:.0f} foreground RoIs an image\nInference: {:.3f} "
+      "s an image, {:.2f} images/s\n",
+      training.seconds, batch / training.seconds, needed_bytes(job) >> 20, training.foreground, inference.seconds,
+      1 / inference.seconds);
   return 0;
 }
 

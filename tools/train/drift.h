@@ -14,7 +14,7 @@ namespace cairn {
 // has grown, so larger images and more foreground RoIs raise no alarm.
 class DriftDetector {
  public:
-  static constexpr int kWindow = 25;      // iterations
+  static constexpr int kWindow = 25;      // timed iterations
   static constexpr int kSlowWindows = 4;  // in a row
   static constexpr double kTolerance = 0.18;
 

@@ -53,7 +53,8 @@ Job::Job(Config given, const Seat& place)
   if (seat.loader_threads == 0) {
     seat.loader_threads = device->target() == Target::cuda ? std::min(seat.threads, 16) : 1 + seat.threads / 8;
   }
-  resolve_for_device(config, *device);
+  const int part_size = config.solver.batch / (seat.ranks * parts);
+  resolve_for_device(config, *device, part_size);
   load_datasets(*this);
   fingerprint = cairn::fingerprint(train);
 
@@ -61,7 +62,7 @@ Job::Job(Config given, const Seat& place)
   loader.emplace(train, config.input,
                  with_heads({.seed = config.seed,
                              .batch = config.solver.batch,
-                             .part_size = config.solver.batch / (seat.ranks * parts),
+                             .part_size = part_size,
                              .skip_empty = config.data.skip_empty},
                             config));
   resolve_for_data(config, train.classes, loader->usable_images());

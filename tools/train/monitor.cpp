@@ -36,7 +36,11 @@ void Monitor::remember(double grad_norm) {
 }
 
 Agreement Monitor::share(const Reading& reading, const Requests& requests) {
-  profile_.add(reading.iteration, reading.nodes, reading.seconds.data);
+  std::optional<std::string> drift;
+  if (reading.timing == Timing::nodes) {
+    profile_.add(reading.iteration, reading.nodes, reading.seconds.data);
+    drift = drift_.add(reading.nodes, reading.seconds.data);
+  }
   double work = 0;
   for (const NodeCost& node : reading.nodes) work += node.flops;
   Json own{{"stop", requests.stop},
@@ -50,7 +54,7 @@ Agreement Monitor::share(const Reading& reading, const Requests& requests) {
            {"work", work}};
   if (reading.fault)
     own["fault"] = {std::bit_cast<VerdictWords>(*reading.fault), reading.finding, trail_.device.first()};
-  if (const auto drift = drift_.add(reading.nodes, reading.seconds.data); drift && !warned_) {
+  if (drift && !warned_) {
     own["drift"] = fmt::format("{}\n  host    {}{}", *drift, describe_host_memory(),
                                trail_.on_gpu ? "\n  cards   " + card_health() : "");
   }

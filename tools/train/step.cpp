@@ -15,6 +15,8 @@ using Clock = std::chrono::steady_clock;
 
 double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
 
+}  // namespace
+
 // What comes back from one run of a program.
 struct RunResults {
   struct Scalar {
@@ -23,9 +25,9 @@ struct RunResults {
     Later<float> value;
   };
 
-  RunResults(const Program& program, const RunName& run, int first_label, const std::vector<Loss>& wanted = {},
-             const Tensor& count = {})
-      : name(run), times(program, first_label), fault(program.store(), program.store().fault_record()) {
+  RunResults(const Program& program, const RunName& run, int first_label, Timing timing,
+             const std::vector<Loss>& wanted = {}, const Tensor& count = {})
+      : name(run), times(program, first_label, timing), fault(program.store(), program.store().fault_record()) {
     for (const auto& [label, tensor] : wanted) {
       scalars.push_back({label, program.graph().writer_of(tensor), {program, tensor}});
     }
@@ -38,8 +40,6 @@ struct RunResults {
   std::vector<Scalar> scalars;
   std::optional<Later<std::int32_t>> foreground;
 };
-
-}  // namespace
 
 struct Stepper::Queued {
   Reading reading;  // what the host knows
@@ -83,6 +83,7 @@ void Stepper::run_part(int part, Queued& queued) {
   const int place = job_.seat.rank * job_.parts + part;
   const auto start = Clock::now();
   const RunName name{iteration_, Stage::step, place};
+  const Timing timing = queued.reading.timing;
   runner_.trail().show_images(name, image_paths(job_.train, job_.loader->images(iteration_ - 1, place)));
   runner_.trail().beat(Activity::loading);
   runner_.drills().read_data(iteration_);
@@ -99,23 +100,24 @@ void Stepper::run_part(int part, Queued& queued) {
     for (std::size_t done = 0; done < nodes;) {
       const bool overlap = job_.parts == 1 && !buckets_.empty();
       const std::size_t next = overlap ? std::min(buckets_[reduced_].ready, nodes) : nodes;
-      entry.program.run(done, next);
+      entry.program.run(done, next, timing);
       if (overlap) reduce_buckets(next);
       done = next;
     }
   });
-  queued.runs.emplace_back(entry.program, name, first_labels_[0], entry.ports.losses, entry.ports.foreground);
+  queued.runs.emplace_back(entry.program, name, first_labels_[0], timing, entry.ports.losses, entry.ports.foreground);
 
   if (settle_.graph().nodes.empty()) return;
   settle_.write(settle_graph_.first, std::array{static_cast<std::int32_t>(part == 0)});
-  runner_.run(settle_, {iteration_, Stage::settle, place});
-  queued.runs.emplace_back(settle_, RunName{iteration_, Stage::settle, place}, first_labels_[1]);
+  runner_.run(settle_, {iteration_, Stage::settle, place}, [&] { settle_.run(timing); });
+  queued.runs.emplace_back(settle_, RunName{iteration_, Stage::settle, place}, first_labels_[1], timing);
 }
 
-std::future<Reading> Stepper::launch() {
+std::future<Reading> Stepper::launch(Timing least) {
   const auto start = Clock::now();
   runner_.trail().iteration = ++iteration_;
-  Queued queued{{.iteration = iteration_}};
+  const Timing timing = !job_.device->is_like_gpu() || iteration_ % kTimedEvery == 0 ? Timing::nodes : least;
+  Queued queued{{.iteration = iteration_, .timing = timing}};
   reduced_ = 0;
   for (int part = 0; part < job_.parts; ++part) run_part(part, queued);
 
@@ -125,8 +127,9 @@ std::future<Reading> Stepper::launch() {
 
   const RunName name{iteration_, Stage::update, job_.seat.rank * job_.parts};
   update_.write(update_graph_.rate, update_rates(job_.config.solver, iteration_));
-  runner_.run(update_, name);
-  queued.runs.emplace_back(update_, name, first_labels_[2], std::vector<Loss>{{"grad_norm", update_graph_.norm}});
+  runner_.run(update_, name, [&] { update_.run(timing); });
+  queued.runs.emplace_back(update_, name, first_labels_[2], timing,
+                           std::vector<Loss>{{"grad_norm", update_graph_.norm}});
   queued.reading.seconds.total = seconds_since(start);
   return std::async(std::launch::deferred, [this, queued = std::move(queued)]() mutable { return read(queued); });
 }

@@ -29,6 +29,7 @@ struct Reading {
   int foreground = 0;
   Index pixels = 0;  // padded
   Seconds seconds;
+  Timing timing = Timing::nodes;
   std::vector<NodeCost> nodes;
 
   std::optional<Verdict> fault;
@@ -39,10 +40,14 @@ struct Reading {
 // Queues training iterations. On a GPU the host does not wait in launch(), so it can run a step ahead.
 class Stepper {
  public:
+  // A GPU times each node in one step of this many, as that slows the step down.
+  static constexpr int kTimedEvery = 16;
+
   Stepper(Job& job, TrainingMemory& memory, Collective& collective, Runner& runner, int first_iteration);
 
   // Iterations follow one another from the first. The result waits for the device when it is read.
-  std::future<Reading> launch();
+  // Each node is timed if that is asked for, or costs nothing, or the step is one of the sample.
+  std::future<Reading> launch(Timing least = Timing::phases);
 
   // What Reading::nodes refers to.
   const std::vector<NodeLabel>& labels() const { return labels_; }

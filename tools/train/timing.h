@@ -33,7 +33,8 @@ int add_labels(std::vector<NodeLabel>& labels, const Graph& graph);
 // The times of a run that has just been queued, which the device takes itself.
 class RunTimes {
  public:
-  RunTimes(const Program& program, int first_label);
+  // With Timing::phases, the last node of each phase gets all of its time.
+  RunTimes(const Program& program, int first_label, Timing timing);
 
   struct Span {
     std::uint64_t start;  // in nanoseconds of the device's clock
@@ -46,6 +47,7 @@ class RunTimes {
  private:
   // What a node does, of which the FLOPs and `counted_bytes` are for `capacity` rows.
   struct Load {
+    bool timed = false;
     double flops = 0;
     double fixed_bytes = 0;
     double counted_bytes = 0;

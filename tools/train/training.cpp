@@ -101,7 +101,8 @@ Ending Training::run() {
   std::future<Reading> pending;
   for (int next = iteration_ + 1; next <= last_; ++next) {
     if (!pending.valid() && (requests_.stop != 0 || is_out_of_patience())) break;
-    std::future<Reading> earlier = std::exchange(pending, stepper_.launch());
+    std::future<Reading> earlier =
+        std::exchange(pending, stepper_.launch(orders_.profile ? Timing::nodes : Timing::phases));
     if (earlier.valid()) finish(std::move(earlier));
     if (!must_pause(next)) continue;
     finish(std::exchange(pending, {}));

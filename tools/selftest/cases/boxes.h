@@ -26,11 +26,11 @@ Corners clipped(const Corners& box, const Array& sizes, Index image);
 
 // Boxes in and around an image of about 64 x 48. Their corners lie on a coarse grid, so overlaps are exact and often
 // tie.
-Input& grid_boxes(Trial& t, const Axes& axes);
+[[gnu::no_dangling]] Input& grid_boxes(Trial& t, const Axes& axes);
 // Two images' widths and heights.
 Input& image_sizes(Trial& t);
 // Indices of images, in rising order.
-Input& roi_images(Trial& t, Axis rows, Index images);
+[[gnu::no_dangling]] Input& roi_images(Trial& t, Axis rows, Index images);
 
 // The objects of three images, the second of which has none.
 struct TruthInputs {

@@ -5,6 +5,7 @@
 
 #include "ops/nn/fold_norm.h"
 #include "ops/nn/image.h"
+#include "ops/nn/join.h"
 #include "ops/nn/softmax.h"
 #include "ops/nn/sum.h"
 #include "tools/selftest/cases/arrays.h"
@@ -42,6 +43,31 @@ const Case kCast("cast", [](Trial& t) {
   const DType from = t.storage();
   const Input& x = t.variable({t.rows(5), t.channels()}, from);
   t.expect({cast(t.scope(), x, from == DType::f32 ? DType::bf16 : DType::f32)}, [&] { return Arrays{x}; });
+});
+
+// They become one node, whose launch holds fewer.
+const Case kManyCasts("many_casts", [](Trial& t) {
+  std::vector<const Input*> inputs;
+  std::vector<Tensor> outputs;
+  for (Index i = 0; i < 40; ++i) {
+    inputs.push_back(&t.variable(i % 2 == 0 ? Axes{8 * (i + 1)} : Axes{i, i % 10 == 1 ? 5 : 16}));
+    outputs.push_back(cast(t.scope(), *inputs.back(), DType::bf16));
+  }
+  t.expect(outputs, [&] {
+    Arrays same;
+    for (const Input* input : inputs) same.push_back(*input);
+    return same;
+  });
+});
+
+const Case kJoinRows("join_rows", [](Trial& t) {
+  const Input& a = t.constant({2, 5});
+  const Input& b = t.constant({3, 5});
+  t.expect({join_rows(t.scope(), a, b, 8, t.storage())}, [&] {
+    Array y({8, 5});
+    std::ranges::copy(b.values, std::ranges::copy(a.values, y.values.begin()).out);
+    return Arrays{y};
+  });
 });
 
 const Case kCastRounding("cast_rounding", [](Trial& t) {
@@ -103,11 +129,12 @@ const Case kSoftmax("softmax", [](Trial& t) {
 });
 
 const Case kFoldNorm("fold_norm", [](Trial& t) {
-  const Input& weight = t.variable({6, 3, 3, t.channels()});
-  const Input& gain = t.constant({6});
-  const Input& shift = t.constant({6});
-  const Input& mean = t.constant({6});
-  Input& variance = t.zeros({6});
+  const Index filters = t.choose("filters", {6, 16});
+  const Input& weight = t.variable({filters, 3, 3, t.channels()});
+  const Input& gain = t.constant({filters});
+  const Input& shift = t.constant({filters});
+  const Input& mean = t.constant({filters});
+  Input& variance = t.zeros({filters});
   const double spread = t.either("near epsilon") ? 1e-4 : 1;
   for (double& value : variance.values) value = t.uniform(0, spread);
   const FoldedWeights folded = fold_norm(t.scope(), weight, {gain, shift, mean, variance}, t.storage());
@@ -115,13 +142,13 @@ const Case kFoldNorm("fold_norm", [](Trial& t) {
     const auto scale = [&](Index k) { return gain[k] / std::sqrt(variance[k] + 1e-5); };
     Arrays y{weight, shift};
     for (Index i = 0; i < weight.size(); ++i) y[0][i] *= scale(i / weight.tensor.row_size());
-    for (Index k = 0; k < 6; ++k) y[1][k] -= mean[k] * scale(k);
+    for (Index k = 0; k < filters; ++k) y[1][k] -= mean[k] * scale(k);
     return y;
   });
 });
 
 const Case kNormalizeImage("normalize_image", [](Trial& t) {
-  Input& pixels = t.zeros({2, 7, 11, 3}, DType::u8);
+  Input& pixels = t.zeros({2, 7, t.choose("width", {11, 24, 32}), 3}, DType::u8);
   for (double& value : pixels.values) value = static_cast<double>(t.below(256));
   Input& sizes = t.zeros({2, 2});
   sizes.values = {11, 4, 6, 7};

@@ -77,7 +77,7 @@ const Case kOverlapBlocks("overlap_blocks", [](Trial& t) {
 });
 
 // Boxes with sides of 16 or 32 and whole corners, in which the arithmetic is exact.
-Input& even_boxes(Trial& t, const Axes& axes) {
+[[gnu::no_dangling]] Input& even_boxes(Trial& t, const Axes& axes) {
   Input& boxes = t.zeros(axes);
   boxes.role = Role::box;
   for (Index i = 0; i < boxes.size() / 4; ++i) {

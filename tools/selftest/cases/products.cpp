@@ -109,9 +109,9 @@ const Case kConvChain("conv_chain", [](Trial& t) {
 const Case kClassLinear("class_linear", [](Trial& t) {
   constexpr Index kClasses = 3;
   const Index channels = t.channels();
-  const Index pixels = t.choose("pixels", {1, 6});
+  const Index pixels = t.choose("pixels", {1, 6, 70});
   const Index outputs = pixels == 1 ? 4 : 1;
-  const Input& x = t.variable({t.rows(11), pixels, channels}, t.storage());
+  const Input& x = t.variable({t.rows(pixels == 1 ? 70 : 5), pixels, channels}, t.storage());
   const Input& weight = t.variable({kClasses, outputs, channels});
   const Input& bias = t.variable({kClasses, outputs});
   const Input& labels = t.indices({x.axes[0]}, kClasses + 1);

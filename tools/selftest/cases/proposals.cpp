@@ -66,27 +66,27 @@ const Case kAnchors("make_anchors", [](Trial& t) {
 const Case kAnchorCandidates("anchor_candidates", [](Trial& t) {
   const Index limit = t.choose("limit", {1, 20, 500});
   const std::array<Index, 4> starts{0, 90, 126, 132};  // of each level's anchors
-  std::vector<Input*> logits;
-  std::vector<Input*> deltas;
+  std::vector<Input*> heads;
   for (const auto& [height, width] : {std::array{5, 6}, {3, 4}, {1, 2}}) {
-    Input& level = t.zeros({2, height, width, 3});
-    for (double& logit : level.values) logit = 8 * coarse_score(t) - 4;
-    logits.push_back(&level);
-    deltas.push_back(&t.constant({2, height, width, 12}, DType::f32, height == 1 ? 8 : 1));
-    level.role = deltas.back()->role = Role::finite;
+    Input& level = *heads.emplace_back(&t.constant({2, height, width, 16}, DType::f32, height == 1 ? 8 : 1));
+    level.role = Role::finite;
+    for (Index at = 0; at < level.size(); ++at) {
+      if (at % 16 < 3) level[at] = 8 * coarse_score(t) - 4;
+    }
   }
   const Input& anchors = grid_boxes(t, {1, starts.back(), 4});
   const Input& sizes = image_sizes(t);
-  const Candidates found = anchor_candidates(t.scope(), {*logits[0], *logits[1], *logits[2]},
-                                             {*deltas[0], *deltas[1], *deltas[2]}, anchors, sizes, limit);
+  const Candidates found = anchor_candidates(t.scope(), {*heads[0], *heads[1], *heads[2]}, anchors, sizes, limit);
   t.expect({found.boxes, found.scores, found.counts}, [&] {
     return rank_groups(2, 3, std::min(limit, starts[1]), [&](Index image, Index level) {
       const Index length = starts[level + 1] - starts[level];
       std::vector<Scored> list;
       for (Index i = 0; i < length; ++i) {
+        const double* pixel = &heads[level]->values[(image * length + i) / 3 * 16];
+        const double* deltas = pixel + 3 + 4 * (i % 3);
         const Corners box =
-            moved_by(box_at(anchors, starts[level] + i), box_at(*deltas[level], image * length + i), {});
-        list.push_back({(*logits[level])[image * length + i], clipped(box, sizes, image)});
+            moved_by(box_at(anchors, starts[level] + i), {deltas[0], deltas[1], deltas[2], deltas[3]}, {});
+        list.push_back({pixel[i % 3], clipped(box, sizes, image)});
       }
       return list;
     });

@@ -103,7 +103,8 @@ Outcome Rig::replay() {
       trial_.fail("a guard band changed, by " + name_value(graph(), band.beside));
   }
   for (const Input& input : trial_.inputs()) {
-    if (graph().values[input.tensor.value].input && !holds(place_of(input), encode(input))) {
+    const auto live = place_of(input).first(input.size() * size_of(input.tensor.dtype));
+    if (graph().values[input.tensor.value].input && !holds(live, encode(input))) {
       trial_.fail("an input changed: " + name_value(graph(), input.tensor.value));
     }
   }
@@ -125,10 +126,8 @@ bool Rig::holds(std::span<std::byte> place, const std::vector<std::byte>& bytes)
 std::vector<std::byte> Rig::encode(const Input& input) const {
   const Tensor& tensor = input.tensor;
   std::vector<std::byte> bytes = junk(place_of(tensor));
-  // A producer zeroes the dead rows that a library may read: see Device::row_chunk.
-  const Index readable = std::min(tensor[0], round_up(input.rows(), device_.row_chunk(tensor[0])));
-  for (Index at = 0; at < readable * tensor.row_size(); ++at) {
-    const double value = at < input.size() ? input[at] : 0;
+  for (Index at = 0; at < input.size(); ++at) {
+    const double value = input[at];
     if (std::isnan(value)) continue;
     if (tensor.dtype == DType::f32) put(bytes, at, static_cast<float>(value));
     if (tensor.dtype == DType::bf16) put(bytes, at, to_bf16(static_cast<float>(value)));
