@@ -3,6 +3,7 @@
 // A pack is W neighbouring channels: one vector register on a CPU, one or two 16-byte accesses on a GPU.
 // Tensors start on 256 bytes and W divides the channels, so every pack is aligned.
 
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstring>
@@ -197,8 +198,6 @@ struct PackRange {
   using Pack = FloatPack<W>;
   static constexpr int kWidth = W;
   static constexpr bool kAllBf16 = kAccess == Access::bf16;
-  // How many packs' sums a kernel should hold at a time: in a GPU's registers, or in a CPU's first cache.
-  static constexpr int kHeld = kOnePack ? 1 : 256 / W;
 
   struct Iterator {
     Index channel;
@@ -214,7 +213,23 @@ struct PackRange {
 
   CAIRN_SHARED Iterator begin() const { return {first}; }
   CAIRN_SHARED Iterator end() const { return {last}; }
-  CAIRN_SHARED Index size() const { return kOnePack ? 1 : (last - first) / W; }
+
+  // Calls body(first channel, sums) for runs of packs. `sums` is an array of zeros, one for each pack of the run, which
+  // can stay in registers while the body finds its terms.
+  template <class Body>
+  CAIRN_SHARED void in_runs(Body body) const {
+    Index c = first;
+    const auto runs_of = [&]<int kPacks> {
+      for (; c + kPacks * W <= last; c += kPacks * W) body(c, std::array<Pack, kPacks>{});
+    };
+    if constexpr (kOnePack) {
+      body(c, std::array<Pack, 1>{});
+    } else {
+      runs_of.template operator()<8>();
+      if constexpr (W == 16) runs_of.template operator()<4>();
+      runs_of.template operator()<1>();
+    }
+  }
 
   CAIRN_SHARED static Pack zero() { return Pack{}; }
   // Each lane is rule(its number).

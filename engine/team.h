@@ -125,9 +125,11 @@ struct TeamOf {
     if (busy <= 0) return Sum{};
     Sum totals[kLanes];
     for (int lane = 0; lane < busy; ++lane) totals[lane] = term(lane);
-    for (int first = kLanes; first < all; first += kLanes) {
-      for (int lane = 0; lane < kLanes && first + lane < all; ++lane) totals[lane] += term(first + lane);
+    int first = kLanes;
+    for (; first + kLanes <= all; first += kLanes) {
+      for (int lane = 0; lane < kLanes; ++lane) totals[lane] += term(first + lane);
     }
+    for (int lane = 0; first + lane < all; ++lane) totals[lane] += term(first + lane);
     for (int step = 1; step < busy; step *= 2) {
       for (int lane = 0; lane + step < busy; lane += 2 * step) totals[lane] += totals[lane + step];
     }

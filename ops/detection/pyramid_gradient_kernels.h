@@ -3,8 +3,7 @@
 // The gradient of reading a pyramid is a gather. Each pixel adds up the bins that read it, in a fixed order, so the sum
 // has the same bits on every run.
 
-#include <bit>
-
+#include "engine/epilogue_kernels.h"
 #include "ops/detection/keys.h"
 #include "ops/detection/pyramid_kernels.h"
 
@@ -124,7 +123,7 @@ struct SumBinGradients {
   static constexpr int kMostShares = 8;
   std::array<BinGradients, kMostShares> shares;
   int count;
-  std::array<Reals, kMostLevels> earlier;  // what each level's gradient starts from; null for zero
+  std::array<Reals, kMostLevels> earlier;  // each level's gradient from elsewhere; optional
   Levels gradient;
   Index pixels;  // of one image
 
@@ -139,23 +138,20 @@ struct SumBinGradients {
     const Index channels = level.grid.channels;
 
     constexpr int kWidth = Packs::kWidth;
-    for (Index done = 0; done < packs.size(); done += Packs::kHeld) {
-      const auto held = static_cast<int>(smaller<Index>(Packs::kHeld, packs.size() - done));
-      const Index c = packs.first + done * kWidth;
-      const Index offset = level.grid.offset(image, at.y, at.x) + c;
-      const Reals start = earlier[at.level];
-      PackOf<Packs> sums[Packs::kHeld];
-      for (int i = 0; i < held; ++i) sums[i] = start ? packs.load(start + (offset + i * kWidth)) : packs.zero();
+    packs.in_runs([&](Index c, auto sums) {
+      constexpr int kPacks = std::tuple_size_v<decltype(sums)>;
       CAIRN_ROLLED
       for (int index = 0; index < count; ++index) {
         const Reals dy = shares[index].dy + c;
         shares[index].for_each_bin(image, at, [&](Index bin, float weight) {
           const Reals from = dy + bin * channels;
-          for (int i = 0; i < held; ++i) sums[i] = multiply_add(packs.read(from + i * kWidth), weight, sums[i]);
+          for (int i = 0; i < kPacks; ++i) sums[i] = multiply_add(packs.read(from + i * kWidth), weight, sums[i]);
         });
       }
-      for (int i = 0; i < held; ++i) packs.store(level.data + (offset + i * kWidth), sums[i]);
-    }
+      const BoundEpilogue epilogue{.addend = earlier[at.level]};
+      const Index offset = level.grid.offset(image, at.y, at.x) + c;
+      for (int i = 0; i < kPacks; ++i) epilogue.store(packs, level.data, offset + i * kWidth, sums[i]);
+    });
   }
 };
 CAIRN_CUDA_KERNEL(SumBinGradients);

@@ -115,19 +115,20 @@ struct ReadBins {
     const Extent xs = taps.span(row, 1, static_cast<int>(bin.x));
     const float* y_weights = taps.weights(row, 0, static_cast<int>(bin.y));
     const float* x_weights = taps.weights(row, 1, static_cast<int>(bin.x));
-    for (const Index c : packs) {
-      auto sum = packs.zero();
+    constexpr int kWidth = Packs::kWidth;
+    packs.in_runs([&](Index c, auto sums) {
+      constexpr int kPacks = std::tuple_size_v<decltype(sums)>;
       CAIRN_ROLLED
       for (int i = ys.first; i < ys.last; ++i) {
         const Reals line = level.data + (level.grid.offset(place.image, i, 0) + c);
-        auto line_sum = packs.zero();
         for (int j = xs.first; j < xs.last; ++j) {
-          line_sum = multiply_add(packs.read(line + j * channels), x_weights[j], line_sum);
+          const float weight = y_weights[i] * x_weights[j];
+          const Reals from = line + j * channels;
+          for (int k = 0; k < kPacks; ++k) sums[k] = multiply_add(packs.read(from + k * kWidth), weight, sums[k]);
         }
-        sum = multiply_add(line_sum, y_weights[i], sum);
       }
-      packs.store(y + (item * channels + c), sum);
-    }
+      for (int k = 0; k < kPacks; ++k) packs.store(y + (item * channels + c + k * kWidth), sums[k]);
+    });
   }
 };
 CAIRN_CUDA_KERNEL(ReadBins);

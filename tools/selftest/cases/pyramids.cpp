@@ -11,7 +11,7 @@ namespace {
 
 // Of two images.
 struct PyramidInputs {
-  PyramidInputs(Trial& t, Index count, Index height, Index width) : channels(t.channels()) {
+  PyramidInputs(Trial& t, Index count, Index height, Index width, Index channels) : channels(channels) {
     const DType storage = t.storage();
     for (Index scale = 1; scale < 1 << count; scale *= 2) {
       levels.push_back(&t.variable({2, ceil_div(height, scale), ceil_div(width, scale), channels}, storage));
@@ -77,7 +77,7 @@ Array aligned(const PyramidInputs& pyramid, const Array& boxes, const Array& ima
 
 // Two heads read one pyramid, so the second's gradient adds to the first's.
 const Case kRoiAlign("roi_align", [](Trial& t) {
-  const PyramidInputs pyramid(t, 4, 11, 18);
+  const PyramidInputs pyramid(t, 4, 11, 18, t.channels());
   const Axis rows = t.rows(12);
   Input& boxes = grid_boxes(t, {rows, 4});
   for (double& coordinate : boxes.values) coordinate += t.uniform(-3, 3);
@@ -101,8 +101,8 @@ const Case kRoiAlign("roi_align", [](Trial& t) {
 const Case kGatherPatches("gather_patches", [](Trial& t) {
   constexpr Index kRatios = 3;
   constexpr Index kPixels = 5 * 6 + 3 * 3 + 2 * 2 + 1 + 1;
-  const PyramidInputs pyramid(t, 5, 5, 6);
-  Input& rows = t.indices({t.rows(40)}, 2 * kPixels * kRatios);
+  const PyramidInputs pyramid(t, 5, 5, 6, t.choose("channels", {208, 24, 5}));  // for runs of every length
+  Input& rows = t.indices({t.rows(70)}, 2 * kPixels * kRatios);
   std::ranges::stable_sort(rows.values, {}, [](double row) { return row >= kPixels * kRatios; });
   const Patches found = gather_patches(t.scope(), pyramid.tensors, rows, kRatios);
   // One level also has a gradient from elsewhere.
