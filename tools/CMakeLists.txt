@@ -2,6 +2,7 @@ find_package(CLI11 REQUIRED)
 find_package(CURL REQUIRED)
 find_package(yaml-cpp REQUIRED)
 
+add_subdirectory(bench)
 add_subdirectory(selftest)
 cairn_part(tools cairn_models cairn_data CURL::libcurl ${YAML_CPP_LIBRARIES})
 target_compile_definitions(cairn_tools PUBLIC CAIRN_VERSION="${PROJECT_VERSION}")

@@ -1,7 +1,8 @@
 """Prints the images per second at which torchvision trains Mask R-CNN R50-FPN, for tools/gpu-check.
 
-Every step is on all the images of a COCO file, which are on the device beforehand. The samplers, the frozen layers
-and the image size are those of configs/coco/mask_r50.yaml.
+Every step is on all the images that tools/bench/noise wrote, which are on the device beforehand. The samplers, the
+frozen layers and the image size are those of configs/coco/mask_r50.yaml. Each object costs torchvision a whole mask,
+so the copies that make the foreground RoIs are given to it as proposals only.
 """
 
 import argparse
@@ -18,19 +19,22 @@ from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
 from torchvision.transforms.functional import pil_to_tensor, to_tensor
 
 DEVICE = "cuda"
+OBJECTS = 7  # of an image, before their copies
 STEPS = 20  # the first half are not timed
 
 
 def load_example(coco: dict[str, Any], image: dict[str, Any], folder: Path) -> tuple[Any, dict[str, Any]]:
     objects = [item for item in coco["annotations"] if item["image_id"] == image["id"]]
+    boxes = torch.tensor([item["bbox"] for item in objects], dtype=torch.float32)
+    boxes[:, 2:] += boxes[:, :2]
+    del objects[OBJECTS:]
     masks = [Image.new("L", (image["width"], image["height"])) for _ in objects]
     for item, mask in zip(objects, masks, strict=True):
         for polygon in item["segmentation"]:
             ImageDraw.Draw(mask).polygon(polygon, fill=1)
-    boxes = torch.tensor([item["bbox"] for item in objects], dtype=torch.float32)
-    boxes[:, 2:] += boxes[:, :2]
     return to_tensor(Image.open(folder / image["file_name"])), {
-        "boxes": boxes,
+        "boxes": boxes[:OBJECTS],
+        "proposals": boxes,
         "labels": torch.tensor([item["category_id"] for item in objects]),
         "masks": torch.cat([pil_to_tensor(mask) for mask in masks]),
     }
@@ -51,6 +55,9 @@ def main() -> None:
         if name.endswith("bn3.weight"):
             scale.fill_(0.1)  # or random weights give proposals that are not finite
     model = MaskRCNN(backbone, len(coco["categories"]) + 1, rpn_post_nms_top_n_train=1000)
+    model.roi_heads.add_gt_proposals = lambda found, _: [
+        torch.cat((boxes, target["proposals"])) for boxes, target in zip(found, targets, strict=True)
+    ]
     model.to(DEVICE, memory_format=torch.channels_last)
     optimizer = torch.optim.SGD([p for p in model.parameters() if p.requires_grad], 1e-9, 0.9, weight_decay=1e-4)
     torch.backends.cudnn.benchmark = True
