@@ -2,6 +2,9 @@
 
 It takes the real graph's launches. Each costs a fixed time, and then the longest of: its bytes, its arithmetic, its
 threads' waits for memory, and its longest chain of such waits. It is a tool for development, and measures nothing.
+
+A library's call is one launch at the full rate, and is taken to fuse its ReLU. Marks and copies take time, but are not
+counted as launches.
 """
 
 import argparse
@@ -18,53 +21,59 @@ FLOPS = 600e12
 BYTES = 2.8e12
 CLOCK = 1.755e9
 MULTIPROCESSORS = 132
-INSTRUCTIONS = MULTIPROCESSORS * 128 * CLOCK  # of single threads, in a second
+INSTRUCTIONS = 128 * CLOCK  # of single threads on one multiprocessor, in a second
+BUSY_THREADS = 512  # fewer are no faster, as a warp issues about every fourth cycle
 RESIDENT_THREADS = MULTIPROCESSORS * 768
 TRIP = 250 / CLOCK  # to L2 and back
 LAUNCH = 2e-6
+TIMED_EVERY = 16  # steps, of which one has a launch before each node
+SMALL_COPIES = 25  # a step's other inputs, and its results
 FOREGROUND = 100 / 128  # of the mask head's rows
 NOTICE = "This is an estimate for an H100, not a measurement."
 
 
 @dataclass(frozen=True)
 class Thread:
-    """What one of a kernel's threads does in this step. A trip is a wait for memory or for a barrier."""
+    """What a kernel's mean thread does in this step. A trip is a wait for L2, or eight for L1 or a barrier."""
 
-    instructions: float = 120
+    instructions: float = 200
     trips: float = 2
     most_trips: float = 4
     lanes: int = 1
 
 
+# Counted from the loops of the sm_90 machine code, for 7 objects and 512 RoIs an image, of 20 to 600 pixels a side.
 THREADS = {
-    "AddBlocks": Thread(300, 8, 20, lanes=256),
-    "ClassLinear": Thread(350, 4, 12, lanes=4),
-    "ClassLinearGrad<1>": Thread(3000, 36, 70),
-    "EmitSamples": Thread(600, 50, 60, lanes=256),
-    "FindBestOverlaps": Thread(800, 10, 20),
-    "FindMembers": Thread(400, 32, 32),
-    "FindOverlaps": Thread(1100, 5, 10),
-    "FindReaders": Thread(600, 16, 16),
-    "FindTaps<RoiReader>": Thread(500, 12, 30),
+    "AddBlocks": Thread(350, 4, 13, lanes=256),
+    "ClassLinear": Thread(540, 7, 20, lanes=4),
+    "ClassLinearGrad<1>": Thread(6300, 32, 34),
+    "ClassLinearGrad<4>": Thread(400, 4, 4),
+    "EmitSamples": Thread(1100, 35, 45, lanes=256),
+    "FindBestOverlaps": Thread(1700, 6, 12),
+    "FindMembers": Thread(650, 6, 6),
+    "FindOverlaps": Thread(2150, 3, 10),  # 42% of threads make 64 IoUs of 73 each, with the slow division of a zero
+    "FindReaders": Thread(850, 5, 16),
+    "FindTaps<RoiReader>": Thread(800, 8, 16),
     "FinishLoss": Thread(150, 4, 8, lanes=256),
-    "InvertTaps": Thread(500, 14, 28),
-    "LabelBoxes": Thread(900, 10, 20),
-    "MaskTargets": Thread(1500, 40, 200),
-    "MatchRois": Thread(500, 10, 20),
-    "MaxPool<false>": Thread(600, 4, 9),
-    "ReadBins": Thread(700, 10, 30),
-    "RootOfSum": Thread(200, 8, 8),
-    "SelectKeys": Thread(6000, 250, 400, lanes=1024),
-    "SelectRows": Thread(1000, 20, 30, lanes=1024),
-    "SplitBoxes": Thread(150, 3, 4, lanes=32),
-    "SumBinGradients": Thread(650, 25, 1500),
-    "SumBlocks<PlainTerm>": Thread(1400, 16, 16),
-    "SumBlocks<SquareTerm>": Thread(1400, 16, 16),
-    "SumByClass": Thread(250, 8, 60, lanes=32),
-    "SumLossTerms<L1Loss>": Thread(200, 4, 4, lanes=256),
-    "SumLossTerms<SigmoidLoss>": Thread(250, 4, 4, lanes=256),
-    "SumLossTerms<SoftmaxLoss>": Thread(5000, 100, 100, lanes=256),
-    "SweepBoxes": Thread(4000, 300, 400, lanes=512),
+    "InvertTaps": Thread(1100, 10, 14),
+    "LabelBoxes": Thread(2000, 6, 12),
+    "MaskTargets": Thread(7000, 15, 350),  # 200 for each of 32 vertices, or of 100
+    "MatchRois": Thread(950, 8, 12),
+    "MaxPool<false>": Thread(830, 6, 6),
+    "NormalizeImage": Thread(330, 2, 3),
+    "ReadBins": Thread(650, 10, 25),  # 235, and 31 a tap: 13.5 in a box's bin, 6.4 in a mask's
+    "RootOfSum": Thread(400, 4, 4),
+    "SelectKeys": Thread(9500, 100, 180, lanes=1024),  # the mean of four launches: 17 a key and pass, and the sort
+    "SelectRows": Thread(1150, 10, 10, lanes=1024),
+    "SplitBoxes": Thread(250, 4, 4, lanes=32),
+    "SumBinGradients": Thread(1200, 15, 650),  # 350, 14.5 words of 30, 2.4 rows of 62, 3.5 lines of 25, 5.2 bins of 36
+    "SumBlocks<PlainTerm>": Thread(1650, 17, 17),
+    "SumBlocks<SquareTerm>": Thread(1550, 17, 17),
+    "SumByClass": Thread(450, 9, 100, lanes=32),
+    "SumLossTerms<L1Loss>": Thread(340, 4, 4, lanes=256),
+    "SumLossTerms<SigmoidLoss>": Thread(330, 4, 4, lanes=256),
+    "SumLossTerms<SoftmaxLoss>": Thread(3600, 100, 100, lanes=256),
+    "SweepBoxes": Thread(6400, 130, 400, lanes=512),  # the chain includes one lane's 300 instructions for each block
 }
 
 
@@ -80,8 +89,9 @@ def threads_of(launch: Json, batch: int) -> float:
 def price_kernel(launch: Json, size: float, batch: int) -> float:
     thread = THREADS.get(launch["kernel"], Thread())
     threads = threads_of(launch, batch)
-    waits = threads * thread.trips / RESIDENT_THREADS
-    return LAUNCH + max(size / BYTES, threads * thread.instructions / INSTRUCTIONS, waits * TRIP, thread.most_trips * TRIP)
+    instructions = thread.instructions * max(threads / MULTIPROCESSORS, thread.lanes, BUSY_THREADS)
+    trips = max(threads * thread.trips / RESIDENT_THREADS, thread.most_trips)
+    return LAUNCH + max(size / BYTES, instructions / INSTRUCTIONS, trips * TRIP)
 
 
 def price_call(call: Json, batch: int) -> list[float]:
@@ -90,7 +100,8 @@ def price_call(call: Json, batch: int) -> list[float]:
     flops = call["flops"]  # a library works on dead rows too
     weights = 2 * call["x"][2] * call["y"][2] * call["window"] ** 2
     result = y if call["pass"] == "forward" else x
-    on_cublas = call["window"] == 1 and call["x"][:2] == call["y"][:2]
+    strided = call["x"][:2] != call["y"][:2]
+    on_cublas = call["window"] == 1 and not strided and call["y"][2] % 8 == 0
     adds_apart = call["addend"] and call["pass"] != "forward" and not on_cublas
     around = []  # their bytes
     if call["x"][2] == 3:  # the stem's cells, and its filter's
@@ -100,6 +111,8 @@ def price_call(call: Json, batch: int) -> list[float]:
         around.append((x + y) * (1 - live_share(call, batch)))
     if call["gate"] or adds_apart:
         around.append(result * (2 + call["gate"] + adds_apart))
+    if call["window"] == 1 and strided and call["pass"] != "data_gradient":  # it reads one pixel in four
+        x /= 4
     size = x + y + weights + result * (call["addend"] and not adds_apart)
     return [LAUNCH + max(flops / FLOPS, size / BYTES), *(LAUNCH + size / BYTES for size in around)]
 
@@ -112,8 +125,12 @@ def price_node(node: Json, batch: int) -> Json:
     widest = max(kernels, key=lambda launch: threads_of(launch, batch), default=None)
     if node["op"] in ("roi_align", "gather_patches") and widest:
         size = min(size, 16 * 5 * threads_of(widest, batch))
+    if node["op"] == "class_linear_grad":  # x is its own gate
+        size = min(size, 2 * max(tensor["bytes"] * live_share(tensor, batch) for tensor in node["tensors"]))
+    # The stream writes the mark of a library's node, which waits for the work before it as a launch does.
+    mark = LAUNCH * bool(times)
     times += [price_kernel(launch, size * (launch is widest), batch) for launch in kernels]
-    return {"name": node["name"], "op": node["op"], "launches": len(times), "seconds": sum(times)}
+    return {"name": node["name"], "op": node["op"], "launches": len(times), "seconds": mark + sum(times)}
 
 
 def estimate(batch: int) -> Json:
@@ -121,7 +138,8 @@ def estimate(batch: int) -> Json:
     settings = [f"solver.batch={batch}", "precision=bf16", f"input.pad_to={64 if batch < 8 else 32}"]
     listed = subprocess.run(["cairn_launches", config, *settings], check=True, stdout=subprocess.PIPE).stdout
     nodes = [price_node(node, batch) for node in json.loads(listed)]
-    seconds = sum(node["seconds"] for node in nodes)
+    copies = SMALL_COPIES + batch * 800 * 1344 * 3 / 2**20  # the queue moves the images a MiB at a time
+    seconds = sum(node["seconds"] for node in nodes) + LAUNCH * (copies + len(nodes) / TIMED_EVERY)
     return {
         "notice": NOTICE,
         "launches": sum(node["launches"] for node in nodes),
