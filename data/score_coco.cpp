@@ -29,7 +29,8 @@ class CocoScorer {
 
   CocoScorer(Kind kind, int limit, std::span<const double> sigmas = {}) : kind_(kind), limit_(limit), sigmas_(sigmas) {}
 
-  std::vector<std::vector<Verdict>> judge_classes(const Dataset& dataset, std::span<const Detection> detections) const {
+  std::vector<std::vector<DetectionVerdict>> judge_classes(const Dataset& dataset,
+                                                           std::span<const Detection> detections) const {
     return judge_all(dataset, detections, std::bind_front(&CocoScorer::judge, this));
   }
 
@@ -84,7 +85,7 @@ class CocoScorer {
     return !object.crowd && is_in_range(object.area, range) && (kind_ != Kind::keypoints || object.has_keypoints());
   }
 
-  void judge(const ImageRecord& record, int label, Found found, std::vector<Verdict>& verdicts) const {
+  void judge(const ImageRecord& record, int label, Found found, std::vector<DetectionVerdict>& verdicts) const {
     std::forward_list<Rle> drawn;
     std::vector<Truth> truths;
     for (const Object& object : record.objects) {
@@ -111,12 +112,13 @@ class CocoScorer {
                                              : overlap(region, truth.region, truth.object->crowd);
         if (truth.iou >= iou_threshold(0)) near.push_back(&truth);
       }
-      match(near, region.area, verdicts.emplace_back(Verdict{detection.score, label, rank, 0, 0, {&detection}}));
+      match(near, region.area,
+            verdicts.emplace_back(DetectionVerdict{detection.score, label, rank, 0, 0, {&detection}}));
     }
   }
 
   // A detection takes the free object that it overlaps most, and one that counts before one that does not.
-  void match(const std::vector<Truth*>& near, double area, Verdict& verdict) const {
+  void match(const std::vector<Truth*>& near, double area, DetectionVerdict& verdict) const {
     for (int range = 0; range < kRanges; ++range) {
       if (is_in_range(area, range)) verdict.misses |= condition(range + 1, 0) - condition(range, 0);
       const auto merit = [&](const Truth* truth) { return std::pair(counts(*truth->object, range), truth->iou); };
@@ -135,7 +137,8 @@ class CocoScorer {
     }
   }
 
-  static Figures class_figures(const std::vector<Verdict>& verdicts, const std::array<Index, kRanges>& positives) {
+  static Figures class_figures(const std::vector<DetectionVerdict>& verdicts,
+                               const std::array<Index, kRanges>& positives) {
     Figures figures;
     auto& [ap, ap50, ap75, ap_small, ap_medium, ap_large, ar1, ar10, ar, ar_small, ar_medium, ar_large, ar50, ar75] =
         figures;
@@ -159,7 +162,7 @@ class CocoScorer {
     if (positives[0] == 0) return figures;
     const auto recall_within = [&](int ranks) {
       Index hits = 0;
-      for (const Verdict& verdict : verdicts) {
+      for (const DetectionVerdict& verdict : verdicts) {
         if (verdict.rank < ranks) hits += std::popcount(verdict.hits & (condition(1, 0) - 1));
       }
       return 1.0 * hits / (kThresholds * positives[0]);
@@ -197,7 +200,7 @@ std::vector<std::vector<Match>> match_boxes(const Dataset& dataset, std::span<co
   std::vector<std::vector<Match>> classes;
   for (const auto& verdicts : CocoScorer(CocoScorer::Kind::box, limit).judge_classes(dataset, detections)) {
     std::vector<Match>& matches = classes.emplace_back();
-    for (const Verdict& verdict : verdicts) {
+    for (const DetectionVerdict& verdict : verdicts) {
       if ((verdict.hits | verdict.misses) & condition(0, 0)) matches.push_back(verdict.match);
     }
   }

@@ -6,7 +6,7 @@ namespace cairn {
 namespace {
 
 // Unlike COCO, VOC looks only at the object that a detection overlaps most, whether or not that is free.
-void judge_as_voc(const ImageRecord& record, int label, Found found, std::vector<Verdict>& verdicts) {
+void judge_as_voc(const ImageRecord& record, int label, Found found, std::vector<DetectionVerdict>& verdicts) {
   std::vector<bool> taken(record.objects.size());
   for (const Detection* detection : found) {
     const Region region = Region::of(detection->box);

@@ -5,12 +5,12 @@
 
 namespace cairn {
 
-std::vector<std::vector<Verdict>> judge_all(const Dataset& dataset, std::span<const Detection> detections,
-                                            const Judge& judge) {
+std::vector<std::vector<DetectionVerdict>> judge_all(const Dataset& dataset, std::span<const Detection> detections,
+                                                     const Judge& judge) {
   const Index images = std::ssize(dataset.images);
   std::vector<std::vector<const Detection*>> found(images);
   for (const Detection& detection : detections) found.at(detection.image).push_back(&detection);
-  std::vector<std::vector<Verdict>> by_image(images);
+  std::vector<std::vector<DetectionVerdict>> by_image(images);
 #pragma omp parallel for schedule(dynamic, 8)
   for (Index image = 0; image < images; ++image) {
     auto& all = found[image];
@@ -27,19 +27,19 @@ std::vector<std::vector<Verdict>> judge_all(const Dataset& dataset, std::span<co
   std::vector<int> order(images);
   std::ranges::iota(order, 0);
   std::ranges::stable_sort(order, [&](int a, int b) { return dataset.images[a].id < dataset.images[b].id; });
-  std::vector<std::vector<Verdict>> by_class(dataset.classes.size());
+  std::vector<std::vector<DetectionVerdict>> by_class(dataset.classes.size());
   for (const int image : order) {
-    for (const Verdict& verdict : by_image[image]) by_class.at(verdict.label).push_back(verdict);
+    for (const DetectionVerdict& verdict : by_image[image]) by_class.at(verdict.label).push_back(verdict);
   }
 #pragma omp parallel for schedule(dynamic)
-  for (auto& verdicts : by_class) std::ranges::stable_sort(verdicts, std::greater(), &Verdict::score);
+  for (auto& verdicts : by_class) std::ranges::stable_sort(verdicts, std::greater(), &DetectionVerdict::score);
   return by_class;
 }
 
-PrecisionCurve::PrecisionCurve(const std::vector<Verdict>& verdicts, Conditions which, Index positives)
+PrecisionCurve::PrecisionCurve(const std::vector<DetectionVerdict>& verdicts, Conditions which, Index positives)
     : positives_(positives) {
   Index counted = 0;
-  for (const Verdict& verdict : verdicts) {
+  for (const DetectionVerdict& verdict : verdicts) {
     counted += ((verdict.hits | verdict.misses) & which) != 0;
     if (verdict.hits & which) precisions_.push_back((precisions_.size() + 1.0) / counted);
   }

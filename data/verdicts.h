@@ -16,7 +16,7 @@ namespace cairn {
 using Conditions = std::uint64_t;
 
 // What became of a detection. Where it neither hits nor misses, it is ignored.
-struct Verdict {
+struct DetectionVerdict {
   double score = 0;
   int label = 0;
   int rank = 0;  // by score, within its image and class
@@ -46,17 +46,18 @@ inline double overlap(const Region& found, const Region& truth, bool crowd) {
 }
 
 using Found = std::span<const Detection* const>;
-using Judge = std::function<void(const ImageRecord& image, int label, Found found, std::vector<Verdict>& verdicts)>;
+using Judge =
+    std::function<void(const ImageRecord& image, int label, Found found, std::vector<DetectionVerdict>& verdicts)>;
 
 // Has the judge append its verdicts on each image's detections of one class, best first.
 // Returns each class's verdicts, best first. Like pycocotools, it breaks ties by image id and then by given order.
-std::vector<std::vector<Verdict>> judge_all(const Dataset& dataset, std::span<const Detection> detections,
-                                            const Judge& judge);
+std::vector<std::vector<DetectionVerdict>> judge_all(const Dataset& dataset, std::span<const Detection> detections,
+                                                     const Judge& judge);
 
 // The precision at each hit, raised to the best at any later one.
 class PrecisionCurve {
  public:
-  PrecisionCurve(const std::vector<Verdict>& verdicts, Conditions which, Index positives);
+  PrecisionCurve(const std::vector<DetectionVerdict>& verdicts, Conditions which, Index positives);
 
   double recall() const { return 1.0 * precisions_.size() / positives_; }
   double area() const;
