@@ -44,6 +44,14 @@ Summary summarize(const Program& program, const Tensor& tensor) {
   return summarize_reals({bytes.data(), tensor.dtype == DType::bf16}, bytes.size() / size_of(tensor.dtype));
 }
 
+// A merged node converts the weights of many layers, so its own name does not say whose an output is.
+std::string purpose(const Graph& graph, const Node& node, const Tensor& output) {
+  if (node.fusion != Fusion::conversion) return "";
+  const auto reader = std::ranges::find_if(
+      graph.nodes, [&](const Node& other) { return std::ranges::contains(other.reads(), output.value); });
+  return ", for " + (reader == graph.nodes.end() ? graph.values[output.value].stored_as : reader->name) + ",";
+}
+
 }  // namespace
 
 NodeReport report_on(const Node& node) {
@@ -78,7 +86,9 @@ std::optional<Culprit> inspect(Program& program, const RunNode& run_node) {
     }
     for (const Tensor& output : node.outputs) {
       const Summary& summary = summary_of(output);
-      if (!summary.finite) return Culprit{report, true, fmt::format("output {} {}", describe(output), summary.text)};
+      if (summary.finite) continue;
+      return Culprit{report, true,
+                     fmt::format("output {}{} {}", describe(output), purpose(graph, node, output), summary.text)};
     }
   }
   program.mark(graph.nodes.size());

@@ -124,7 +124,7 @@ struct Vector {
   typedef T Type __attribute__((vector_size(sizeof(T) * W)));  // NOLINT(modernize-use-using): an alias drops the size
 };
 template <int W>
-using FloatPack = typename Vector<float, W>::Type;
+using FloatPack = Vector<float, W>::Type;
 
 template <int W>
 FloatPack<W> load_f32(const float* from) {
@@ -147,7 +147,7 @@ FloatPack<W> load_bf16(const std::uint16_t* from) {
 
 template <int W>
 void store_bf16(std::uint16_t* to, FloatPack<W> pack) {
-  const auto rounded = round_to_bf16(reinterpret_cast<typename Vector<std::uint32_t, W>::Type>(pack));
+  const auto rounded = round_to_bf16(reinterpret_cast<Vector<std::uint32_t, W>::Type>(pack));
   const auto bits = __builtin_convertvector(rounded, typename Vector<std::uint16_t, W>::Type);
   memcpy(to, &bits, sizeof bits);
 }

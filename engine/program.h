@@ -15,7 +15,7 @@ namespace cairn {
 enum class Timing { phases, nodes };
 
 // A graph whose nodes are bound to fixed addresses once, and then replayed. Programs share the store's arena, so one's
-// inputs and results last only until another is written to or run.
+// inputs and results last only until another is made, written to or run.
 class Program {
  public:
   Program(Graph graph, const Plan& plan, Store& store);

@@ -1,5 +1,7 @@
 #include "models/rcnn.h"
 
+#include <ranges>
+
 #include "engine/autodiff.h"
 #include "engine/passes.h"
 #include "models/backbone.h"
@@ -80,9 +82,8 @@ TrainingPorts add_losses(Graph& graph, const ModelOptions& options, const BatchS
 
 TrainingPorts build_training(Graph& graph, const ModelOptions& options, const BatchShape& shape) {
   TrainingPorts ports = add_losses(graph, options, shape);
-  std::vector<Tensor> losses;
-  for (const Loss& loss : ports.losses) losses.push_back(loss.value);
-  differentiate_parameters(graph, losses, add);
+  differentiate_parameters(graph, ports.losses | std::views::transform(&Loss::value) | std::ranges::to<std::vector>(),
+                           add);
   optimize(graph);
   return ports;
 }

@@ -172,6 +172,7 @@ std::vector<std::unique_ptr<Lowering>> lower_directly(const Convolution& convolu
   };
   const Index phases = backward ? convolution.stride : 1;
   std::vector<std::unique_ptr<Lowering>> lowerings;
+  lowerings.reserve(phases * phases);
   for (Index phase = 0; phase < phases * phases; ++phase) {
     lowerings.push_back(std::make_unique<Direct>(convolution, isa, axis(convolution.height, phase / phases),
                                                  axis(convolution.width, phase % phases)));

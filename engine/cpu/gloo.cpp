@@ -116,7 +116,7 @@ class GlooCollective final : public Collective {
   }
 
   void post(Task call) {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     calls_.push_back(std::move(call));
     changed_.notify_all();
   }

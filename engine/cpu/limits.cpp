@@ -30,7 +30,7 @@ std::vector<fs::path> control_groups(const fs::path& root, const std::string& co
   std::ifstream file(root / "proc/self/cgroup");
   for (std::string id, names, group;
        std::getline(file, id, ':') && std::getline(file, names, ':') && std::getline(file, group);) {
-    if (!names.empty() && (',' + names + ',').find(',' + controller + ',') == std::string::npos) continue;
+    if (!names.empty() && !(',' + names + ',').contains(',' + controller + ',')) continue;
     folders.push_back(root / "sys/fs/cgroup" / names);
     for (const fs::path& part : fs::path(group).relative_path()) folders.push_back(folders.back() / part);
   }

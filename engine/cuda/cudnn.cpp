@@ -159,9 +159,8 @@ std::vector<EngineCandidate> rank_engines(const CudnnDescriptor& heuristics, DTy
       candidates.push_back({std::move(configuration), *notes});
   }
   // The heuristics put scalar engines first even for some large layers.
-  std::stable_partition(candidates.begin(), candidates.end(), [](const EngineCandidate& candidate) {
-    return candidate.notes[CUDNN_NUMERICAL_NOTE_TENSOR_CORE];
-  });
+  std::ranges::stable_partition(
+      candidates, [](const EngineCandidate& candidate) { return candidate.notes[CUDNN_NUMERICAL_NOTE_TENSOR_CORE]; });
   return candidates;
 }
 

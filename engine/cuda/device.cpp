@@ -33,6 +33,7 @@ WriteValue find_write_value() {
   void* function = nullptr;
   CAIRN_CUDA_CALL(cudaGetDriverEntryPointByVersion, "cuStreamWriteValue32", &function, 13000, cudaEnableDefault,
                   nullptr);
+  if (function == nullptr) throw DeviceError("the driver has no cuStreamWriteValue32");
   return reinterpret_cast<WriteValue>(function);
 }
 

@@ -66,7 +66,7 @@ class NcclCollective final : public Collective {
   ~NcclCollective() override { cudaStreamSynchronize(stream_.get()); }
 
   void all_reduce(float* values, Index count) override {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     if (failure_) std::rethrow_exception(failure_);
     order(queue_, stream_.get());
     CAIRN_NCCL_CALL(ncclAllReduce, values, values, count, ncclFloat32, ncclSum, communicator_.get(), stream_.get());
@@ -104,7 +104,7 @@ class NcclCollective final : public Collective {
   }
 
   void require_sound() {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     if (failure_) std::rethrow_exception(failure_);
     finish(ncclSuccess, "NCCL");
   }

@@ -61,7 +61,8 @@ CAIRN_SHARED T iou(const Box& a, const BoxOf<T>& b) {
   const T width = larger(smaller(zero + a.x1, b.x1) - larger(zero + a.x0, b.x0), zero);
   const T height = larger(smaller(zero + a.y1, b.y1) - larger(zero + a.y0, b.y0), zero);
   const T shared = width * height;
-  return if_at_most(shared, zero, zero, shared / (b.area() + a.area() - shared));
+  // Most pairs share nothing, and a GPU is slow to divide a zero.
+  return if_at_most(shared, zero, zero, if_at_most(shared, zero, zero + 1.F, shared) / (b.area() + a.area() - shared));
 }
 
 // Both boxes have an area.

@@ -45,11 +45,10 @@ struct SelectKeys {
       team.once([&] { scratch.taken = 0; });
       team.each(length, [&](int i) {
         const SortKey key = own[i];
-        if (key >= least && key <= most) scratch.keys[team.take(scratch.taken) % kRoom] = key;
+        if (key >= least && key <= most) scratch.keys[Team::take(scratch.taken) % kRoom] = key;
       });
       const int taken = smaller(scratch.taken, kRoom);
-      int padded = 1;
-      while (padded < taken) padded *= 2;
+      const int padded = padded_size(taken);
       team.each(padded - taken, [&](int i) { scratch.keys[taken + i] = kNoKey; });
       team.sort(scratch.keys, padded);
       const int found = smaller(taken, wanted);
@@ -61,11 +60,18 @@ struct SelectKeys {
     team.each(keep - done, [&](int i) { result[done + i] = kNoKey; });
   }
 
+  // To the power of two that a sort takes.
+  CAIRN_SHARED static int padded_size(int keys) {
+    int size = 1;
+    while (size < keys) size *= 2;
+    return size;
+  }
+
   // The keys from `least` up to the result fit the scratch. They are at least `wanted`, or else all that there are.
   CAIRN_TEAM static SortKey find_bound(Team team, const SortKey* keys, Index length, SortKey least, int wanted) {
     constexpr SortKey kLast = kNoKey - 1;
     Scratch& scratch = team.scratch;
-    if (length <= std::bit_ceil(static_cast<unsigned>(wanted))) return kLast;
+    if (length <= padded_size(wanted)) return kLast;
     SortKey low = 0;  // of the digit 0
     for (int shift = 64 - kDigitBits, below = 0;; shift = larger(shift - kDigitBits, 0)) {
       const SortKey from = larger(low, least);
@@ -73,7 +79,7 @@ struct SelectKeys {
       team.each(length, [&](int i) {
         const SortKey key = keys[i];
         const SortKey digit = (key - low) >> shift;
-        if (key >= from && key != kNoKey && digit < kDigits) team.take(scratch.counts[digit]);
+        if (key >= from && key != kNoKey && digit < kDigits) Team::take(scratch.counts[digit]);
       });
       const auto count_of = [&](int digit) { return scratch.counts[digit]; };
       const int all = team.scan(kDigits, count_of, [&](int digit, int earlier, int count) {

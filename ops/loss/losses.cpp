@@ -19,7 +19,8 @@ struct LossShape {
 
 // Completes a loss's node, given what makes its Loss.
 template <class MakeLoss>
-Tensor loss_node(NodeBuilder& node, const Tensor& x, LossShape shape, std::optional<float> divisor, MakeLoss make) {
+Tensor loss_node(NodeBuilder& node, const Tensor& x, LossShape shape, std::optional<float> divisor,
+                 const MakeLoss& make) {
   Tensor loss = node.output(DType::f32, {1});
   const Tensor derivative = node.output(DType::f32, x.shape, x.count);
   const Tensor sums = node.scratch(DType::f32, {ceil_div(x[0] * shape.terms, kLossBlock)});

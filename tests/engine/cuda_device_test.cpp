@@ -56,7 +56,7 @@ class CudaCard : public testing::Test {
 
 TEST_F(CudaCard, AnUploadLargerThanTheStagingMemoryArrivesWhole) {
   Numbers numbers((std::size_t{300} << 17) + 3);
-  std::iota(numbers.begin(), numbers.end(), 1);
+  std::ranges::iota(numbers, 1);
   EXPECT_TRUE(get(put(numbers), numbers.size()) == numbers);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <ranges>
 
 #include "engine/autodiff.h"
 #include "engine/binder.h"
@@ -56,9 +57,7 @@ Tensor toy_loss(const Scope& scope, const Tensor& x, const Tensor& slope) {
 }
 
 std::vector<std::string> names_of_nodes(const Graph& graph) {
-  std::vector<std::string> names;
-  for (const Node& node : graph.nodes) names.push_back(node.name);
-  return names;
+  return graph.nodes | std::views::transform(&Node::name) | std::ranges::to<std::vector>();
 }
 
 class Graphs : public testing::Test {
@@ -182,6 +181,37 @@ TEST_F(Graphs, FusionLeavesWhatOthersNeed) {
   const auto before = names_of_nodes(graph_);
   optimize(graph_);
   EXPECT_EQ(names_of_nodes(graph_), before);
+}
+
+TEST_F(Graphs, AProducerStaysWhereItsOtherOutputIsReadBeforeItsConsumer) {
+  NodeBuilder pair(root_ / "pair", kToyOp);
+  pair.fusion(Fusion::producer);
+  const Tensor first = pair.output(DType::f32, {4});
+  graph_.keep(toy_copy(root_ / "reader", pair.output(DType::f32, {4})));
+  graph_.keep(toy_relu(root_ / "relu", first));
+  fuse_epilogues(graph_);
+  EXPECT_THAT(names_of_nodes(graph_), ElementsAre("pair", "reader", "relu"));
+}
+
+TEST_F(Graphs, ConversionsMergeBeforeTheirFirstReaderOrAfterTheirLastWriter) {
+  const auto convert = [&](const char* name, const Tensor& x) { return toy(root_ / name, x, Fusion::conversion); };
+  const Tensor a = toy_copy(root_ / "a", convert("weight", input()));
+  const Tensor gradient = convert("gradient", a);
+  const Tensor b = toy_add(root_ / "b", convert("between", a), convert("weight", input()));
+  const Tensor later = convert("gradient", b);
+  graph_.keep(gradient);
+  graph_.keep(later);
+  const Tensor first = graph_.nodes[0].inputs[0].tensor;
+  const Tensor second = std::ranges::find(graph_.nodes, "weight.toy", &Node::name)->inputs[0].tensor;
+  merge_conversions(graph_);
+  EXPECT_THAT(names_of_nodes(graph_), ElementsAre("weight+1", "a", "between", "b", "gradient+1"));
+
+  Program program = compile();
+  program.write(first, Floats{1, 2, 3, 4});
+  program.write(second, Floats{10, 20, 30, 40});
+  program.run();
+  EXPECT_THAT(program.read(gradient), ElementsAre(1, 2, 3, 4));
+  EXPECT_THAT(program.read(later), ElementsAre(11, 22, 33, 44));
 }
 
 TEST_F(Graphs, APlanReusesMemoryAndWorksInPlace) {

@@ -36,7 +36,7 @@ TEST_F(StoredWeights, AreReorderedBetweenFileAndDevice) {
   EXPECT_THAT(parameter.file_shape, ElementsAre(2, 3, 1, 2));
   Weights weights(store_, ParameterLayout({parameter}));
   Floats values(12);
-  std::iota(values.begin(), values.end(), 0.F);
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] = static_cast<float>(i);
   weights.set(parameter, values);
   EXPECT_THAT(Program(graph, {{{}}}, store_).read(w), ElementsAre(0, 2, 4, 1, 3, 5, 6, 8, 10, 7, 9, 11));
   EXPECT_EQ(weights.get(parameter), values);

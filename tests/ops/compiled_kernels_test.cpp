@@ -3,6 +3,7 @@
 #ifdef CAIRN_HAS_CUDA
 
 #include <regex>
+#include <set>
 #include <sstream>
 
 #include "tests/support/files.h"
@@ -15,8 +16,8 @@ std::vector<std::string> embedded_ptx() {
   std::istringstream program(read_file("/proc/self/exe"));
   for (std::string text; std::getline(program, text, '\0');) {
     const std::size_t start = text.find("\n.version ");
-    if (start == std::string::npos || text.find("\n.target sm_") == std::string::npos) continue;
-    if (text.find("run_items") != std::string::npos || text.find("run_packs") != std::string::npos) {
+    if (start == std::string::npos || !text.contains("\n.target sm_")) continue;
+    if (text.contains("run_items")) {
       modules.push_back(text.substr(start));
     }
   }
@@ -30,8 +31,8 @@ std::vector<std::string> forbidden_lines(const std::string& ptx) {
   std::string kernel = "outside a kernel";
   std::istringstream lines(ptx);
   for (std::string line; std::getline(lines, line);) {
-    if (line.find(".entry ") != std::string::npos || line.find(".func ") != std::string::npos) kernel = line;
-    const auto holds = [&](const char* part) { return line.find(part) != std::string::npos; };
+    if (line.contains(".entry ") || line.contains(".func ")) kernel = line;
+    const auto holds = [&](const char* part) { return line.contains(part); };
     if (kernel.empty() || !(holds("atom.") || holds("red.") || holds(".f64"))) continue;
     if (std::regex_search(line, forbidden)) found.push_back(std::exchange(kernel, "") + line);
   }
@@ -42,7 +43,11 @@ class CompiledKernels : public testing::Test {
  protected:
   void SetUp() override {
     if (modules_.empty() && std::getenv("CI") == nullptr) GTEST_SKIP() << "this build has no PTX";
-    ASSERT_GE(modules_.size(), 6) << "one for each folder of kernels";
+    std::set<fs::path> folders;
+    for (const auto& entry : fs::recursive_directory_iterator(CAIRN_SOURCE_DIR "/ops")) {
+      if (entry.path().string().ends_with("_kernels.h")) folders.insert(entry.path().parent_path());
+    }
+    ASSERT_EQ(modules_.size(), folders.size() + 1) << "one for each folder of kernels, and the engine's";
   }
 
   std::vector<std::string> modules_ = embedded_ptx();
@@ -68,7 +73,7 @@ TEST_F(CompiledKernels, SpillNoRegisters) {
     int kernels = 0;
     std::istringstream log(read_file(folder / "log"));
     for (std::string line, before; std::getline(log, line); before = line) {
-      if (line.find("spill") == std::string::npos) continue;
+      if (!line.contains("spill")) continue;
       ++kernels;
       EXPECT_THAT(line, testing::EndsWith(" 0 bytes spill stores, 0 bytes spill loads")) << before;
     }

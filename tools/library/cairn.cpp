@@ -32,8 +32,6 @@ Instance to_instance(const Detection& found, const std::vector<std::string>& cla
   return instance;
 }
 
-}  // namespace
-
 // A device sets up the thread that opens it: its CUDA context, its OpenMP threads and its handling of denormals. So
 // each model has a thread of its own, and its callers' threads stay as they are.
 class OwnThread {
@@ -57,6 +55,8 @@ class OwnThread {
     for (posted_.acquire(); call_; posted_.acquire()) std::exchange(call_, nullptr)();
   }};
 };
+
+}  // namespace
 
 struct Model::State {
   State(const TensorFile& file, const Settings& settings) : config(read_model_config(file, settings)) {

@@ -23,7 +23,7 @@ constexpr std::size_t kListedNodes = 25;
 double median_seconds(const std::function<void(bool timed)>& run, double budget, std::size_t most) {
   for (int untimed = 0; untimed < kUntimedRuns; ++untimed) run(false);
   std::vector<double> times;
-  for (double spent = 0; times.size() < 3 || (spent < budget && times.size() < most); spent += times.back()) {
+  while (times.size() < 3 || (std::ranges::fold_left(times, 0.0, std::plus{}) < budget && times.size() < most)) {
     const auto start = std::chrono::steady_clock::now();
     run(true);
     times.push_back(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());

@@ -1,6 +1,7 @@
 #include "tools/train/console.h"
 
 #include <algorithm>
+#include <charconv>
 #include <cstdio>
 
 #include <nlohmann/json.hpp>
@@ -21,9 +22,14 @@ std::string json_line(const nlohmann::ordered_json& value) {
   return value.dump(-1, ' ', false, nlohmann::ordered_json::error_handler_t::replace) + "\n";
 }
 
+std::optional<int> leading_integer(std::string_view text) {
+  int number = 0;
+  return std::from_chars(text.begin(), text.end(), number).ec == std::errc{} ? std::optional(number) : std::nullopt;
+}
+
 std::string shell_word(const std::string& word) {
   const auto plain = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 || std::string_view("_./=+-").find(letter) != std::string_view::npos;
+    return std::isalnum(letter) != 0 || std::string_view("_./=+-").contains(static_cast<char>(letter));
   };
   if (std::ranges::all_of(word, plain)) return word;
   std::string quoted = "'";

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
+#include <string_view>
 
 #include <nlohmann/json_fwd.hpp>
 
@@ -24,5 +26,8 @@ std::string json_line(const nlohmann::ordered_json& value);
 std::string shell_word(const std::string& word);
 // The same, and never taken for an option.
 std::string shell_path(const std::filesystem::path& path);
+
+// As the 4 of "4(x2)".
+std::optional<int> leading_integer(std::string_view text);
 
 }  // namespace cairn

@@ -1,6 +1,7 @@
 #include "tools/train/crew.h"
 
 #include <algorithm>
+#include <cmath>
 #include <thread>
 
 #include <fmt/format.h>
@@ -75,8 +76,8 @@ Outcome Crew::wait(const std::function<void()>& meanwhile) {
 bool Crew::kill_all() {
   for (const Worker& worker : workers_) worker.kill();
   const auto all_gone = [&] { return std::ranges::all_of(workers_, &Worker::gone); };
-  for (double left = std::clamp(patience_, kLeastSecondsToDie, kMostSecondsToDie); left > 0 && !all_gone();
-       left -= kTick.count()) {
+  const long ticks = std::lround(std::clamp(patience_, kLeastSecondsToDie, kMostSecondsToDie) / kTick.count());
+  for (long tick = 0; tick < ticks && !all_gone(); ++tick) {
     std::this_thread::sleep_for(kTick);
     for (Worker& worker : workers_) worker.observe(kTick.count());
   }

@@ -32,7 +32,7 @@ Injection parse_injection(const std::string& text, int ranks) {
   }
   const auto option = [&](const std::string& name) {
     const std::size_t at = text.find(name, match.position(3));
-    return at == std::string::npos ? std::nullopt : std::optional(std::atoi(&text[at + name.size()]));
+    return at == std::string::npos ? std::nullopt : std::optional(std::stoi(text.substr(at + name.size())));
   };
   Injection injection{static_cast<Kind>(std::ranges::find(kKinds, match.str(1)) - kKinds.begin()),
                       match.str(2),

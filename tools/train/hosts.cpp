@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include "engine/error.h"
+#include "tools/train/console.h"
 #include "tools/train/process.h"
 
 namespace cairn {
@@ -17,7 +18,7 @@ using namespace std::chrono_literals;
 
 std::optional<int> variable(const char* name) {
   const char* text = std::getenv(name);
-  return text == nullptr ? std::nullopt : std::optional(std::atoi(text));
+  return text == nullptr ? std::nullopt : leading_integer(text);
 }
 
 // Whole or not at all, without waiting for the disk.
@@ -133,7 +134,7 @@ bool Hosts::claim_ending(int status) const {
 std::optional<int> Hosts::ending() const {
   std::error_code error;
   const fs::path status = fs::read_symlink(folder_ / "ending", error);
-  return error ? std::nullopt : std::optional(std::atoi(status.c_str()));
+  return leading_integer(status.native());
 }
 
 }  // namespace cairn

@@ -26,8 +26,10 @@ std::size_t scan_log(const fs::path& log, int last, Visit visit) {
   std::ifstream file(log);
   std::size_t bytes = 0;
   for (std::string line; std::getline(file, line) && !file.eof(); bytes += line.size() + 1) {
-    int iteration = 0;
-    if (std::sscanf(line.c_str(), R"({"iteration": %d,)", &iteration) != 1 || iteration > last) break;
+    constexpr std::string_view kStart = R"({"iteration":)";
+    const std::size_t digits = line.find_first_not_of(' ', kStart.size());
+    if (!line.starts_with(kStart) || digits == std::string::npos) break;
+    if (const auto iteration = leading_integer(line.substr(digits, 10)); !iteration || *iteration > last) break;
     visit(line);
   }
   return bytes;

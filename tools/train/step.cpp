@@ -15,8 +15,6 @@ using Clock = std::chrono::steady_clock;
 
 double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
 
-}  // namespace
-
 // What comes back from one run of a program.
 struct RunResults {
   struct Scalar {
@@ -40,6 +38,8 @@ struct RunResults {
   std::vector<Scalar> scalars;
   std::optional<Later<std::int32_t>> foreground;
 };
+
+}  // namespace
 
 struct Stepper::Queued {
   Reading reading;  // what the host knows

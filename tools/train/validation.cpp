@@ -80,7 +80,8 @@ std::optional<Validation> Validator::run(int iteration) {
     const double loss = job_.val_loader ? sum_losses(iteration, share) : 0;
     validation.detections = detect(iteration, share);
     own_loss = fmt::format("{}", loss);
-  } catch (const Interrupted&) {  // `own_loss` stays empty
+  } catch (const Interrupted&) {
+    own_loss.clear();  // which tells the other ranks
   }
 
   runner_.trail().beat(Activity::waiting);

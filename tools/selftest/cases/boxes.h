@@ -26,11 +26,11 @@ Corners clipped(const Corners& box, const Array& sizes, Index image);
 
 // Boxes in and around an image of about 64 x 48. Their corners lie on a coarse grid, so overlaps are exact and often
 // tie.
-[[gnu::no_dangling]] Input& grid_boxes(Trial& t, const Axes& axes);
+Input& grid_boxes(Trial& t, const Axes& axes);
 // Two images' widths and heights.
 Input& image_sizes(Trial& t);
 // Indices of images, in rising order.
-[[gnu::no_dangling]] Input& roi_images(Trial& t, Axis rows, Index images);
+Input& roi_images(Trial& t, Axis rows, Index images);
 
 // The objects of three images, the second of which has none.
 struct TruthInputs {

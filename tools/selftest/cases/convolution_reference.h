@@ -27,8 +27,8 @@ inline std::vector<double> reference_convolution(const Convolution& c, const Con
   for (Index output = 0; output < outputs; ++output) {
     const Index line = output / c.out_width();
     for (Index tap = 0; tap < taps; ++tap) {
-      const Index row = line % c.out_height() * c.stride + tap / c.window - c.window / 2;
-      const Index column = output % c.out_width() * c.stride + tap % c.window - c.window / 2;
+      const Index row = line % c.out_height() * c.stride + tap / c.window - c.padding();
+      const Index column = output % c.out_width() * c.stride + tap % c.window - c.padding();
       if (row < 0 || row >= c.height || column < 0 || column >= c.width) continue;
       const Index x = ((line / c.out_height() * c.height + row) * c.width + column) * C;
       for (Index k = 0; k < K; ++k) {

@@ -45,7 +45,7 @@ const Case kCast("cast", [](Trial& t) {
   t.expect({cast(t.scope(), x, from == DType::f32 ? DType::bf16 : DType::f32)}, [&] { return Arrays{x}; });
 });
 
-// They become one node, whose launch holds fewer.
+// They become one node, and are more than one launch holds.
 const Case kManyCasts("many_casts", [](Trial& t) {
   std::vector<const Input*> inputs;
   std::vector<Tensor> outputs;

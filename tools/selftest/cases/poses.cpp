@@ -77,7 +77,7 @@ const Case kOverlapBlocks("overlap_blocks", [](Trial& t) {
 });
 
 // Boxes with sides of 16 or 32 and whole corners, in which the arithmetic is exact.
-[[gnu::no_dangling]] Input& even_boxes(Trial& t, const Axes& axes) {
+Input& even_boxes(Trial& t, const Axes& axes) {
   Input& boxes = t.zeros(axes);
   boxes.role = Role::box;
   for (Index i = 0; i < boxes.size() / 4; ++i) {
@@ -92,7 +92,7 @@ const Case kKeypointTargets("keypoint_targets", [](Trial& t) {
   constexpr Index kSide = 8;
   const Index count = t.choose("keypoints", {1, 17});
   const Axis rows = t.rows(30);
-  const Input& boxes = even_boxes(t, {rows, 4});
+  Input& boxes = even_boxes(t, {rows, 4});
   const Input& objects = t.indices({rows}, 6);
   Input& keypoints = t.zeros({6, count, 3});
   keypoints.role = Role::finite;
@@ -121,8 +121,8 @@ const Case kChartTargets("chart_targets", [](Trial& t) {
   constexpr Index kPoints = 7;
   constexpr Index kBits = 64;
   const Axis rows = t.rows(20);
-  const Input& boxes = even_boxes(t, {rows, 4});
-  const Input& truth = even_boxes(t, {2, 3, 4});
+  Input& boxes = even_boxes(t, {rows, 4});
+  Input& truth = even_boxes(t, {2, 3, 4});
   const Input& objects = t.indices({rows}, 6);
   Input& points = t.zeros({6, kPoints, 4});
   points.role = Role::finite;

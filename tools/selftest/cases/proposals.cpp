@@ -74,7 +74,7 @@ const Case kAnchorCandidates("anchor_candidates", [](Trial& t) {
       if (at % 16 < 3) level[at] = 8 * coarse_score(t) - 4;
     }
   }
-  const Input& anchors = grid_boxes(t, {1, starts.back(), 4});
+  Input& anchors = grid_boxes(t, {1, starts.back(), 4});
   const Input& sizes = image_sizes(t);
   const Candidates found = anchor_candidates(t.scope(), {*heads[0], *heads[1], *heads[2]}, anchors, sizes, limit);
   t.expect({found.boxes, found.scores, found.counts}, [&] {
@@ -100,7 +100,7 @@ const Case kClassCandidates("class_candidates", [](Trial& t) {
   Input& probabilities = t.zeros({rows, kClasses + 1});
   probabilities.role = Role::finite;
   for (double& probability : probabilities.values) probability = coarse_score(t);
-  const Input& boxes = grid_boxes(t, {rows, 4 * boxes_per_roi});
+  Input& boxes = grid_boxes(t, {rows, 4 * boxes_per_roi});
   Input& images = t.indices({rows}, 3);
   for (Index r = 0; r < rows.live; ++r) images[r] = r < 10 ? 0 : 2;
   const Candidates found = class_candidates(t.scope(), probabilities, {boxes, images}, {3, 14, 0.25F});

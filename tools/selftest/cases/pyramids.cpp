@@ -90,7 +90,7 @@ const Case kRoiAlign("roi_align", [](Trial& t) {
       {30.2, 20.1, 30.9, 21.3},  // within one cell
   };
   for (Index r = 0; 2 * r < rows.live; ++r) set_box(boxes, 2 * r, special[r]);
-  const Input& images = roi_images(t, rows, 2);
+  Input& images = roi_images(t, rows, 2);
   const RoiAlignOptions first{7, 0.25F};
   const RoiAlignOptions second{2, 1, t.either("legacy")};
   t.expect({roi_align(t.scope(), pyramid.tensors, {boxes, images}, first),

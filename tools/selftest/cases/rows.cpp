@@ -127,7 +127,7 @@ const Case kRefineBoxes("refine_boxes", [](Trial& t) {
   const Index classes = t.choose("classes", {1, 3});
   const Axis rows = t.rows(40);
   Input& boxes = grid_boxes(t, {rows, 4});
-  const Input& images = roi_images(t, rows, 2);
+  Input& images = roi_images(t, rows, 2);
   Input& deltas = t.constant({rows, 4 * classes}, DType::f32, 8);
   deltas.role = Role::finite;
   if (rows.live > 0) {

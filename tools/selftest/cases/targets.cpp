@@ -56,7 +56,7 @@ const Case kMatchRois("match_rois", [](Trial& t) {
   const Axis rows = t.rows(200);
   Input& boxes = grid_boxes(t, {rows, 4});
   if (rows.live > 0) set_box(boxes, 1, {8, 8, 8, 24});  // empty
-  const Input& images = roi_images(t, rows, TruthInputs::kImages);
+  Input& images = roi_images(t, rows, TruthInputs::kImages);
   const bool labelled = t.either("labelled");
   const Targets found = match_rois(t.scope(), {boxes, images},
                                    {truth.boxes, labelled ? truth.labels.tensor : Tensor{}, truth.counts}, options);
@@ -104,7 +104,7 @@ const Case kMaskTargets("mask_targets", [](Trial& t) {
   Input& object_starts = t.indices({6}, 7 + 1);
   object_starts.values = {0, 1, 1, 4, 5, 5};
   const Axis rows = t.rows(8);
-  const Input& boxes = grid_boxes(t, {rows, 4});
+  Input& boxes = grid_boxes(t, {rows, 4});
   Input& objects = t.indices({rows}, 5);
   for (Index r = 0; r < rows.live; ++r) objects[r] = static_cast<double>((r + 2) % 5);
 
