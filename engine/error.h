@@ -13,6 +13,12 @@ class InputError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// A file that cannot be read or written just now, whatever it holds. Trying again may succeed.
+class StorageError : public InputError {
+ public:
+  using InputError::InputError;
+};
+
 // A failed call into a device's runtime or one of its libraries.
 class DeviceError : public std::runtime_error {
  public:

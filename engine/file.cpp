@@ -2,7 +2,6 @@
 
 #include <cerrno>
 #include <cstdio>
-#include <cstring>
 #include <fstream>
 #include <memory>
 
@@ -13,15 +12,17 @@
 
 namespace cairn {
 
+void fail_on_storage(const fs::path& path, std::string_view verb, std::error_code cause) {
+  throw StorageError(fmt::format("{}: cannot {}: {}", path.string(), verb, cause.message()));
+}
+
 std::string read_file(const fs::path& path) {
   std::error_code error;
   const auto size = fs::file_size(path, error);
-  if (error) reject("{}: cannot read: {}", path.string(), error.message());
+  if (error) fail_on_storage(path, "read", error);
   std::string bytes(size, '\0');
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
-  if (!file || std::fread(bytes.data(), 1, size, file.get()) != size) {
-    reject("{}: cannot read: {}", path.string(), std::strerror(errno));
-  }
+  if (!file || std::fread(bytes.data(), 1, size, file.get()) != size) fail_on_storage(path, "read");
   return bytes;
 }
 
@@ -30,7 +31,7 @@ AtomicFile::AtomicFile(fs::path path) : path_(std::move(path)) {
   partial_ = fmt::format("{}.{}{}", path_.string(), getpid(), kSuffix);
   std::error_code error;
   fs::create_directories(path_.parent_path(), error);
-  if (error) reject("{}: cannot write: {}", path_.string(), error.message());
+  if (error) fail_on_storage(path_, "write", error);
   descriptor_ = open(partial_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
   check(descriptor_ >= 0);
 }
@@ -57,7 +58,7 @@ void AtomicFile::commit() {
 }
 
 void AtomicFile::check(bool succeeded) const {
-  if (!succeeded) reject("{}: cannot write: {}", path_.string(), std::strerror(errno));
+  if (!succeeded) fail_on_storage(path_, "write");
 }
 
 void write_file(const fs::path& path, std::string_view bytes) {
@@ -74,7 +75,7 @@ std::string first_word(const fs::path& path) {
 
 TemporaryFolder::TemporaryFolder(const fs::path& parent) {
   std::string pattern = parent / "cairn-XXXXXX";
-  if (mkdtemp(pattern.data()) == nullptr) reject("{}: cannot write: {}", parent.string(), std::strerror(errno));
+  if (mkdtemp(pattern.data()) == nullptr) fail_on_storage(parent, "write");
   path_ = pattern;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cerrno>
 #include <filesystem>
 #include <string>
 #include <string_view>
@@ -8,7 +9,10 @@ namespace cairn {
 
 namespace fs = std::filesystem;
 
-// Throws an InputError that names the file and the cause.
+// Throws a StorageError that names the file and the cause, as all the functions here do when they fail.
+[[noreturn]] void fail_on_storage(const fs::path& path, std::string_view verb,
+                                  std::error_code cause = {errno, std::generic_category()});
+
 std::string read_file(const fs::path& path);
 
 // A file that appears whole or not at all: it is written beside its place, synced and renamed.
