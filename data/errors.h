@@ -35,6 +35,8 @@ template <class Place, class Action>
 auto with_place(const Place& place, const Action& action) {
   try {
     return action();
+  } catch (const StorageError& error) {
+    throw StorageError(fmt::format("{}: {}", place(), error.what()));
   } catch (const InputError& error) {
     reject("{}: {}", place(), error.what());
   }

@@ -44,8 +44,8 @@ void swap_red_and_blue(const Image& image) {
 }
 
 Image read_image(const fs::path& path, ChannelOrder order) {
-  const std::optional<ImageHeader> header = read_image_header(path);
   std::string bytes = read_file(path);
+  const std::optional<ImageHeader> header = read_image_header(path);
   const int flags = cv::IMREAD_COLOR | (header ? cv::IMREAD_IGNORE_ORIENTATION : 0);
   const auto pixels = std::make_shared<cv::Mat>(
       with_place([&] { return path.string(); }, [&] { return decode_image(std::move(bytes), flags); }));

@@ -38,7 +38,7 @@ int exif_orientation(std::string_view tiff) {
 class HeaderReader {
  public:
   HeaderReader(const fs::path& path, Index size) : file_(path, std::ios::binary), size_(size) {
-    if (!file_) reject("cannot open the image");
+    if (!file_) throw StorageError("cannot open the image");
   }
 
   std::optional<ImageHeader> read() {
@@ -97,7 +97,7 @@ class HeaderReader {
   std::string take(Index count) {
     if (count < 0 || at_ + count > size_) reject(kCutShort);
     std::string bytes(count, '\0');
-    if (!file_.read(bytes.data(), count)) reject("cannot read the image");
+    if (!file_.read(bytes.data(), count)) throw StorageError("cannot read the image");
     at_ += count;
     return bytes;
   }

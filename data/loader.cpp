@@ -137,6 +137,12 @@ void append_objects(const ImageRecord& record, const Augmentation& augmentation,
 
 }  // namespace
 
+Image read_image(const ImageRecord& record, ChannelOrder order) {
+  Image image = read_image(record.path, order);
+  if (image.size != record.size) reject("{}: its size has changed since the data was read", record.path.string());
+  return image;
+}
+
 TrainLoader::TrainLoader(const Dataset& dataset, InputOptions input, const LoaderOptions& options)
     : dataset_(dataset),
       input_(std::move(input)),
@@ -154,8 +160,23 @@ std::vector<int> TrainLoader::images(std::int64_t step, int part) const {
   return images;
 }
 
-Batch TrainLoader::load(std::int64_t step, int part) const {
-  Batch batch{.images = images(step, part), .first_place = part * options_.part_size};
+Batch TrainLoader::load(std::int64_t step, int part, const Read& read) const {
+  const Read plainly = [&](const ImageRecord& record) { return read_image(record, input_.order); };
+  const std::vector<int> drawn = images(step, part);
+  // The batch's shape follows from its images, so each change starts it afresh.
+  for (std::vector<int> chosen = drawn;;) {
+    Batch batch{.images = chosen, .first_place = part * options_.part_size};
+    const std::optional<int> place = fill(batch, step, read ? read : plainly);
+    if (!place) return batch;
+    chosen[*place] = sampler_.after(chosen[*place]);
+    if (chosen[*place] == drawn[*place]) {
+      reject("{} is damaged, and no image of its shape can take its place",
+             dataset_.images[drawn[*place]].path.string());
+    }
+  }
+}
+
+std::optional<int> TrainLoader::fill(Batch& batch, std::int64_t step, const Read& read) const {
   std::vector<Augmentation> augmentations;
   Size shape;
   for (const int image : batch.images) {
@@ -179,15 +200,15 @@ Batch TrainLoader::load(std::int64_t step, int part) const {
   for (int i = 0; i < options_.part_size; ++i) {
     const ImageRecord& record = dataset_.images[batch.images[i]];
     const Augmentation& augmentation = augmentations[i];
-    const Image image = read_image(record.path, input_.order);
-    if (image.size != record.size) reject("{}: its size has changed since the data was read", record.path.string());
-    augmentation.apply(image, input_.order, &batch.pixels[i * image_bytes], batch.width);
+    const std::optional<Image> image = read(record);
+    if (!image) return i;
+    augmentation.apply(*image, input_.order, &batch.pixels[i * image_bytes], batch.width);
     batch.sizes.push_back(static_cast<float>(augmentation.size().width));
     batch.sizes.push_back(static_cast<float>(augmentation.size().height));
     append_objects(record, augmentation, options_, limits_, batch);
   }
   if (options_.masks) batch.polygon_starts.resize(limits_.polygons + 1, batch.polygon_starts.back());
-  return batch;
+  return {};
 }
 
 }  // namespace cairn

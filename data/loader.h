@@ -1,10 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <optional>
 #include <vector>
 
 #include "data/batch.h"
 #include "data/dataset.h"
+#include "data/image.h"
 #include "data/sampler.h"
 
 namespace cairn {
@@ -19,6 +22,9 @@ struct LoaderOptions {
   bool charts = false;
 };
 
+// Refuses an image whose size is no longer that of its record.
+Image read_image(const ImageRecord& record, ChannelOrder order);
+
 // Makes training batches. Images and augmentation follow from the seed, the step (from 0) and the place in the batch.
 class TrainLoader {
  public:
@@ -31,9 +37,14 @@ class TrainLoader {
 
   // Batch::images, without decoding.
   std::vector<int> images(std::int64_t step, int part) const;
-  Batch load(std::int64_t step, int part) const;
+  // Where `read` gives nothing, the next image of that shape takes the place. Without it, any failure is thrown.
+  using Read = std::function<std::optional<Image>(const ImageRecord&)>;
+  Batch load(std::int64_t step, int part, const Read& read = {}) const;
 
  private:
+  // Returns the place of the first image that `read` does not give.
+  std::optional<int> fill(Batch& batch, std::int64_t step, const Read& read) const;
+
   const Dataset& dataset_;
   InputOptions input_;
   LoaderOptions options_;

@@ -1,5 +1,6 @@
 #include "data/sampler.h"
 
+#include <algorithm>
 #include <bit>
 
 #include "engine/random.h"
@@ -40,6 +41,12 @@ int Sampler::image(std::int64_t step, int place) const {
   const std::int64_t count = std::ssize(groups_[group]);
   const Random random{seed_, random_purpose("shuffle"), static_cast<std::uint32_t>(drawn / count), group};
   return groups_[group][shuffled(drawn % count, count, random)];
+}
+
+int Sampler::after(int image) const {
+  const std::vector<int>& group = groups_[std::ranges::binary_search(groups_[0], image) ? 0 : 1];
+  const auto next = std::ranges::upper_bound(group, image);
+  return next == group.end() ? group.front() : *next;
 }
 
 }  // namespace cairn

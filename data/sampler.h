@@ -12,10 +12,12 @@ namespace cairn {
 // of shuffles, so all images are seen equally often.
 class Sampler {
  public:
-  // `images` are the indices to draw from. There is at least one.
+  // `images` are the indices to draw from, in rising order. There is at least one.
   Sampler(const Dataset& dataset, const std::vector<int>& images, std::uint32_t seed, int batch);
 
   int image(std::int64_t step, int place) const;
+  // The next image of its group, round to the first.
+  int after(int image) const;
 
   // A batch comes from one group. The second is empty where a group could not fill a batch.
   const std::vector<std::vector<int>>& groups() const { return groups_; }

@@ -41,6 +41,11 @@ void Store::clear_fault() {
   device_.upload(fault_, &clear, sizeof clear);
 }
 
+void Store::raise_fault() {
+  const std::int32_t raised = 1;  // an earlier fault keeps its details
+  device_.upload(&fault_->raised, &raised, sizeof raised);
+}
+
 bool is_non_finite(const FaultRecord& fault) { return fault.check == Check::finite || !std::isfinite(fault.value); }
 
 std::string describe(const FaultRecord& fault) {

@@ -39,6 +39,8 @@ class Store {
   // Waits for the device.
   std::optional<FaultRecord> fault() const;
   void clear_fault();
+  // Sets the record from the host, so that the steps that follow are not applied.
+  void raise_fault();
 
   // Names the runs that are queued from now on.
   void name_run(const std::array<std::int32_t, 3>& run) { device_.upload(run_, &run, sizeof run); }

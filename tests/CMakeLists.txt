@@ -30,8 +30,8 @@ target_compile_options(draw_mask_targets PRIVATE -O0)
 # For ThreadSanitizer: the tests of the code that starts threads, with only the sources that they need.
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
   set(sources tests/data/loader_test data/augment data/batch data/image data/image_header data/loader data/mask data/resize
-              data/pose_batch data/sampler engine/file tests/tools/checkpoint_test tools/train/checkpoint engine/safetensors
-              engine/tensor engine/weights)
+              data/pose_batch data/sampler engine/file tests/tools/checkpoint_test tools/train/checkpoint tools/train/storage
+              engine/safetensors engine/tensor engine/weights)
   list(TRANSFORM sources REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0.cpp")
   add_executable(threads_tests ${sources})
   find_package(fmt REQUIRED)

@@ -19,15 +19,16 @@ class Checkpoints : public testing::Test {
 
   TempFolder folder_;
   Parameter parameter_{.name = "w", .shape = {2, 3}, .file_axes = {1, 0}, .file_shape = {3, 2}};
-  CheckpointWriter writer_{folder_.path(), ParameterLayout({parameter_}), 2};
+  Scribe scribe_{0};
+  CheckpointWriter writer_{scribe_, folder_.path(), ParameterLayout({parameter_}), 2};
 };
 
 TEST_F(Checkpoints, ThreadsWriteEachWholeAndKeepTheNewest) {
   for (int iteration = 1; iteration <= 12; ++iteration) {
     write(iteration, 0.5F);
-    writer_.poll();
+    scribe_.poll();
   }
-  writer_.wait();
+  scribe_.wait();
   const std::vector<CheckpointFile> files = list_checkpoints(folder_.path());
   ASSERT_EQ(files.size(), 2U);
   EXPECT_EQ(files[0].iteration, 11);
@@ -35,9 +36,33 @@ TEST_F(Checkpoints, ThreadsWriteEachWholeAndKeepTheNewest) {
   EXPECT_THAT(TensorFile(files[1].path).floats(momentum_name(parameter_)), testing::Each(0.5F));
 }
 
+TEST_F(Checkpoints, ThreadsRepeatAWriteAndGiveTheSameBytes) {
+  Scribe patient(30);
+  CheckpointWriter writer(patient, folder_ / "away/checkpoints", ParameterLayout({parameter_}), 1);
+  folder_.write("away", "a file in the folder's place");
+  std::ranges::copy(std::array<float, 6>{0, 1, 2, 3, 4, 5}, writer.snapshot().weights.begin());
+  writer.write();
+  std::this_thread::sleep_for(std::chrono::milliseconds(350));
+  fs::remove(folder_ / "away");
+  patient.wait();
+  EXPECT_THAT(TensorFile(list_checkpoints(folder_ / "away/checkpoints").at(0).path).floats("w"),
+              testing::ElementsAre(0, 3, 1, 4, 2, 5));
+}
+
+TEST_F(Checkpoints, ThreadsWriteNothingAfterAVitalFailure) {
+  const auto fail = [] { throw StorageError("full"); };
+  int written = 0;
+  scribe_.post(fail, Scribe::Need::optional);
+  scribe_.post([&] { ++written; });
+  scribe_.post(fail);
+  scribe_.post([&] { ++written; });
+  EXPECT_THROW(scribe_.wait(), StorageError);
+  EXPECT_EQ(written, 1);
+}
+
 TEST_F(Checkpoints, ThreadsRefuseAStateThatIsNotFinite) {
   write(1, NAN);
-  EXPECT_THROW(writer_.wait(), UnsoundState);
+  EXPECT_THROW(scribe_.wait(), UnsoundState);
   EXPECT_TRUE(fs::is_empty(folder_.path()));
 }
 

@@ -119,7 +119,7 @@ TEST_F(Resume, AFullDiskIsAClearErrorAndLeavesTheCheckpointsWhole) {
   getrlimit(RLIMIT_FSIZE, &usual);
   const rlimit small{1 << 20, usual.rlim_max};
   setrlimit(RLIMIT_FSIZE, &small);
-  const Outcome outcome = cairn({"resume", "run", "--set", "solver.iterations=6"}, 2);
+  const Outcome outcome = cairn({"resume", "run", "--set", "solver.iterations=6", "--set", "watchdog.seconds=6"}, 2);
   setrlimit(RLIMIT_FSIZE, &usual);
   EXPECT_THAT(outcome.err, HasSubstr("safetensors: cannot write: File too large"));
   EXPECT_EQ(std::distance(fs::directory_iterator(folder_ / "run/checkpoints"), {}), 1);

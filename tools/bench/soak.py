@@ -1,10 +1,11 @@
 """Measures how flat a long run stays, whether planted slowdowns are named, and how two ranks scale.
 
-Usage: python3 tools/bench/soak.py [CAIRN]. It needs a machine that does nothing else.
+Usage: python3 tools/bench/soak.py [CAIRN [soak|slowdowns|scaling]]. It needs a machine that does nothing else.
 """
 
 import json
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -89,14 +90,24 @@ def soak(work: Path) -> None:
 
 
 def slowdowns(work: Path) -> None:
-    for run, options in enumerate(
-        [
-            ["--inject=slow:roi_heads.box_head.1.fc1@100"],
-            ["--inject=slow:data@100"],
-            ["--inject=slow:backbone.fpn_output2@100,rank=1", "--ranks=2"],
-        ]
-    ):
-        print(*options, "->", warnings(start(work, f"slow{run}", 300, *options)), flush=True)
+    """Twenty runs, of which every other has a planted slowdown. Any other warning is a wrong one."""
+    nodes = ["roi_heads.box_head.1.fc1", "backbone.fpn_output2", "solver.sgd"]
+    plants = [(node, f"node {node} ", 1) for node in nodes]
+    plants += [("data", "the wait for data", 1), (nodes[1], f"on rank 1, .*node {nodes[1]} ", 2)]
+    delays: list[int] = []
+    wrong = 0
+    for run in range(20):
+        where, name, ranks = plants[run // 2 % len(plants)]
+        planted, at = run % 2 == 1, 80 + 2 * run
+        options = [f"--ranks={ranks}", f"--set=seed={run}"]
+        options += [f"--inject=slow:{where}@{at},rank={ranks - 1}"] if planted else []
+        said = warnings(start(work, f"slow{run}", at + 200, *options))
+        right = [found for text in said if planted and (found := re.search(rf"iteration (\d+): .*{name}", text))]
+        delays += [int(found[1]) - at for found in right[:1]]
+        wrong += len(said) - len(right)
+        print(*options, "->", said, flush=True)
+        shutil.rmtree(work / f"slow{run}")
+    print(f"{len(delays)} of 10 named, after {sorted(delays)} iterations; {wrong} wrong warnings")
 
 
 def scaling(work: Path) -> None:
@@ -122,4 +133,5 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run([CAIRN, "sample", Path(folder) / "data"], check=True, capture_output=True)
         for part in soak, slowdowns, scaling:
-            part(Path(folder))
+            if sys.argv[2:] in ([], [part.__name__]):
+                part(Path(folder))

@@ -36,40 +36,30 @@ std::string second_moment_name(const Parameter& parameter) {
   return fmt::format("{}second_moment/{}", kOptimizerPrefix, parameter.name);
 }
 
-CheckpointWriter::CheckpointWriter(fs::path folder, ParameterLayout layout, int keep)
-    : folder_(std::move(folder)), layout_(std::move(layout)), keep_(keep) {}
+CheckpointWriter::CheckpointWriter(Scribe& scribe, fs::path folder, ParameterLayout layout, int keep)
+    : scribe_(scribe), folder_(std::move(folder)), layout_(std::move(layout)), keep_(keep) {}
 
 Snapshot& CheckpointWriter::snapshot() {
-  wait();
+  scribe_.wait();
   snapshot_.weights.resize(layout_.size());
   snapshot_.momentum.resize(layout_.trained_size());
   return snapshot_;
 }
 
-void CheckpointWriter::write(std::function<void()> first) {
-  writing_ = std::async(std::launch::async, [this, first = std::move(first)] {
-    if (first) first();
-    save();
-  });
+void CheckpointWriter::write() {
+  scribe_.post([this] { arrange(); });
+  scribe_.post([this] { save(); });
 }
 
-void CheckpointWriter::wait() {
-  if (writing_.valid()) writing_.get();
-}
-
-void CheckpointWriter::poll() {
-  if (writing_.valid() && writing_.wait_for(std::chrono::seconds(0)) == std::future_status::ready) wait();
-}
-
-void CheckpointWriter::save() {
-  std::vector<TensorView> tensors;
+void CheckpointWriter::arrange() {
+  tensors_.clear();
   const auto add = [&](const ParameterLayout::Entry& entry, const std::string& name, std::span<float> buffer) {
     const auto values = buffer.subspan(entry.offset, element_count(entry.shape));
     if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) {
       throw UnsoundState(snapshot_.iteration, name);
     }
     std::ranges::copy(to_file_order(entry, values), values.begin());
-    tensors.push_back({name, entry.file_shape, values});
+    tensors_.push_back({name, entry.file_shape, values});
   };
   for (const auto& entry : layout_.entries()) {
     add(entry, entry.name, snapshot_.weights);
@@ -77,8 +67,10 @@ void CheckpointWriter::save() {
     add(entry, momentum_name(entry), snapshot_.momentum);
     if (!snapshot_.second_moment.empty()) add(entry, second_moment_name(entry), snapshot_.second_moment);
   }
-  write_tensors(folder_ / checkpoint_name(snapshot_.iteration), std::move(tensors), snapshot_.metadata);
+}
 
+void CheckpointWriter::save() const {
+  write_tensors(folder_ / checkpoint_name(snapshot_.iteration), tensors_, snapshot_.metadata);
   const std::vector<CheckpointFile> files = list_checkpoints(folder_);
   for (int index = 0; index < std::ssize(files) - keep_; ++index) fs::remove(files[index].path);
 }

@@ -2,13 +2,13 @@
 
 // A checkpoint is a model file that also holds the momentum, the iteration and what the run was set to do.
 
-#include <future>
 #include <optional>
 #include <stdexcept>
 #include <vector>
 
 #include "engine/safetensors.h"
 #include "engine/weights.h"
+#include "tools/train/storage.h"
 
 namespace cairn {
 
@@ -42,28 +42,26 @@ struct Snapshot {
   Metadata metadata;
 };
 
-// Writes checkpoints on a thread of its own, one at a time, and keeps the newest.
+// Writes checkpoints through the scribe, and keeps the newest.
 class CheckpointWriter {
  public:
-  CheckpointWriter(fs::path folder, ParameterLayout layout, int keep);
+  CheckpointWriter(Scribe& scribe, fs::path folder, ParameterLayout layout, int keep);
 
-  // Waits for the last write, and gives its buffers to be filled again.
+  // Waits for the scribe, and gives the buffers to be filled again.
   Snapshot& snapshot();
-  // Starts to write them. `first` runs on that thread before.
-  void write(std::function<void()> first = {});
-
-  // Both throw what the last write threw: an UnsoundState, or an InputError.
-  void wait();
-  void poll();
+  // Posts them. The scribe then fails with an UnsoundState, if they are not finite.
+  void write();
 
  private:
-  void save();
+  void arrange();
+  void save() const;
 
+  Scribe& scribe_;
   fs::path folder_;
   ParameterLayout layout_;
   int keep_;
   Snapshot snapshot_;
-  std::future<void> writing_;  // last, as its destructor waits for the thread
+  std::vector<TensorView> tensors_;  // of the snapshot, once it is in the order of files
 };
 
 }  // namespace cairn

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <csignal>
 #include <thread>
 
 #include <fmt/format.h>
@@ -24,6 +25,7 @@ Crew::Crew(Orders orders, Hosts* hosts, std::vector<std::uint32_t>& drills_fired
     : hosts_(hosts),
       patience_(orders.config.watchdog.seconds),
       writes_(orders.purpose != Purpose::replay),
+      resume_command_(resume_command(orders.folder.path)),
       drills_fired_(drills_fired) {
   const int ranks = orders.seat.ranks;
   const int first_card = orders.seat.card;
@@ -50,7 +52,7 @@ Outcome Crew::wait(const std::function<void()>& meanwhile) {
   std::optional<Outcome> outcome;
   for (int tick = 0; !outcome; ++tick) {
     std::this_thread::sleep_for(kTick);
-    if (stop_signal() != 0) stop(stop_signal());
+    if (stop_signal() != 0) outcome = heed_signal();
     for (Worker& worker : workers_) worker.observe(kTick.count());
     const Worker& liveliest = *std::ranges::min_element(workers_, {}, &Worker::stalled_seconds);
     all_stalled_seconds_ = liveliest.stalled_seconds() == 0 ? 0 : all_stalled_seconds_ + kTick.count();
@@ -70,6 +72,20 @@ Outcome Crew::wait(const std::function<void()>& meanwhile) {
   if (!kill_all() && outcome->fault) outcome->fault->stuck = true;
   for (const Worker& worker : workers_) drills_fired_[worker.rank()] = worker.trail().drills_fired;
   return *outcome;
+}
+
+std::optional<Outcome> Crew::heed_signal() {
+  // A terminal and a launcher may each pass on the same Ctrl-C.
+  constexpr int kTicksOfOnePress = 30;
+  stop(stop_signal());
+  const bool leads = workers_[0].rank() == 0;
+  if (stopping_ticks_++ == 0 && leads && writes_ && completed() >= 0) {
+    say(stop_signal() == SIGINT ? "Saving. Press Ctrl-C again to quit without it." : "Saving.");
+  }
+  if (stopping_ticks_ <= kTicksOfOnePress) heard_interrupts_ = interrupts();
+  if (interrupts() == heard_interrupts_) return {};
+  if (leads) say("Quit without saving. To go on from the last checkpoint:\n" + resume_command_);
+  return Outcome{128 + SIGINT};
 }
 
 // The next attempt needs the memory that they hold.
@@ -93,7 +109,9 @@ std::optional<Outcome> Crew::judge() {
     for (const Worker& worker : workers_) {
       if (crashed != worker.crashed()) continue;
       if (worker.ending() == Ending::bad_input) return Outcome{kBadInputStatus, {}, worker.trail().finding.first()};
-      if (auto fault = worker.fault(patience_)) return Outcome{kFaultStatus, std::move(fault)};
+      if (const auto fault = worker.fault(patience_)) {
+        return Outcome{fault->kind == FaultKind::images ? kBadInputStatus : kFaultStatus, fault};
+      }
     }
   }
   const auto all_ended = [&](Ending ending) {

@@ -29,6 +29,8 @@ class Crew {
   void stop(int signal);
 
  private:
+  // Asks the workers to save and end. A second Ctrl-C ends the attempt at once.
+  std::optional<Outcome> heed_signal();
   std::optional<Outcome> judge();
   Outcome lost_link();
   // Returns whether all have gone.
@@ -37,9 +39,12 @@ class Crew {
   Hosts* hosts_;
   double patience_;
   bool writes_;
+  std::string resume_command_;
   std::vector<std::uint32_t>& drills_fired_;
   std::deque<Worker> workers_;
   double all_stalled_seconds_ = 0;
+  int stopping_ticks_ = 0;
+  int heard_interrupts_ = 0;
 };
 
 }  // namespace cairn

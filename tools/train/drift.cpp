@@ -1,6 +1,7 @@
 #include "tools/train/drift.h"
 
 #include <algorithm>
+#include <cmath>
 #include <fstream>
 #include <numeric>
 #include <utility>
@@ -15,13 +16,24 @@ namespace {
 
 constexpr int kWarmUp = 5;  // iterations that touch memory and generate code for the first time
 
+// Of a step. One node's time varies far less against the others' than against the clock.
+constexpr double kNodeTolerance = 0.12;
+
 double total_of(const std::vector<double>& values) { return std::accumulate(values.begin(), values.end(), 0.0); }
+
+// The lower of two in the middle.
+double median_of(std::vector<double> values) {
+  std::ranges::sort(values);
+  return values.at((values.size() - 1) / 2);
+}
 
 }  // namespace
 
-DriftDetector::DriftDetector(std::vector<NodeLabel> labels) : labels_(std::move(labels)) {}
+DriftDetector::DriftDetector(std::vector<NodeLabel> labels)
+    : labels_(std::move(labels)), slow_windows_(labels_.size() + 1) {}
 
-std::optional<std::string> DriftDetector::add(const std::vector<NodeCost>& nodes, double data) {
+std::vector<Slowdown> DriftDetector::add(const std::vector<NodeCost>& nodes, double data,
+                                         std::optional<double> reference) {
   if (++iterations_ <= kWarmUp) return {};
   current_.seconds.resize(labels_.size() + 1);
   current_.work.resize(labels_.size() + 1);
@@ -30,40 +42,74 @@ std::optional<std::string> DriftDetector::add(const std::vector<NodeCost>& nodes
     current_.work[node.label] += node.work();
   }
   current_.seconds.back() += data;
+  if (reference) current_.references.push_back(*reference);
   if ((iterations_ - kWarmUp) % kWindow != 0) return {};
-  auto verdict = judge();
+  std::vector<Slowdown> found = judge();
   current_ = {};
-  return verdict;
+  return found;
 }
 
-std::optional<std::string> DriftDetector::judge() {
+double DriftDetector::reference_pace() const { return median_of(current_.references) / median_of(usual_.references); }
+
+// How long the typical piece of fixed work takes, against its usual time.
+double DriftDetector::common_pace() const {
+  std::vector<double> paces{reference_pace()};
+  const double least = total_of(usual_.seconds) / 1000;
+  for (std::size_t label = 0; label < labels_.size(); ++label) {
+    if (usual_.seconds[label] < least || std::abs(growth(label) - 1) > 0.15) continue;
+    paces.push_back(current_.seconds[label] / (usual_.seconds[label] * growth(label)));
+  }
+  return median_of(paces);
+}
+
+std::vector<Slowdown> DriftDetector::judge() {
   if (usual_.seconds.empty()) usual_ = current_;
   // A node's time has a fixed share, so it lies between its usual time and that scaled by its work.
-  std::vector<double> excess;
+  std::vector<double> most;
   double least = 0;
-  double most = 0;
-  for (std::size_t index = 0; index < current_.seconds.size(); ++index) {
-    const double usual = usual_.seconds[index];
-    const double growth = (current_.work[index] + 1) / (usual_.work[index] + 1);
-    least += usual * std::min(growth, 1.0);
-    most += usual * std::max(growth, 1.0);
-    excess.push_back(current_.seconds[index] - usual * std::max(growth, 1.0));
+  for (std::size_t label = 0; label < current_.seconds.size(); ++label) {
+    least += usual_.seconds[label] * std::min(growth(label), 1.0);
+    most.push_back(usual_.seconds[label] * std::max(growth(label), 1.0));
   }
-  if (total_of(current_.seconds) < least) usual_ = current_;
-  const double lost = total_of(excess);
-  slow_windows_ = lost > kTolerance * most ? slow_windows_ + 1 : 0;
-  if (slow_windows_ < kSlowWindows) return {};
+  const double allowed = total_of(most);
+  const double pace = common_pace();
 
-  slow_windows_ = 0;
-  const std::size_t worst = std::ranges::max_element(excess) - excess.begin();
-  std::string culprit = "every node has slowed, as when the machine is busy or hot";
-  // A large node has a large part of the loss even when all slow down alike.
-  if (const double share = usual_.seconds[worst] / most; excess[worst] > lost * (share + (1 - share) / 3)) {
-    culprit = fmt::format("{} has grown from {:.1f} to {:.1f} ms",
-                          worst == labels_.size() ? "the wait for data" : "node " + labels_[worst].name,
-                          usual_.seconds[worst] * 1e3 / kWindow, current_.seconds[worst] * 1e3 / kWindow);
+  std::vector<Slowdown> found;
+  double explained = 0;  // by single nodes
+  for (std::size_t label = 0; label < most.size(); ++label) {
+    const double excess = current_.seconds[label] - pace * most[label];
+    const double share = excess / (pace * allowed);
+    if (share > kNodeTolerance / 2) explained += excess;
+    slow_windows_[label] = share > kNodeTolerance ? slow_windows_[label] + 1 : 0;
+    if (slow_windows_[label] < kSlowWindows || !named_.insert(label).second) continue;
+    const std::string culprit = label == labels_.size() ? "the wait for data" : "node " + labels_[label].name;
+    found.push_back({Slowdown::Kind::one,
+                     fmt::format("a step takes {:.0f}% longer for the same work: {} has grown from {:.1f} to {:.1f} ms",
+                                 100 * share, culprit, usual_.seconds[label] * 1e3 / kWindow,
+                                 current_.seconds[label] * 1e3 / kWindow)});
   }
-  return fmt::format("a step takes {:.0f}% longer for the same work: {}", 100 * lost / most, culprit);
+
+  const double ratio = (total_of(current_.seconds) - explained) / allowed;
+  ratio > 1 + kTolerance ? paces_.push_back(reference_pace()) : paces_.clear();
+  if (std::ssize(paces_) == kSlowWindows) {
+    if (Slowdown many = blame_many(ratio); named_kinds_.insert(many.kind).second) found.push_back(std::move(many));
+    paces_.clear();
+  }
+  // A slow node must not become the usual, however fast the machine is.
+  if (explained == 0 && total_of(current_.seconds) < least) usual_ = current_;
+  return found;
+}
+
+Slowdown DriftDetector::blame_many(double ratio) const {
+  const std::string step = fmt::format("a step takes {:.0f}% longer for the same work", 100 * (ratio - 1));
+  const double machine = total_of(paces_) / kSlowWindows - 1;
+  // The reference lives in the caches, so it feels only a part of what a busy machine does to a step.
+  if (machine > (ratio - 1) / 4) {
+    return {
+        Slowdown::Kind::machine,
+        fmt::format("{}, and fixed reference work {:.0f}% longer: the machine is busy or hot", step, 100 * machine)};
+  }
+  return {Slowdown::Kind::many, step + ": many nodes have slowed, though fixed reference work has not"};
 }
 
 std::optional<std::string> StragglerDetector::add(const std::vector<Effort>& ranks) {
@@ -75,19 +121,20 @@ std::optional<std::string> StragglerDetector::add(const std::vector<Effort>& ran
   }
   if ((iterations_ - kWarmUp) % DriftDetector::kWindow != 0) return {};
 
-  std::vector<Effort> sums = std::exchange(sums_, {});
-  const std::size_t slowest = std::ranges::max_element(sums, {}, &Effort::seconds) - sums.begin();
-  const Effort straggler = sums[slowest];
-  std::ranges::sort(sums, {}, &Effort::seconds);
-  const Effort typical = sums[(sums.size() - 1) / 2];
-  const double excess = straggler.seconds / (typical.seconds * std::max(straggler.work / typical.work, 1.0)) - 1;
-  if (slowest != std::exchange(slowest_, slowest)) slow_windows_ = 0;
-  slow_windows_ = excess > DriftDetector::kTolerance ? slow_windows_ + 1 : 0;
-  // One window more than a rank needs to name its own slow node, which says more.
-  if (slow_windows_ <= DriftDetector::kSlowWindows + 1) return {};
-  slow_windows_ = 0;
-  return fmt::format("rank {} takes {:.0f}% longer than the others for the same work, and they wait for it", slowest,
-                     100 * excess);
+  const std::vector<Effort> sums = std::exchange(sums_, {});
+  std::vector<Effort> sorted = sums;
+  std::ranges::sort(sorted, {}, &Effort::seconds);
+  const Effort typical = sorted[(sorted.size() - 1) / 2];
+  std::optional<std::string> warning;
+  for (std::size_t rank = 0; rank < sums.size(); ++rank) {
+    const double excess = sums[rank].seconds / (typical.seconds * std::max(sums[rank].work / typical.work, 1.0)) - 1;
+    slow_windows_[rank] = excess > DriftDetector::kTolerance ? slow_windows_[rank] + 1 : 0;
+    // Two windows more than a rank needs to name its own slow node.
+    if (warning || slow_windows_[rank] <= DriftDetector::kSlowWindows + 1 || !named_.insert(rank).second) continue;
+    warning = fmt::format("rank {} takes {:.0f}% longer than the others for the same work, and they wait for it", rank,
+                          100 * excess);
+  }
+  return warning;
 }
 
 std::string describe_host_memory() {

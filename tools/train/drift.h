@@ -2,7 +2,9 @@
 
 // Noticing that training has slowed down, and naming what did.
 
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -10,8 +12,19 @@
 
 namespace cairn {
 
+struct Slowdown {
+  enum class Kind {
+    one,      // a node, or the wait for data
+    many,     // nodes, on a machine that keeps its pace
+    machine,  // which is no fault of the run
+  };
+  Kind kind = Kind::one;
+  std::string text;
+};
+
 // Compares windows of iterations with the fastest so far, node by node. A node may take longer by as much as its work
-// has grown, so larger images and more foreground RoIs raise no alarm.
+// has grown, so larger images and more foreground RoIs raise no alarm. It is also measured against the pace of the
+// others and of fixed reference work, so a machine that changes speed neither hides a slow node nor gets one blamed.
 class DriftDetector {
  public:
   static constexpr int kWindow = 25;      // timed iterations
@@ -20,26 +33,35 @@ class DriftDetector {
 
   explicit DriftDetector(std::vector<NodeLabel> labels);
 
-  // `data` is the wait for images. Returns what grew, each time that enough windows in a row were slow.
-  std::optional<std::string> add(const std::vector<NodeCost>& nodes, double data);
+  // `data` is the wait for images, and some iterations of each window have the seconds of the reference work. Returns
+  // each cause once, when it has slowed enough windows in a row.
+  std::vector<Slowdown> add(const std::vector<NodeCost>& nodes, double data, std::optional<double> reference);
 
  private:
   // Sums by label, and last for the data.
   struct Window {
     std::vector<double> seconds;
     std::vector<double> work;
+    std::vector<double> references;
   };
 
-  std::optional<std::string> judge();
+  std::vector<Slowdown> judge();
+  double growth(std::size_t label) const { return (current_.work[label] + 1) / (usual_.work[label] + 1); }
+  double reference_pace() const;
+  double common_pace() const;
+  Slowdown blame_many(double ratio) const;
 
   std::vector<NodeLabel> labels_;
   int iterations_ = 0;
-  int slow_windows_ = 0;
+  std::vector<int> slow_windows_;  // by label
+  std::vector<double> paces_;      // of the reference, in the windows in a row that were slow with no one cause
+  std::set<std::size_t> named_;
+  std::set<Slowdown::Kind> named_kinds_;
   Window current_;
   Window usual_;
 };
 
-// Names a rank whose own time, for the work that it had, stays above that of the others.
+// Names, once, each rank whose own time for the work that it had stays above that of the others.
 class StragglerDetector {
  public:
   struct Effort {
@@ -48,12 +70,14 @@ class StragglerDetector {
   };
 
   std::optional<std::string> add(const std::vector<Effort>& ranks);
+  // For a rank that has named its own cause, which says more.
+  void excuse(std::size_t rank) { named_.insert(rank); }
 
  private:
   std::vector<Effort> sums_;
   int iterations_ = 0;
-  int slow_windows_ = 0;
-  std::size_t slowest_ = 0;
+  std::map<std::size_t, int> slow_windows_;  // by rank
+  std::set<std::size_t> named_;
 };
 
 // This process's and the host's memory, for a warning.

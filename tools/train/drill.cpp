@@ -37,7 +37,7 @@ Injection parse_injection(const std::string& text, int ranks) {
   Injection injection{static_cast<Kind>(std::ranges::find(kKinds, match.str(1)) - kKinds.begin()),
                       match.str(2),
                       std::stoi(match.str(3)),
-                      option(",once").has_value(),
+                      text.find(",once", match.position(3)) != std::string::npos,
                       option(",rank=").value_or(0),
                       option(",output=")};
   if (injection.rank >= ranks) reject("--inject {}: the last rank is {}", text, ranks - 1);

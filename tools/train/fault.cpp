@@ -25,7 +25,9 @@ KindNames names_of(FaultKind kind) {
                                   {"crash", "crash"},
                                   {"hang", "hang"},
                                   {"link", "lost link between ranks"},
-                                  {"mismatch", "weights differ between ranks"}};
+                                  {"mismatch", "weights differ between ranks"},
+                                  {"storage", "images out of reach"},
+                                  {"images", "too many damaged images"}};
   return kNames[static_cast<int>(kind)];
 }
 
@@ -70,6 +72,8 @@ std::string remedy(const Fault& fault, const std::string& run, double lr) {
            "restart the machine." +
            resume;
   }
+  if (fault.kind == FaultKind::storage) return "The run is saved. Once these images can be read again:" + resume;
+  if (fault.kind == FaultKind::images) return "The run is saved. Restore them from a good copy, and then:" + resume;
   if (fault.kind == FaultKind::link)
     return "Check the other ranks and the network between them. The same command continues the run.";
   if (fault.finding.starts_with("SIGKILL")) {
@@ -95,8 +99,8 @@ std::string remedy(const Fault& fault, const std::string& run, double lr) {
 
 std::string advice(const Fault& fault, const fs::path& folder, double lr) {
   const bool withheld = fault.ends_run && !fault.run.is_validation() && fault.run.iteration > 0;
-  return fmt::format("{}{}\n{}", withheld ? "The step was not applied. " : "", recurrence(fault),
-                     remedy(fault, shell_path(folder), lr));
+  const std::string replayed = fault.is_of_data() ? "" : recurrence(fault) + "\n";
+  return (withheld ? "The step was not applied. " : "") + replayed + remedy(fault, shell_path(folder), lr);
 }
 
 }  // namespace
@@ -118,6 +122,7 @@ Fault fault_in_flight(const Trail& trail, int rank, FaultKind kind, std::string 
 
 Fault fault_of_verdict(const Trail& trail) {
   Fault fault = fault_at(trail, trail.verdict, "checkpoint");
+  if (fault.is_of_data()) fault.node.name = "data";
   fault.finding = trail.finding.first();
   return fault;
 }

@@ -26,6 +26,9 @@ struct Fault {
   std::optional<bool> recurred_elsewhere;  // on a second GPU
   bool ends_run = true;
   bool stuck = false;  // a worker has outlived SIGKILL
+
+  // Then its cause is known, and a replay could add nothing.
+  bool is_of_data() const { return kind == FaultKind::storage || kind == FaultKind::images; }
 };
 
 // A fault of this kind in whatever the trail's worker was doing.

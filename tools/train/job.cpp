@@ -58,6 +58,7 @@ Job::Job(Config given, const Seat& place)
   load_datasets(*this);
   fingerprint = cairn::fingerprint(train);
 
+  reader.emplace(config, train.images.size() + (val ? val->images.size() : 0));
   resolve_heads(config, train);
   loader.emplace(train, config.input,
                  with_heads({.seed = config.seed,

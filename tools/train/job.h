@@ -5,6 +5,7 @@
 
 #include "data/loader.h"
 #include "tools/model/programs.h"
+#include "tools/train/damaged_images.h"
 
 namespace cairn {
 
@@ -40,6 +41,7 @@ struct Job {
   Dataset train;
   std::uint64_t fingerprint = 0;  // of `train`
   std::optional<Dataset> val;
+  std::optional<ImageReader> reader;
   std::optional<TrainLoader> loader;
   std::optional<TrainLoader> val_loader;  // single images at the test size; unset where a loss cannot be had
   Blueprint<TrainingPorts> step;

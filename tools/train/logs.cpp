@@ -30,8 +30,15 @@ std::size_t scan_log(const fs::path& log, int last, Visit visit) {
 }  // namespace
 
 void append_line(const fs::path& log, const std::string& line) {
-  std::ofstream file(log, std::ios::app);
-  if (!(file << line << std::flush)) fail_on_storage(log, "write");
+  std::ofstream file(log, std::ios::app | std::ios::ate);
+  if (!file) fail_on_storage(log, "write");
+  const std::streamoff before = file.tellp();
+  if (file << line << std::flush) return;
+  const std::error_code cause(errno, std::generic_category());
+  file.close();
+  std::error_code ignored;
+  fs::resize_file(log, before, ignored);  // or another try would follow a part of the line
+  fail_on_storage(log, "write", cause);
 }
 
 std::vector<nlohmann::ordered_json> read_log(const fs::path& log, int iteration, std::size_t most) {

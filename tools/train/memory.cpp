@@ -2,6 +2,8 @@
 
 #include "engine/cuda/health.h"
 #include "engine/error.h"
+#include "tools/train/checkpoint.h"
+#include "tools/train/console.h"
 
 namespace cairn {
 namespace {
@@ -47,6 +49,26 @@ void require_memory(const Job& job, std::size_t free) {
   }
   reject("this run needs {} on {}, and {} are free\n{}{}", mebibytes(needed_bytes(job)), job.device->name(),
          mebibytes(free), job.device->target() == Target::cuda ? card_health() + "\n" : "", remedy);
+}
+
+void require_disk(const Job& job, const RunFolder& folder, std::uintmax_t free) {
+  const ParameterLayout layout(job.step.parameters);
+  const int moments = job.config.solver.optimizer == Optimizer::adamw ? 2 : 1;
+  const Index model = layout.size() * static_cast<Index>(sizeof(float));
+  const Index checkpoint = model + moments * layout.trained_size() * static_cast<Index>(sizeof(float));
+  // A file is written whole before the one that it replaces goes.
+  const Index models = model * (!fs::exists(folder.model()) + (job.val && !fs::exists(folder.best())));
+  const auto needed = [&](Index kept) -> std::size_t {
+    return models + checkpoint * std::max<Index>(kept + 1 - std::ssize(list_checkpoints(folder.checkpoints())), 1);
+  };
+  if (needed(1) > free) {
+    reject("{} has {} free, and this run needs {} for its checkpoints and models", folder.path.string(),
+           mebibytes(free), mebibytes(needed(1)));
+  }
+  if (needed(job.config.checkpoint.keep) > free) {
+    say(fmt::format("warning: {} has {} free, and {} checkpoints need {}: lower checkpoint.keep", folder.path.string(),
+                    mebibytes(free), job.config.checkpoint.keep, mebibytes(needed(job.config.checkpoint.keep))));
+  }
 }
 
 TrainingMemory::TrainingMemory(const Job& job, Position* trail)

@@ -2,6 +2,7 @@
 
 #include "engine/weights.h"
 #include "tools/train/job.h"
+#include "tools/train/run_folder.h"
 
 namespace cairn {
 
@@ -10,6 +11,10 @@ std::size_t needed_bytes(const Job& job);
 
 // Refuses a job that needs more than `free`, and says what would fit.
 void require_memory(const Job& job, std::size_t free);
+
+// Refuses a run whose folder, with `free` bytes, could not take its next checkpoint and its models. It warns where
+// there is no room for all the checkpoints that are to be kept.
+void require_disk(const Job& job, const RunFolder& folder, std::uintmax_t free);
 
 // That memory: the arena, the weights, their gradients and the optimiser's state.
 struct TrainingMemory {

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cmath>
+#include <ranges>
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -26,8 +27,14 @@ std::string clock_time(double seconds) {
 }  // namespace
 
 Monitor::Monitor(const Job& job, Collective& collective, Trail& trail, const std::vector<NodeLabel>& labels,
-                 RunFolder folder)
-    : job_(job), collective_(collective), trail_(trail), folder_(std::move(folder)), profile_(labels), drift_(labels) {}
+                 RunFolder folder, Scribe& scribe)
+    : job_(job),
+      collective_(collective),
+      trail_(trail),
+      folder_(std::move(folder)),
+      scribe_(scribe),
+      profile_(labels),
+      drift_(labels) {}
 
 void Monitor::remember(double grad_norm) {
   norms_.push_back(fmt::format("{:.3g}", grad_norm));
@@ -36,10 +43,10 @@ void Monitor::remember(double grad_norm) {
 }
 
 Agreement Monitor::share(const Reading& reading, const Requests& requests) {
-  std::optional<std::string> drift;
-  if (reading.timing == Timing::nodes) {
+  std::vector<Slowdown> slowdowns;
+  if (reading.timing == Timing::nodes && !reading.fault) {
     profile_.add(reading.iteration, reading.nodes, reading.seconds.data);
-    drift = drift_.add(reading.nodes, reading.seconds.data);
+    slowdowns = drift_.add(reading.nodes, reading.seconds.data, reading.reference);
   }
   double work = 0;
   for (const NodeCost& node : reading.nodes) work += node.flops;
@@ -54,20 +61,22 @@ Agreement Monitor::share(const Reading& reading, const Requests& requests) {
            {"work", work}};
   if (reading.fault)
     own["fault"] = {std::bit_cast<VerdictWords>(*reading.fault), reading.finding, trail_.device.first()};
-  if (drift && !warned_) {
-    own["drift"] = fmt::format("{}\n  host    {}{}", *drift, describe_host_memory(),
-                               trail_.on_gpu ? "\n  cards   " + card_health() : "");
+  if (!reading.damages.empty()) own["damages"] = reading.damages;
+  for (const auto& [kind, text] : slowdowns) {
+    own["slowdowns"].push_back({kind, fmt::format("{}\n  host    {}{}", text, describe_host_memory(),
+                                                  trail_.on_gpu ? "\n  cards   " + card_health() : "")});
   }
 
   trail_.beat(Activity::waiting);
   std::vector<Json> ranks;
-  for (const std::string& text : collective_.all_gather(own.dump())) ranks.push_back(Json::parse(text));
+  for (const std::string& text : collective_.all_gather(json_line(own))) ranks.push_back(Json::parse(text));
 
   Agreement agreement;
   for (const Json& rank : ranks) {
     agreement.requests.stop = std::max(agreement.requests.stop, rank["stop"].get<int>());
     agreement.requests.checkpoint |= rank["checkpoint"].get<bool>();
     agreement.withheld &= rank["withheld"].get<bool>();
+    agreement.damages.append_range(rank.value("damages", Damages{}));
     if (!rank.contains("fault")) continue;
     const auto verdict = std::bit_cast<Verdict>(rank["fault"][0].get<VerdictWords>());
     if (!agreement.fault || verdict.run.stage < agreement.fault->verdict.run.stage) {
@@ -112,8 +121,8 @@ void Monitor::log(const Reading& reading, const std::vector<Json>& ranks, Agreem
   for (const Json& rank : ranks) {
     if (ranks.size() > 1) line["ranks"].push_back({{"own", rank["own"]}, {"wait", rank["wait"]}});
   }
-  append_line(folder_.metrics(), json_line(line));
-  append_events(folder_, "train", line);
+  scribe_.post([this, text = json_line(line)] { append_line(folder_.metrics(), text); });
+  scribe_.post([this, line] { append_events(folder_, "train", line); }, Scribe::Need::optional);
   show_progress(line);
 }
 
@@ -148,13 +157,20 @@ void Monitor::warn_of_drift(int iteration, const std::vector<Json>& ranks) {
   std::vector<StragglerDetector::Effort> efforts(ranks.size());
   std::ranges::transform(ranks, efforts.begin(),
                          [](const Json& rank) { return StragglerDetector::Effort{rank["own"], rank["work"]}; });
-  std::optional<std::string> warning = stragglers_.add(efforts);
-  for (auto rank = ranks.size(); rank-- > 0;) {
-    if (!ranks[rank].contains("drift")) continue;
-    warning = (ranks.size() > 1 ? fmt::format("on rank {}, ", rank) : "") + ranks[rank]["drift"].get<std::string>();
+  if (folder_.path.empty()) return;
+  for (const auto& [rank, told] : std::views::enumerate(ranks)) {
+    for (const Json& slowdown : told.value("slowdowns", Json::array())) {
+      const Slowdown::Kind kind = slowdown[0];
+      if (kind == Slowdown::Kind::one) stragglers_.excuse(rank);
+      if (kind != Slowdown::Kind::one && !named_kinds_.insert(kind).second) continue;
+      say(fmt::format("{}: slowdown at iteration {}: {}{}", kind == Slowdown::Kind::machine ? "note" : "warning",
+                      iteration, ranks.size() > 1 ? fmt::format("on rank {}, ", rank) : "",
+                      slowdown[1].get<std::string>()));
+    }
   }
-  if (!warning || std::exchange(warned_, true) || folder_.path.empty()) return;
-  say(fmt::format("warning: slowdown at iteration {}: {}", iteration, *warning));
+  if (const auto warning = stragglers_.add(efforts)) {
+    say(fmt::format("warning: slowdown at iteration {}: {}", iteration, *warning));
+  }
 }
 
 void Monitor::write_profile() const {

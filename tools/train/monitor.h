@@ -7,6 +7,7 @@
 #include "tools/train/profile.h"
 #include "tools/train/run_folder.h"
 #include "tools/train/step.h"
+#include "tools/train/storage.h"
 
 namespace cairn {
 
@@ -22,13 +23,15 @@ struct Agreement {
   std::optional<FaultNoticed> fault;  // the earliest in the step, of the lowest rank
   bool withheld = true;               // by every rank
   double loss = 0;
+  Damages damages;
 };
 
 // Shares each iteration's readings among the ranks. The first rank logs them, shows progress and warns of slowdowns.
 class Monitor {
  public:
   // It writes to the folder unless that is empty.
-  Monitor(const Job& job, Collective& collective, Trail& trail, const std::vector<NodeLabel>& labels, RunFolder folder);
+  Monitor(const Job& job, Collective& collective, Trail& trail, const std::vector<NodeLabel>& labels, RunFolder folder,
+          Scribe& scribe);
 
   // The gradient norms before the first iteration, for fault reports.
   void remember(double grad_norm);
@@ -46,10 +49,11 @@ class Monitor {
   Collective& collective_;
   Trail& trail_;
   RunFolder folder_;
+  Scribe& scribe_;
   Profile profile_;
   DriftDetector drift_;
   StragglerDetector stragglers_;
-  bool warned_ = false;
+  std::set<Slowdown::Kind> named_kinds_;  // of those that ranks are likely to share
   std::deque<std::string> norms_;
 
   // Since the last progress line.

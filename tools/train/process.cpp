@@ -15,6 +15,7 @@ namespace cairn {
 namespace {
 
 std::atomic<int> own_stop;
+std::atomic<int> own_interrupts;
 std::atomic<std::atomic<int>*> stop_flag = &own_stop;  // in a worker, its trail's
 
 Trail* map_trail() {
@@ -33,12 +34,18 @@ Trail* map_trail() {
 }  // namespace
 
 void catch_stop_signals() {
-  for (const int number : {SIGINT, SIGTERM}) std::signal(number, [](int caught) { *stop_flag = caught; });
+  const auto on_stop = [](int caught) {
+    own_interrupts += caught == SIGINT;
+    *stop_flag = caught;
+  };
+  for (const int number : {SIGINT, SIGTERM}) std::signal(number, on_stop);
+  if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) std::signal(SIGHUP, on_stop);  // nohup leaves it ignored
   // A closed pipe and a file size limit then show as failed writes.
   for (const int number : {SIGPIPE, SIGXFSZ}) std::signal(number, SIG_IGN);
 }
 
 int stop_signal() { return own_stop; }
+int interrupts() { return own_interrupts; }
 
 Worker::Worker(const Orders& orders, std::uint32_t drills_fired)
     : rank_(orders.seat.rank),

@@ -11,10 +11,12 @@
 
 namespace cairn {
 
-// From now on SIGINT and SIGTERM ask training to stop, in this process and in its workers.
+// From now on SIGINT, SIGTERM and SIGHUP ask training to stop, in this process and in its workers.
 void catch_stop_signals();
 // The one that has come, or 0.
 int stop_signal();
+// How often SIGINT has.
+int interrupts();
 
 // One worker process, and its trail. It is killed with this object, or with this process.
 class Worker {

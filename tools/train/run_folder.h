@@ -23,6 +23,9 @@ struct RunFolder {
   fs::path validation() const { return path / "validation.jsonl"; }
   fs::path faults() const { return path / "faults.jsonl"; }
   fs::path changes() const { return path / "changes.jsonl"; }
+  fs::path left_out() const { return path / "left_out.jsonl"; }
+  fs::path rescored() const { return path / "rescored.jsonl"; }
+  fs::path saved_mark() const { return path / ".saved"; }  // there has been a checkpoint
   fs::path checkpoints() const { return path / "checkpoints"; }
   fs::path model() const { return path / "model.safetensors"; }
   fs::path best() const { return path / "best.safetensors"; }

@@ -11,6 +11,10 @@ FaultKind kind_of(const FaultRecord& record) {
   return is_non_finite(record) ? FaultKind::non_finite : FaultKind::bounds;
 }
 
+FaultKind kind_of(const InputError& error) {
+  return dynamic_cast<const StorageError*>(&error) != nullptr ? FaultKind::storage : FaultKind::images;
+}
+
 Runner::Runner(Trail& trail, int rank, std::vector<Injection> injections, std::optional<Inspection> inspection)
     : trail_(trail), rank_(rank), drills_(std::move(injections), rank, trail), inspection_(inspection) {}
 

@@ -4,6 +4,7 @@
 #include <optional>
 #include <stdexcept>
 
+#include "engine/error.h"
 #include "engine/program.h"
 #include "tools/train/drill.h"
 
@@ -18,6 +19,8 @@ class FaultNoticed : public std::runtime_error {
 };
 
 FaultKind kind_of(const FaultRecord& record);
+// Of a failure to read images.
+FaultKind kind_of(const InputError& error);
 
 // The runs that are checked after every node: the steps from `first` to that of `last`, and `last` itself.
 struct Inspection {

@@ -13,6 +13,8 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
+constexpr int kReferenceEvery = 5;  // of the steps that time each node
+
 double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
 
 // What comes back from one run of a program.
@@ -44,6 +46,7 @@ struct RunResults {
 struct Stepper::Queued {
   Reading reading;  // what the host knows
   std::vector<RunResults> runs;
+  std::optional<RunTimes> reference;
 };
 
 Stepper::Stepper(Job& job, TrainingMemory& memory, Collective& collective, Runner& runner, int first_iteration)
@@ -57,9 +60,10 @@ Stepper::Stepper(Job& job, TrainingMemory& memory, Collective& collective, Runne
       update_graph_(memory.weights.layout(), job.config.solver, job.parts, job.seat.ranks),
       settle_(settle_graph_.graph, plan_memory({&settle_graph_.graph}), store_),
       update_(update_graph_.graph, plan_memory({&update_graph_.graph}), store_),
-      batches_(std::numeric_limits<std::int64_t>::max(), job.seat.loader_threads, [&job, first_iteration](Index item) {
-        return job.loader->load(first_iteration - 1 + item / job.parts,
-                                job.seat.rank * job.parts + static_cast<int>(item % job.parts));
+      reference_(store_),
+      batches_(std::numeric_limits<std::int64_t>::max(), job.seat.loader_threads, [this, first_iteration](Index item) {
+        return load(first_iteration + static_cast<int>(item / job_.parts),
+                    job_.seat.rank * job_.parts + static_cast<int>(item % job_.parts));
       }) {
   const Size shape = job.loader->limits().shapes.front();
   const Graph& step = programs_.at(shape).program.graph();
@@ -79,19 +83,45 @@ void Stepper::reduce_buckets(std::size_t ready) {
   }
 }
 
-void Stepper::run_part(int part, Queued& queued) {
-  const int place = job_.seat.rank * job_.parts + part;
+Stepper::Loaded Stepper::load(int iteration, int place) const {
+  Damages damages;
+  Batch batch = job_.loader->load(
+      iteration - 1, place, [&](const ImageRecord& record) { return job_.reader->read(record, iteration, damages); });
+  return {std::move(batch), std::move(damages)};
+}
+
+// Without a batch the step goes on all the same, as the other ranks wait for it. The fault record then withholds it on
+// all of them, and the run can be saved.
+std::optional<Batch> Stepper::next_batch(const RunName& name, Reading& reading) {
   const auto start = Clock::now();
-  const RunName name{iteration_, Stage::step, place};
-  const Timing timing = queued.reading.timing;
-  runner_.trail().show_images(name, image_paths(job_.train, job_.loader->images(iteration_ - 1, place)));
+  runner_.trail().show_images(name, image_paths(job_.train, job_.loader->images(iteration_ - 1, name.item)));
   runner_.trail().beat(Activity::loading);
   runner_.drills().read_data(iteration_);
-  const Batch batch = batches_.next();
+  std::optional<Batch> batch;
+  try {
+    if (!unreadable_) {
+      Loaded loaded;
+      bool tried = false;  // the prefetcher's failure may be an old one
+      job_.reader->patiently(
+          [&] { loaded = std::exchange(tried, true) ? load(iteration_, name.item) : batches_.next(); });
+      reading.damages.append_range(loaded.damages);
+      job_.reader->require_few(reading.damages);
+      batch = std::move(loaded.batch);
+    }
+  } catch (const InputError& error) {
+    unreadable_.emplace(Verdict{kind_of(error), job_.seat.rank, name}, error.what());
+    store_.raise_fault();
+  }
+  if (unreadable_) std::tie(reading.fault, reading.finding) = std::pair(unreadable_->verdict, unreadable_->what());
   runner_.trail().beat(Activity::computing);
-  queued.reading.seconds.data += seconds_since(start);
-  queued.reading.pixels += std::ssize(batch.pixels) / 3;
+  reading.seconds.data += seconds_since(start);
+  return batch;
+}
 
+void Stepper::run_model(const RunName& name, const Batch& batch, Queued& queued) {
+  const Timing timing = queued.reading.timing;
+  runner_.trail().show_images(name, image_paths(job_.train, batch.images));
+  queued.reading.pixels += std::ssize(batch.pixels) / 3;
   auto& entry = programs_.at({batch.width, batch.height});
   write_batch(entry, batch, job_.config.seed, iteration_ - 1);
   runner_.run(entry.program, name, [&] {
@@ -106,6 +136,13 @@ void Stepper::run_part(int part, Queued& queued) {
     }
   });
   queued.runs.emplace_back(entry.program, name, first_labels_[0], timing, entry.ports.losses, entry.ports.foreground);
+}
+
+void Stepper::run_part(int part, Queued& queued) {
+  const int place = job_.seat.rank * job_.parts + part;
+  const RunName name{iteration_, Stage::step, place};
+  const Timing timing = queued.reading.timing;
+  if (const std::optional<Batch> batch = next_batch(name, queued.reading)) run_model(name, *batch, queued);
 
   if (settle_.graph().nodes.empty()) return;
   settle_.write(settle_graph_.first, std::array{static_cast<std::int32_t>(part == 0)});
@@ -131,6 +168,7 @@ std::future<Reading> Stepper::launch(Timing least) {
   queued.runs.emplace_back(update_, name, first_labels_[2], timing,
                            std::vector<Loss>{{"grad_norm", update_graph_.norm}});
   queued.reading.seconds.total = seconds_since(start);
+  if (timing == Timing::nodes && ++timed_steps_ % kReferenceEvery == 0) queued.reference.emplace(reference_.run());
   return std::async(std::launch::deferred, [this, queued = std::move(queued)]() mutable { return read(queued); });
 }
 
@@ -162,6 +200,12 @@ Reading Stepper::read(Queued& queued) const {
         reading.losses[scalar.name] += static_cast<double>(value) / job_.parts;
       }
     }
+  }
+
+  if (reading.fault) return reading;
+  if (std::vector<NodeCost> cost; queued.reference) {
+    queued.reference->collect(cost);
+    reading.reference = cost[0].seconds;
   }
 
   Seconds& seconds = reading.seconds;

@@ -6,6 +6,7 @@
 #include "data/prefetcher.h"
 #include "engine/collective.h"
 #include "tools/train/memory.h"
+#include "tools/train/reference_work.h"
 #include "tools/train/runner.h"
 #include "tools/train/timing.h"
 #include "tools/train/update.h"
@@ -31,6 +32,8 @@ struct Reading {
   Seconds seconds;
   Timing timing = Timing::nodes;
   std::vector<NodeCost> nodes;
+  std::optional<double> reference;  // the seconds of the ReferenceWork, after some of the steps that time each node
+  Damages damages;                  // that this iteration found
 
   std::optional<Verdict> fault;
   std::string finding;
@@ -54,7 +57,14 @@ class Stepper {
 
  private:
   struct Queued;
+  struct Loaded {
+    Batch batch;
+    Damages damages;
+  };
 
+  Loaded load(int iteration, int place) const;
+  std::optional<Batch> next_batch(const RunName& name, Reading& reading);
+  void run_model(const RunName& name, const Batch& batch, Queued& queued);
   void run_part(int part, Queued& queued);
   void reduce_buckets(std::size_t ready);
   Reading read(Queued& queued) const;
@@ -70,12 +80,15 @@ class Stepper {
   UpdateGraph update_graph_;
   Program settle_;
   Program update_;
+  ReferenceWork reference_;
+  int timed_steps_ = 0;
+  std::optional<FaultNoticed> unreadable_;  // no step is applied after it
 
   std::vector<NodeLabel> labels_;
   std::array<int, 3> first_labels_{};  // by stage
   std::vector<Bucket> buckets_;
   std::size_t reduced_ = 0;  // of this iteration's buckets
-  Prefetcher<Batch> batches_;
+  Prefetcher<Loaded> batches_;
 };
 
 }  // namespace cairn

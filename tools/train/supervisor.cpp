@@ -6,6 +6,7 @@
 #include "engine/error.h"
 #include "tools/train/console.h"
 #include "tools/train/crew.h"
+#include "tools/train/storage.h"
 
 namespace cairn {
 namespace {
@@ -37,7 +38,7 @@ class Supervisor {
 
   int run_replay() {
     Outcome outcome = attempt(orders_);
-    if (outcome.fault) confirm(*outcome.fault);
+    if (outcome.fault && !outcome.fault->is_of_data()) confirm(*outcome.fault);
     return conclude(outcome);
   }
 
@@ -58,7 +59,8 @@ class Supervisor {
       }
       if (suspect_) dismiss();
       if (!outcome.fault || spent || stop_signal() != 0) return conclude(outcome);
-      if (outcome.fault->stuck || outcome.fault->node.name == "start-up") return conclude(outcome);
+      if (outcome.fault->stuck || outcome.fault->is_of_data() || outcome.fault->node.name == "start-up")
+        return conclude(outcome);
       suspect_ = outcome.fault;
       orders_.inspection = inspection_for(*suspect_);
     }
@@ -77,7 +79,7 @@ class Supervisor {
   bool recurs(const Fault& fault) const {
     // A kill comes from outside, so two in one step are two faults.
     return fault.run.iteration >= std::min(orders_.inspection->first, suspect_->run.iteration) &&
-           fault.node.name != "start-up" && !fault.finding.starts_with("SIGKILL");
+           fault.node.name != "start-up" && !fault.is_of_data() && !fault.finding.starts_with("SIGKILL");
   }
 
   // Only another card can clear or convict the one that failed.
@@ -106,7 +108,8 @@ class Supervisor {
     if (orders_.purpose == Purpose::replay) {
       if (orders_.json) std::fputs(fault_json(fault, folder.path, lr).c_str(), stdout);
     } else if (folder.holds_run()) {
-      append_line(folder.faults(), fault_json(fault, folder.path, lr));
+      with_patience(storage_patience(orders_.config.watchdog.seconds),
+                    [&] { append_line(folder.faults(), fault_json(fault, folder.path, lr)); });
     }
   }
 

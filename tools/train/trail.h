@@ -31,7 +31,7 @@ enum class Activity : std::int32_t { starting, loading, computing, waiting, scor
 // How a worker ended, if not by a signal.
 enum class Ending : std::int32_t { done = 10, stopped, bad_input, noticed, failed, device_lost, peer_lost };
 
-enum class FaultKind : std::int32_t { non_finite, bounds, library, crash, hang, link, mismatch };
+enum class FaultKind : std::int32_t { non_finite, bounds, library, crash, hang, link, mismatch, storage, images };
 
 // Strings in a fixed space. Those that do not fit are cut.
 template <std::size_t Bytes>

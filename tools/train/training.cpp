@@ -17,6 +17,8 @@
 namespace cairn {
 namespace {
 
+using Json = nlohmann::ordered_json;
+
 constexpr std::chrono::minutes kCheckpointInterval{10};
 
 // `metric` is a dotted path into the scores.
@@ -49,8 +51,9 @@ Training::Training(const Orders& orders, Job& job, TrainingMemory& memory, Colle
       saved_(saved ? iteration : -1),
       runner_(trail, job.seat.rank, orders.injections, orders.inspection),
       stepper_(job, memory, collective, runner_, iteration + 1),
-      monitor_(job, collective, trail, stepper_.labels(), writes_ ? orders.folder : RunFolder{}),
-      writer_(orders.folder.checkpoints(), memory.weights.layout(), job.config.checkpoint.keep) {
+      monitor_(job, collective, trail, stepper_.labels(), writes_ ? orders.folder : RunFolder{}, scribe_),
+      writer_(scribe_, orders.folder.checkpoints(), memory.weights.layout(), job.config.checkpoint.keep),
+      scribe_(storage_patience(job.config.watchdog.seconds)) {
   trail.iteration = iteration;
   if (job.val) validator_.emplace(job, memory.store, collective, runner_);
   for (const auto& line : read_log(orders.folder.metrics(), iteration, 5))
@@ -58,8 +61,16 @@ Training::Training(const Orders& orders, Job& job, TrainingMemory& memory, Colle
 
   trail.beat(Activity::waiting);
   // The other ranks may not see the first one's files at once.
-  const nlohmann::ordered_json history = read_log(orders.folder.validation(), iteration, SIZE_MAX);
-  for (const auto& line : nlohmann::ordered_json::parse(collective.all_gather(history.dump())[0])) {
+  const Json own = Json::array(
+      {read_log(orders.folder.validation(), iteration, SIZE_MAX), read_log(orders.folder.rescored(), iteration, 1)});
+  const Json logs = Json::parse(collective.all_gather(own.dump())[0]);
+  for (const Json& line : logs[1]) {
+    standing_.add(0, line["score"].is_number() ? std::optional(line["score"].get<double>()) : std::nullopt);
+    standing_.since = 0;
+    validations_ = std::min(line["validations"].get<std::size_t>(), logs[0].size());
+  }
+  for (; validations_ < logs[0].size(); ++validations_) {
+    const Json& line = logs[0][validations_];
     standing_.add(line["iteration"], metric_of(line, job.config.validate.metric));
   }
 }
@@ -93,8 +104,21 @@ bool Training::must_pause(int iteration) const {
 }
 
 Ending Training::run() {
+  try {
+    return train();
+  } catch (const StorageError& error) {
+    reject("{}\nOnce that is mended, this goes on from the last checkpoint:\n{}", error.what(),
+           resume_command(orders_.folder.path));
+  }
+}
+
+Ending Training::train() {
+  if (requests_.stop != 0) {  // while the best model was scored
+    trail_.stop = requests_.stop;
+    return Ending::stopped;
+  }
   checkpoint();
-  writer_.wait();
+  scribe_.wait();
   if (is_validation_due(iteration_)) validate();
   trail_.completed = iteration_;
 
@@ -116,13 +140,23 @@ Ending Training::run() {
     say(fmt::format("A checkpoint held training up for {:.3f} s at most.", longest_save_.count()));
   }
   const bool stopped = requests_.stop != 0 && (iteration_ < last_ || is_validation_due(iteration_));
-  if (writes_ && stopped) say(fmt::format("Stopped after iteration {}, which is saved.", iteration_));
-  if (writes_ && !stopped) save_model(orders_.folder.model(), memory_.weights, job_.config);
+  if (writes_ && stopped) {
+    say(fmt::format("Stopped after iteration {}, which is saved. To go on:\n{}", iteration_,
+                    resume_command(orders_.folder.path)));
+  }
+  if (writes_ && !stopped) write_model(orders_.folder.model());
   if (job_.seat.rank == 0 && !stopped) print_result();
   trail_.beat(Activity::waiting);
   collective_.all_gather("");
   if (stopped) trail_.stop = requests_.stop;
   return stopped ? Ending::stopped : Ending::done;
+}
+
+void Training::fail_together(const FaultNoticed& fault) {
+  scribe_.wait();
+  trail_.beat(Activity::waiting);
+  collective_.all_gather("");  // no rank ends before the first has saved
+  throw fault;                 // NOLINT(misc-throw-by-value-catch-by-reference)
 }
 
 void Training::finish(std::future<Reading> step) {
@@ -133,16 +167,28 @@ void Training::finish(std::future<Reading> step) {
     const RunName& run = agreement.fault->verdict.run;
     trail_.show_images(run, image_paths(job_.train, job_.loader->images(run.iteration - 1, run.item)));
     if (agreement.withheld) checkpoint();
-    writer_.wait();
-    trail_.beat(Activity::waiting);
-    collective_.all_gather("");  // no rank ends before the first has saved
-    throw *agreement.fault;      // NOLINT(misc-throw-by-value-catch-by-reference)
+    fail_together(*agreement.fault);
   }
-  writer_.poll();
+  scribe_.poll();
+  leave_out(agreement.damages);
   iteration_ = reading.iteration;
   loss_ = agreement.loss;
   requests_.stop = std::max(requests_.stop, agreement.requests.stop);
   requests_.checkpoint |= agreement.requests.checkpoint;
+}
+
+void Training::leave_out(const Damages& damages) {
+  for (const DamagedImage& damage : damages) {
+    if (!job_.reader->leave_out(damage) || !writes_) continue;
+    say(fmt::format("warning: {}. It is left out from iteration {} on.", damage.cause, damage.iteration));
+    scribe_.post([this, line = json_line(damage)] { append_line(orders_.folder.left_out(), line); });
+  }
+}
+
+void Training::write_model(const fs::path& path) {
+  trail_.beat(Activity::saving);
+  with_patience(storage_patience(job_.config.watchdog.seconds),
+                [&] { save_model(path, memory_.weights, job_.config); });
 }
 
 void Training::pause() {
@@ -150,7 +196,7 @@ void Training::pause() {
     checkpoint();
     longest_save_ = std::max<std::chrono::duration<double>>(longest_save_, Clock::now() - saved_at_);
   }
-  if (precedes_inspection(iteration_) || runner_.inspects(iteration_)) writer_.wait();
+  if (precedes_inspection(iteration_) || runner_.inspects(iteration_)) scribe_.wait();
   if (is_validation_due(iteration_) && requests_.stop == 0) validate();
   trail_.completed = iteration_;
 }
@@ -187,48 +233,90 @@ void Training::checkpoint() {
   snapshot.iteration = iteration_;
   snapshot.metadata = checkpoint_metadata(job_, iteration_);
   // No checkpoint may be ahead of the logs, even after a power cut.
-  writer_.write([folder = orders_.folder] {
-    sync_log(folder.metrics());
-    sync_log(folder.validation());
+  scribe_.post([folder = orders_.folder] {
+    for (const fs::path& log : {folder.metrics(), folder.validation(), folder.left_out(), folder.rescored()})
+      sync_log(log);
   });
+  writer_.write();
+  scribe_.post([mark = orders_.folder.saved_mark()] { append_line(mark, ""); });
 }
 
-void Training::validate() {
+// Nothing if the run was asked to stop meanwhile.
+std::optional<Validation> Training::examine() {
   std::optional<Validation> validation;
   try {
     validation = validator_->run(iteration_);
   } catch (const FaultNoticed&) {
     if (job_.seat.ranks == 1) checkpoint();
-    writer_.wait();
+    scribe_.wait();
     throw;
   }
   if (!validation) {
     requests_.stop = trail_.stop != 0 ? trail_.stop.load() : SIGTERM;
-    return;
+  } else if (validation->unreadable) {
+    checkpoint();
+    fail_together(*validation->unreadable);
+  } else {
+    leave_out(validation->damages);
   }
+  return validation;
+}
 
-  using Json = nlohmann::ordered_json;
-  const Json own = job_.seat.rank == 0 ? to_json(validation->scores) : Json();
+// The old scores cannot be compared with the new, so the best model starts a new standing.
+void Training::score_best_again() {
+  if (!validator_ || !standing_.best) return;
+  std::optional<double> figure;
+  if (fs::exists(orders_.folder.best())) {
+    // Nothing may be saved while the memory holds other weights.
+    const int saved = std::exchange(saved_, iteration_);
+    const std::span<std::byte> weights = memory_.store.at(Weights::kBuffer);
+    std::vector<std::byte> latest(weights.size());
+    job_.device->download(latest.data(), weights.data(), latest.size());
+    load_weights(memory_.weights, TensorFile(orders_.folder.best()));
+    const std::optional<Validation> validation = examine();
+    if (!validation) return;  // and as nothing is saved, the next resume finds the same changes
+    job_.device->upload(weights.data(), latest.data(), latest.size());
+    saved_ = saved;
+    figure = metric_of(agreed_scores(*validation), job_.config.validate.metric);
+  }
+  standing_ = {figure};
+  if (!writes_) return;
+  const Json line{{"iteration", iteration_}, {"validations", validations_}, {"score", figure ? Json(*figure) : Json()}};
+  scribe_.post([this, line] { append_line(orders_.folder.rescored(), json_line(line)); });
+  if (figure) say(fmt::format("The best model now scores {} {:.1f}.", job_.config.validate.metric, 100 * *figure));
+}
+
+Json Training::agreed_scores(const Validation& validation) {
+  const Json own = job_.seat.rank == 0 ? to_json(validation.scores) : Json();
   trail_.beat(Activity::waiting);
-  const Json scores = Json::parse(collective_.all_gather(json_line(own))[0]);
+  return Json::parse(collective_.all_gather(json_line(own))[0]);
+}
+
+void Training::validate() {
+  const std::optional<Validation> validation = examine();
+  if (!validation) return;
+  const Json scores = agreed_scores(*validation);
   const std::string& metric = job_.config.validate.metric;
   const std::optional<double> figure = metric_of(scores, metric);
   const bool best = standing_.add(iteration_, figure);
   if (best) {
     // No resume may start before the best model, or its line in the log would be dropped.
     checkpoint();
-    writer_.wait();
+    scribe_.wait();
   }
+  ++validations_;
   if (!writes_) return;
 
-  trail_.beat(Activity::saving);
-  if (best) save_model(orders_.folder.best(), memory_.weights, job_.config);
-  write_file(orders_.folder.scores(), json_line(scores));
-  save_detections(orders_.folder.detections(), *job_.val, iteration_, validation->detections);
+  if (best) write_model(orders_.folder.best());
   Json line{{"iteration", iteration_}, {"loss", validation->loss ? Json(*validation->loss) : Json()}};
   line.update(scores);
-  append_line(orders_.folder.validation(), json_line(line));
-  append_events(orders_.folder, "validation", line);
+  const RunFolder& folder = orders_.folder;
+  scribe_.post([this, &folder, scores, iteration = iteration_, found = validation->detections] {
+    write_file(folder.scores(), json_line(scores));
+    save_detections(folder.detections(), *job_.val, iteration, found);
+  });
+  scribe_.post([&folder, line] { append_line(folder.validation(), json_line(line)); });
+  scribe_.post([&folder, line] { append_events(folder, "validation", line); }, Scribe::Need::optional);
   table_ = to_table(validation->scores);
   say(fmt::format("validation at iteration {}: {}{} {}{}", iteration_,
                   validation->loss ? fmt::format("loss {:.3f}, ", *validation->loss) : "", metric,
@@ -240,7 +328,6 @@ void Training::validate() {
 }
 
 void Training::print_result() const {
-  using Json = nlohmann::ordered_json;
   const RunFolder& folder = orders_.folder;
   if (orders_.purpose == Purpose::replay) {
     const auto logged = read_log(folder.metrics(), last_, 1);

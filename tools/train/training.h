@@ -16,6 +16,8 @@ class Training {
   Training(const Orders& orders, Job& job, TrainingMemory& memory, Collective& collective, Trail& trail, int iteration,
            bool saved);
 
+  // For a run whose scores mean something else from now on. Only before run().
+  void score_best_again();
   Ending run();
 
  private:
@@ -28,10 +30,16 @@ class Training {
   // Whether the host has to catch up with the device after this iteration.
   bool must_pause(int iteration) const;
 
+  Ending train();
+  [[noreturn]] void fail_together(const FaultNoticed& fault);
   void finish(std::future<Reading> step);
+  void leave_out(const Damages& damages);
   void pause();
   void checkpoint();
+  std::optional<Validation> examine();
+  nlohmann::ordered_json agreed_scores(const Validation& validation);
   void validate();
+  void write_model(const fs::path& path);
   void print_result() const;
 
   // The best score so far, and how many validations there have been since.
@@ -45,14 +53,15 @@ class Training {
   };
 
   const Orders& orders_;
-  const Job& job_;
+  Job& job_;
   TrainingMemory& memory_;
   Collective& collective_;
   Trail& trail_;
   bool writes_;
   int last_;
-  int iteration_;  // the last that is known to be sound
-  int saved_;      // the last that a checkpoint holds
+  int iteration_;                // the last that is known to be sound
+  std::size_t validations_ = 0;  // in the log
+  int saved_;                    // the last that a checkpoint holds
   Clock::time_point saved_at_ = Clock::now();
   std::chrono::duration<double> longest_save_{};
   Requests requests_;
@@ -65,6 +74,7 @@ class Training {
   Monitor monitor_;
   std::optional<Validator> validator_;
   CheckpointWriter writer_;
+  Scribe scribe_;  // last, as its thread uses the others
 };
 
 }  // namespace cairn

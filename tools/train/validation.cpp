@@ -1,12 +1,15 @@
 #include "tools/train/validation.h"
 
 #include <algorithm>
+#include <cmath>
+#include <ranges>
 
-#include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
 #include "data/prefetcher.h"
 #include "tools/config/heads.h"
 #include "tools/model/shares.h"
+#include "tools/train/console.h"
 
 namespace cairn {
 namespace {
@@ -70,32 +73,95 @@ std::vector<Detection> Validator::detect(int iteration, const std::vector<int>& 
   }
 }
 
-std::optional<Validation> Validator::run(int iteration) {
+// What each rank tells the others.
+struct Validator::Share {
+  bool interrupted = false;
+  double loss = 0;  // summed over its images
+  std::size_t images = 0;
+  Damages damages;
+  std::optional<FaultKind> failure;
+  std::string finding;
+};
+
+Validator::Share Validator::examine_share(int iteration, Validation& validation) {
+  constexpr int kMostTries = 10;
   const Dataset& dataset = *job_.val;
-  const bool first = job_.seat.rank == 0;
-  const std::vector<int> share = share_of(dataset, job_.seat.rank, job_.seat.ranks);
-  Validation validation;
-  std::string own_loss;
-  try {
-    const double loss = job_.val_loader ? sum_losses(iteration, share) : 0;
-    validation.detections = detect(iteration, share);
-    own_loss = fmt::format("{}", loss);
-  } catch (const Interrupted&) {
-    own_loss.clear();  // which tells the other ranks
+  std::vector<int> images = share_of(dataset, job_.seat.rank, job_.seat.ranks);
+  std::vector<int> steps = job_.val_loader ? images : std::vector<int>{};  // of that loader, which shuffles
+  Share share;
+  for (int tries = 1;; ++tries) {
+    // An image is left out from the next iteration, as this one may have trained on it. After a failure, reading each
+    // image waits for the storage and finds those that are damaged.
+    const auto is_left_out = [&](int image) {
+      const ImageRecord& record = dataset.images[image];
+      if (tries > 1) {
+        runner_.trail().show_images({iteration, Stage::detection}, {record.path});
+        runner_.trail().beat(Activity::loading);
+        job_.reader->patiently([&] { job_.reader->read(record, iteration + 1, share.damages); });
+      }
+      return job_.reader->is_left_out(record, iteration + 1, share.damages);
+    };
+    try {
+      std::erase_if(images, is_left_out);
+      std::erase_if(steps, [&](int step) { return is_left_out(job_.val_loader->images(step, 0)[0]); });
+    } catch (const InputError& error) {
+      return {.failure = kind_of(error), .finding = error.what()};
+    }
+    try {
+      share.loss = sum_losses(iteration, steps);
+      share.images = steps.size();
+      validation.detections = detect(iteration, images);
+      return share;
+    } catch (const Interrupted&) {
+      return {.interrupted = true};
+    } catch (const InputError&) {
+      if (tries == kMostTries) throw;
+    }
   }
+}
+
+Scores Validator::score_without(const Damages& damages, int iteration, const std::vector<Detection>& detections) const {
+  std::optional<Dataset> rest;
+  for (const auto& [index, image] : std::views::enumerate(job_.val->images)) {
+    if (!job_.reader->is_left_out(image, iteration + 1, damages)) continue;
+    if (!rest) rest = *job_.val;
+    rest->images[index].objects.clear();
+  }
+  return score(rest ? *rest : *job_.val, detections, score_options(job_.config));
+}
+
+std::optional<Validation> Validator::run(int iteration) {
+  using Json = nlohmann::ordered_json;
+  const bool first = job_.seat.rank == 0;
+  Validation validation;
+  const Share own = examine_share(iteration, validation);
+  Json told{{"interrupted", own.interrupted}, {"loss", own.loss}, {"images", own.images}, {"damages", own.damages}};
+  if (own.failure) told["failure"] = {*own.failure, own.finding, job_.seat.rank};
 
   runner_.trail().beat(Activity::waiting);
-  const std::vector<std::string> losses = collective_.all_gather(own_loss);
-  if (std::ranges::count(losses, "") != 0) return {};
+  double loss = 0;
+  double images = 0;
+  bool interrupted = false;
+  for (const std::string& text : collective_.all_gather(json_line(told))) {
+    const Json share = Json::parse(text);
+    if (share.contains("failure")) {
+      const Json& failure = share["failure"];
+      return Validation{.unreadable =
+                            FaultNoticed({failure[0], failure[2], {iteration, Stage::detection}}, failure[1])};
+    }
+    interrupted |= share["interrupted"].get<bool>();
+    loss += share["loss"].is_number() ? share["loss"].get<double>() : NAN;
+    images += share["images"].get<double>();
+    validation.damages.append_range(share["damages"].get<Damages>());
+  }
+  if (interrupted) return {};
   const std::vector<std::string> found = collective_.all_gather(first ? "[]" : pack_detections(validation.detections));
   if (!first) return validation;
 
   runner_.trail().beat(Activity::scoring);
-  double loss = 0;
-  for (const std::string& text : losses) loss += std::stod(text);
-  if (job_.val_loader) validation.loss = loss / static_cast<double>(dataset.images.size());
-  for (const std::string& packed : found) merge_detections(validation.detections, packed, dataset);
-  validation.scores = score(dataset, validation.detections, score_options(job_.config));
+  if (images > 0) validation.loss = loss / images;
+  for (const std::string& packed : found) merge_detections(validation.detections, packed, *job_.val);
+  validation.scores = score_without(validation.damages, iteration, validation.detections);
   return validation;
 }
 

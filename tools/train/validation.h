@@ -13,6 +13,8 @@ struct Validation {
   std::optional<double> loss;
   Scores scores;  // on the first rank
   std::vector<Detection> detections;
+  Damages damages;                         // that any rank found
+  std::optional<FaultNoticed> unreadable;  // then there is nothing else
 };
 
 // Scores the weights in training's own memory. The ranks take turns with the images.
@@ -24,6 +26,10 @@ class Validator {
   std::optional<Validation> run(int iteration);
 
  private:
+  struct Share;
+
+  Share examine_share(int iteration, Validation& validation);
+  Scores score_without(const Damages& damages, int iteration, const std::vector<Detection>& detections) const;
   double sum_losses(int iteration, const std::vector<int>& share);
   std::vector<Detection> detect(int iteration, const std::vector<int>& share);
 

@@ -34,16 +34,25 @@ void prepare_folder(const RunFolder& folder, const Job& job, int iteration, cons
     say(fmt::format("note: this run had {} ranks of {} threads and has {} of {}, so its sums round differently",
                     before.ranks, before.threads, now.ranks, now.threads));
   }
+  folder.remove_partial_files();
+  // A file system that gives no figures has no capacity.
+  if (const fs::space_info disk = fs::space(folder.path); disk.capacity != 0) require_disk(job, folder, disk.available);
   append_line(folder.metrics(), "");
   write_file(folder.config(), to_yaml(job.config));
   folder.record(now);
-  folder.remove_partial_files();
   trim_log(folder.metrics(), iteration);
   trim_log(folder.validation(), iteration);
+  trim_log(folder.rescored(), iteration);
   begin_events(folder, iteration);
   for (const auto& [key, was, is] : changes) {
     append_line(folder.changes(), json_line({{"iteration", iteration}, {"key", key}, {"before", was}, {"after", is}}));
   }
+}
+
+bool alters_scores(const Difference& change) {
+  const std::string& key = change.key;
+  return key == "data.val" || key == "validate.metric" || key == "precision" || key.starts_with("input.test_") ||
+         key == "input.max_side" || key.starts_with("model.detections.") || key.starts_with("model.rpn.test_");
 }
 
 // One rank, from its orders to its last iteration.
@@ -61,6 +70,7 @@ class Rank {
 
     const CheckpointFile start = agree_on_start();
     const std::vector<Difference> changes = load_state(start);
+    recall_damages(job);
     // Changed settings are saved at once, so that they count as changed only once.
     const bool saved = changes.empty() || start.iteration == 0;
     training_.emplace(orders_, job, *memory_, *collective_, trail_, start.iteration, saved);
@@ -68,6 +78,7 @@ class Rank {
     if (leads() && !orders_.inspection) introduce(job, start.iteration);
     if (leads() && !changes.empty()) say("Changed settings:" + describe(changes));
     if (leads() && !replays()) prepare_folder(folder_, job, start.iteration, changes);
+    if (!replays() && std::ranges::any_of(changes, alters_scores)) training_->score_best_again();
     return training_->run();
   }
 
@@ -93,16 +104,44 @@ class Rank {
     return start;
   }
 
+  // All that the run has ever left out, even after this checkpoint, so that it repeats itself.
+  void recall_damages(Job& job) {
+    using Json = nlohmann::ordered_json;
+    const Json own =
+        leads() ? read_log(folder_.left_out(), std::numeric_limits<int>::max(), SIZE_MAX) : std::vector<Json>{};
+    trail_.beat(Activity::waiting);
+    for (const Json& line : Json::parse(collective_->all_gather(json_line(own))[0])) job.reader->leave_out(line);
+    trail_.beat(Activity::starting);
+    job.reader->give_up = [this] { return trail_.stop != 0; };
+    if (own.empty() || orders_.inspection) return;
+    say(fmt::format("note: the damaged images in {} stay left out", folder_.left_out().string()));
+  }
+
+  // A run whose checkpoints are gone would lose its logs and its best model. Damaged ones were named instead.
+  void require_nothing_to_lose() const {
+    const auto is_set_aside = [](const fs::directory_entry& file) { return file.path().extension() == ".damaged"; };
+    std::error_code absent;
+    const bool damaged = std::ranges::any_of(fs::directory_iterator(folder_.checkpoints(), absent), is_set_aside);
+    const fs::path model = fs::exists(folder_.model()) ? folder_.model() : folder_.best();
+    if (fs::exists(folder_.model()) || (fs::exists(model) && !damaged)) {
+      reject(
+          "{} has a model but no checkpoint, and starting it again would overwrite that. To train on from it, "
+          "start a new run with model.weights set to {}",
+          folder_.path.string(), model.string());
+    }
+    if (fs::exists(folder_.saved_mark()) && !damaged) {
+      reject(
+          "{} has lost its checkpoints, and starting it again would cut its logs. Put them back, or choose another "
+          "--out",
+          folder_.path.string());
+    }
+  }
+
   // Returns the settings that have changed since.
   std::vector<Difference> load_state(const CheckpointFile& start) {
     memory_.emplace(*job_, &trail_.position);
     if (start.iteration == 0) {
-      if (!replays() && fs::exists(folder_.model())) {
-        reject(
-            "{} has a model but no checkpoint, and starting it again would overwrite that. To train on from it, "
-            "start a new run with model.weights set to {}",
-            folder_.path.string(), folder_.model().string());
-      }
+      if (!replays()) require_nothing_to_lose();
       const bool resumed = orders_.purpose == Purpose::resume;
       set_first_weights(memory_->weights, job_->config);
       return resumed ? differences(load_config(folder_.config()), job_->config) : std::vector<Difference>{};
