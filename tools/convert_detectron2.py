@@ -64,6 +64,7 @@ LEGACY_ALIGN: Settings = {"MODEL.ROI_BOX_HEAD.POOLER_TYPE": "ROIAlign", "MODEL.R
 FIXED: Settings = {
     "MODEL.ANCHOR_GENERATOR.OFFSET": 0.0,
     "MODEL.FPN.FUSE_TYPE": "sum",
+    "MODEL.PROPOSAL_GENERATOR.MIN_SIZE": 0,
     "MODEL.RESNETS.RES5_DILATION": 1,
     "MODEL.RPN.BBOX_REG_WEIGHTS": [1.0, 1.0, 1.0, 1.0],
     "MODEL.RPN.IN_FEATURES": ["p2", "p3", "p4", "p5", "p6"],
@@ -71,10 +72,13 @@ FIXED: Settings = {
     "MODEL.ROI_HEADS.IN_FEATURES": ["p2", "p3", "p4", "p5"],
     "MODEL.ROI_BOX_HEAD.BBOX_REG_WEIGHTS": [10.0, 10.0, 5.0, 5.0],
     "MODEL.ROI_BOX_HEAD.POOLER_RESOLUTION": 7,
+    "MODEL.ROI_BOX_HEAD.USE_SIGMOID_CE": False,
     "MODEL.ROI_BOX_CASCADE_HEAD.BBOX_REG_WEIGHTS": [[10, 10, 5, 5], [20, 20, 10, 10], [30, 30, 15, 15]],
 }
 POOLER_KEYS = "POOLER_RESOLUTION", "POOLER_SAMPLING_RATIO", "POOLER_TYPE"
-NOT_WEIGHTS = re.compile(r"pixel_(mean|std)|.*\.cell_anchors\.\d+|.*\.num_batches_tracked")
+# Some versions of Detectron2 save these with the weights, and loading them overrides the config.
+SAVED_SETTINGS = {"pixel_mean": "MODEL.PIXEL_MEAN", "pixel_std": "MODEL.PIXEL_STD"}
+NOT_WEIGHTS = re.compile(r".*\.cell_anchors\.\d+|.*\.num_batches_tracked")
 KNOWN_LAYERS = re.compile(
     r"""backbone\.bottom_up\.(stem\.conv1|res[2-5]\.\d+\.(conv[123]|shortcut))(\.norm)?
     | backbone\.fpn_(lateral|output)[2-5]
@@ -182,9 +186,19 @@ def read_tensors(path: Path) -> Tensors:
     if "backbone.fpn_output2.weight" not in named:
         raise Refusal("it is not a Detectron2 detector with a ResNet and an FPN")
     tensors = {name: value for name, value in named.items() if not NOT_WEIGHTS.fullmatch(name)}
-    if unknown := [name for name in tensors if not KNOWN_LAYERS.fullmatch(name.rpartition(".")[0])]:
+    layers = [name for name in tensors if name not in SAVED_SETTINGS]
+    if unknown := [name for name in layers if not KNOWN_LAYERS.fullmatch(name.rpartition(".")[0])]:
         raise Refusal(f"Cairn's models have no {unknown[0]}")
     return {name: np.ascontiguousarray(to_array(value), np.float32) for name, value in tensors.items()}
+
+
+def pop_saved_settings(tensors: Tensors) -> Settings:
+    # str gives the shortest decimal that reads back as the same 32 bits.
+    return {
+        key: [float(str(value)) for value in tensors.pop(name).flat]
+        for name, key in SAVED_SETTINGS.items()
+        if name in tensors
+    }
 
 
 def as_lists(value: Any) -> Any:
@@ -228,8 +242,14 @@ def check_settings(settings: Settings, heads: dict[str, Head]) -> None:
     sizes, ratios = settings["MODEL.ANCHOR_GENERATOR.SIZES"], settings["MODEL.ANCHOR_GENERATOR.ASPECT_RATIOS"]
     if [len(level) for level in sizes] != [1] * 5 or any(level != ratios[0] for level in ratios):
         raise Refusal("Cairn's anchors have one size on each of five levels, and the same ratios on all")
-    if min(settings["MODEL.PIXEL_STD"]) < 1:
-        raise Refusal("MODEL.PIXEL_STD is below 1")
+
+
+def check_pixels(settings: Settings) -> None:
+    if settings["INPUT.FORMAT"] not in ("RGB", "BGR"):
+        raise Refusal(f"INPUT.FORMAT is {settings['INPUT.FORMAT']}, and Cairn's models read RGB or BGR")
+    for key, least in ("MODEL.PIXEL_MEAN", 0), ("MODEL.PIXEL_STD", 1):
+        if len(settings[key]) != 3 or not all(least <= value <= 255 for value in settings[key]):
+            raise Refusal(f"{key} is {settings[key]}, and Cairn's models have three numbers from {least} to 255")
 
 
 def read_limbs(category: Category) -> list[list[int]]:
@@ -379,6 +399,12 @@ def main() -> int:
         if options.classes:
             categories = read_categories(place := options.classes)
         place = options.weights
+        saved = pop_saved_settings(tensors)
+        for key, value in saved.items():
+            if value != settings[key]:
+                print(f"It holds its own {key}, {value}, which is used in place of {settings[key]}.", file=sys.stderr)
+        settings |= saved
+        check_pixels(settings)
         config = describe(tensors, settings, categories)
         data = save(tensors, {"config": json.dumps(config, ensure_ascii=False)})
         place = options.out
@@ -390,7 +416,7 @@ def main() -> int:
         print(f"error: {place}: {cause}", file=sys.stderr)
         return 2
     if not options.config:
-        print("Without --config, it is taken to read BGR pixels and to have Caffe's strides.", file=sys.stderr)
+        print("Without --config, it is taken to have BGR pixels, Caffe's strides and softmax scores.", file=sys.stderr)
     print(f"Wrote {options.out}")
     return 0
 

@@ -146,6 +146,41 @@ def test_a_checkpoint_with_its_config(build, coco, tmp_path):
     assert_detections_agree(build, coco, config, weights, ["no", "café: #1"])
 
 
+def test_saved_pixel_statistics_override_the_config(build, coco, tmp_path):
+    mean, std = [90.5, 110.25, 140.1], [57.375, 50.0, 64.3]
+    changes = ["MODEL.PIXEL_MEAN", mean, "MODEL.PIXEL_STD", std, *R18]
+    config, model = make_model("COCO-Detection/faster_rcnn_R_50_FPN_1x.yaml", changes)
+    state = model.state_dict() | {"pixel_mean": model.pixel_mean, "pixel_std": model.pixel_std}
+    weights = tmp_path / "model.pth"
+    torch.save({"model": state}, weights)
+    assert "its own MODEL.PIXEL_STD" in convert(weights).stderr
+    assert_detections_agree(build, coco, config, weights, config_of(weights)["data"]["classes"], *AS_NARROW)
+
+    other = tmp_path / "other.pth"
+    torch.save({"model": state | {"pixel_std": model.pixel_std / 255}}, other)
+    assert "MODEL.PIXEL_STD is [0.225" in convert(other).stderr
+    torch.save({"model": state}, other)
+    (tmp_path / "config.yaml").write_text("MODEL: {PIXEL_MEAN: [1, 2, 3], PIXEL_STD: [4, 5, 6]}")
+    assert convert(other, "--config", tmp_path / "config.yaml").returncode == 0
+    assert (config_of(other)["input"]["mean"], config_of(other)["input"]["std"]) == (mean, std)
+
+
+@pytest.mark.parametrize(
+    ("setting", "cause"),
+    [
+        ("MODEL: {ROI_BOX_HEAD: {USE_SIGMOID_CE: true}}", "USE_SIGMOID_CE is True"),
+        ("MODEL: {PROPOSAL_GENERATOR: {MIN_SIZE: 16}}", "MIN_SIZE is 16"),
+        ("INPUT: {FORMAT: YUV-BT.601}", "FORMAT is YUV"),
+    ],
+)
+def test_a_model_whose_tensors_fit_but_mean_something_else_is_refused(tmp_path, setting, cause):
+    weights = save_as_zoo(make_model("COCO-Detection/faster_rcnn_R_50_FPN_1x.yaml", R18)[1], tmp_path / "model.pkl")
+    (tmp_path / "config.yaml").write_text(setting)
+    result = convert(weights, "--config", tmp_path / "config.yaml")
+    assert result.returncode == 2
+    assert cause in result.stderr
+
+
 @pytest.mark.parametrize("save", [torch.save, lambda value, path: path.write_bytes(pickle.dumps(value))])
 def test_a_file_that_would_run_code_is_refused(tmp_path, save):
     class MakesAFolder:
