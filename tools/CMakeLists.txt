@@ -1,10 +1,11 @@
 find_package(CLI11 REQUIRED)
 find_package(CURL REQUIRED)
+find_package(OpenSSL REQUIRED)
 find_package(yaml-cpp REQUIRED)
 
 add_subdirectory(bench)
 add_subdirectory(selftest)
-cairn_part(tools cairn_models cairn_data CURL::libcurl ${YAML_CPP_LIBRARIES})
+cairn_part(tools cairn_models cairn_data CURL::libcurl OpenSSL::Crypto ${YAML_CPP_LIBRARIES})
 target_compile_definitions(cairn_tools PUBLIC CAIRN_VERSION="${PROJECT_VERSION}")
 include(report/page.cmake)
 

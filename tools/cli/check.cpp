@@ -139,11 +139,15 @@ void draw_samples(const Job& job, const fs::path& folder) {
 
 // Nothing is downloaded for a check.
 void check_first_weights(const Job& job) {
-  const Config& config = job.config;
-  if (config.weights.empty() && needs_download(config.backbone_weights)) {
-    return say(fmt::format("note: {} is not downloaded yet, so it was not checked", config.backbone_weights));
+  Config config = job.config;
+  if (config.weights.empty()) {
+    if (config.backbone_weights.empty()) return;
+    const std::optional<fs::path> file = find_weights(config.backbone_weights);
+    if (!file)
+      return say(fmt::format("note: {} is not downloaded yet, so it was not checked", config.backbone_weights));
+    config.backbone_weights = *file;
+    fit_input_to_backbone(config);
   }
-  if (config.weights.empty() && config.backbone_weights.empty()) return;
   Store store(*job.device, 0);
   Weights weights(store, ParameterLayout(job.step.parameters));
   set_first_weights(weights, config);

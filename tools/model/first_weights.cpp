@@ -1,11 +1,14 @@
 #include "tools/model/first_weights.h"
 
+#include <cstdio>
+
 #include <fmt/format.h>
 
 #include "engine/error.h"
 #include "tools/model/fine_tuning.h"
 #include "tools/model/hub.h"
 #include "tools/model/model_file.h"
+#include "tools/model/timm_config.h"
 
 namespace cairn {
 namespace {
@@ -28,6 +31,7 @@ std::string torchvision_name(std::string_view name) {
 
 void load_backbone(Weights& weights, const Config& config) {
   const TensorFile file(fetch_weights(config.backbone_weights));
+  if (const auto description = description_beside(file.path())) read_timm_config(*description);  // refuses variants
   if (config.model.backbone.norm == Norm::group && file.entries().contains("bn1.running_mean")) {
     reject(
         "model.backbone.weights: {} was trained with batch norm, whose statistics do not fit model.backbone.norm: "
@@ -44,7 +48,36 @@ void load_backbone(Weights& weights, const Config& config) {
   });
 }
 
+void replace_default_statistics(InputOptions& input, const PixelStatistics& statistics) {
+  const InputOptions defaults;
+  if (input.mean == defaults.mean) input.mean = statistics.mean;
+  if (input.std == defaults.std) input.std = statistics.std;
+}
+
 }  // namespace
+
+void fit_input_to_backbone(Config& config, const std::optional<Config>& begun) {
+  if (!config.weights.empty() || config.backbone_weights.empty()) return;
+  if (begun) return replace_default_statistics(config.input, {begun->input.mean, begun->input.std});
+  const std::optional<fs::path> description = fetch_description(config.backbone_weights);
+  const std::optional<PixelStatistics> statistics = description.and_then(read_timm_config);
+  if (!statistics) return;
+
+  const Config given = config;
+  replace_default_statistics(config.input, *statistics);
+  for (const auto& [key, before, after] : differences(given, config)) {
+    fmt::print(stderr, "{} is {}, as {} was trained\n", key, after, config.backbone_weights);
+  }
+  Config trained = config;
+  trained.input.order = ChannelOrder::rgb;
+  trained.input.mean = statistics->mean;
+  trained.input.std = statistics->std;
+  if (config.model.backbone.depth >= 50) trained.model.backbone.stride_in_1x1 = false;
+  for (const auto& [key, theirs, ours] : differences(trained, config)) {
+    fmt::print(stderr, "warning: {} was trained with {}: {}, and this config has {}\n", config.backbone_weights, key,
+               theirs, ours);
+  }
+}
 
 void set_first_weights(Weights& weights, const Config& config) {
   for (const Parameter& parameter : weights.layout().entries()) weights.initialize(parameter, config.seed);

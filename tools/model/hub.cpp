@@ -1,122 +1,121 @@
 #include "tools/model/hub.h"
 
 #include <algorithm>
-#include <array>
 #include <cctype>
 #include <cstdio>
-#include <cstdlib>
-#include <exception>
-#include <memory>
-
-#include <curl/curl.h>
+#include <ranges>
 
 #include "engine/error.h"
-#include "engine/safetensors.h"
+#include "tools/model/hub_cache.h"
 
 namespace cairn {
 namespace {
 
 constexpr std::string_view kScheme = "hf://";
+constexpr const char* kHubWeights = "model.safetensors";
+constexpr const char* kHubDescription = "config.json";
 
-// The first of them that is set and not empty, or null.
-const char* first_variable(std::initializer_list<const char*> names) {
-  for (const char* name : names) {
-    const char* value = std::getenv(name);
-    if (value != nullptr && *value != '\0') return value;
-  }
-  return nullptr;
-}
-
-fs::path cache_folder() {
-  if (const char* cache = first_variable({"XDG_CACHE_HOME"})) return fs::path(cache) / "cairn";
-  if (const char* home = first_variable({"HOME"})) return fs::path(home) / ".cache/cairn";
-  reject("there is no folder for downloads: set HOME or XDG_CACHE_HOME");
-}
-
-bool is_hub_name(std::string_view name) {
+// Names between slashes, none of which can lead out of the cache.
+bool is_hub_path(std::string_view path) {
   const auto allowed = [](unsigned char c) { return std::isalnum(c) != 0 || c == '-' || c == '_' || c == '.'; };
-  return !name.empty() && name[0] != '.' && std::ranges::all_of(name, allowed);
+  return !path.empty() && std::ranges::all_of(std::views::split(path, '/'), [&](auto name) {
+    return !name.empty() && name[0] != '.' && std::ranges::all_of(name, allowed);
+  });
 }
 
-struct Download {
-  AtomicFile file;
-  std::exception_ptr failure;  // an exception may not pass through libcurl
+HubFile parse_hub_source(const std::string& source) {
+  const std::string model = source.substr(kScheme.size());
+  const std::size_t at = model.find('@');
+  HubFile file{model.substr(0, at), at == std::string::npos ? "main" : model.substr(at + 1), kHubWeights};
+  if (std::ranges::count(file.repository, '/') != 1 || !is_hub_path(file.repository) || !is_hub_path(file.revision)) {
+    reject("{}: expected hf://OWNER/NAME or hf://OWNER/NAME@REVISION", source);
+  }
+  return file;
+}
 
-  static std::size_t receive(char* bytes, std::size_t, std::size_t count, void* self) {
-    auto& download = *static_cast<Download*>(self);
+class HubModel {
+ public:
+  explicit HubModel(const std::string& source) : wanted_(parse_hub_source(source)) {
+    // A cached branch is not asked about again, so that a run's ranks, restarts and replays start from the same
+    // weights.
+    commit_ = cache_.commit_of(wanted_.revision);
+    if (!commit_ || cache_.holds(*commit_, kHubWeights)) return;
+    if (fs::exists(snapshot_file())) fmt::print(stderr, "warning: {} is damaged\n", snapshot_file().string());
+    commit_.reset();
+  }
+
+  std::optional<fs::path> find() const {
+    if (commit_) return snapshot_file();
+    const fs::path copy = settings_.manual_copies / wanted_.repository / kHubWeights;
+    return wanted_.revision == "main" && fs::exists(copy) ? std::optional(copy) : std::nullopt;
+  }
+
+  // Returns the place of the weights, and puts the description beside it.
+  fs::path describe() {
+    const std::optional<fs::path> found = find();
+    const WithoutNetwork without_network = found ? WithoutNetwork::give_up : WithoutNetwork::retry;
     try {
-      download.file.write({bytes, count});
-      return count;
-    } catch (const InputError&) {
-      download.failure = std::current_exception();
-      return 0;
+      if (!commit_) {
+        lacking_ = look_up(settings_, wanted_, without_network);
+        if (!lacking_) reject("{} has no {} at revision {}", wanted_.repository, kHubWeights, wanted_.revision);
+        commit_ = lacking_->revision;
+      }
+      add_description(without_network);
+      return snapshot_file();
+    } catch (const InputError& error) {
+      if (!found) throw;
+      fmt::print(stderr, "warning: {}\nUsing {}, which the hub could not confirm\n", error.what(), found->string());
+      lacking_.reset();
+      return *found;
     }
   }
+
+  fs::path fetch() {
+    fs::path path = describe();
+    if (lacking_) {
+      cache_.add(*lacking_);
+      cache_.record_commit(wanted_.revision, *commit_);
+    }
+    return path;
+  }
+
+ private:
+  fs::path snapshot_file() const { return cache_.snapshot(*commit_) / kHubWeights; }
+
+  void add_description(WithoutNetwork without_network) const {
+    if (cache_.holds(*commit_, kHubDescription) || cache_.is_known_missing(*commit_, kHubDescription)) return;
+    if (const auto file = look_up(settings_, {wanted_.repository, *commit_, kHubDescription}, without_network)) {
+      cache_.add(*file);
+    } else {
+      cache_.record_missing(*commit_, kHubDescription);
+    }
+  }
+
+  HubFile wanted_;
+  HubSettings settings_ = HubSettings::from_environment();
+  HubCache cache_{settings_, wanted_.repository};
+  std::optional<std::string> commit_;
+  std::optional<HubFile> lacking_;  // the weights, where they must be downloaded
 };
-
-void download_file(const std::string& url, const fs::path& path) {
-  Download download{AtomicFile(path)};
-  std::array<char, CURL_ERROR_SIZE> cause{};
-  const std::unique_ptr<CURL, void (*)(CURL*)> curl(curl_easy_init(), curl_easy_cleanup);
-  const auto set = [&](CURLoption option, auto value) { curl_easy_setopt(curl.get(), option, value); };
-  set(CURLOPT_URL, url.c_str());
-  set(CURLOPT_FOLLOWLOCATION, 1L);
-  set(CURLOPT_MAXREDIRS, 10L);
-  set(CURLOPT_FAILONERROR, 1L);
-  set(CURLOPT_CONNECTTIMEOUT, 30L);
-  set(CURLOPT_LOW_SPEED_LIMIT, 1L);
-  set(CURLOPT_LOW_SPEED_TIME, 120L);
-  set(CURLOPT_NOSIGNAL, 1L);
-  set(CURLOPT_USERAGENT, "cairn");
-  set(CURLOPT_ERRORBUFFER, cause.data());
-  set(CURLOPT_WRITEFUNCTION, &Download::receive);
-  set(CURLOPT_WRITEDATA, &download);
-  if (const char* file = first_variable({"CURL_CA_BUNDLE", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"})) {
-    set(CURLOPT_CAINFO, file);
-  }
-  if (const char* folder = first_variable({"SSL_CERT_DIR"})) set(CURLOPT_CAPATH, folder);
-
-  const CURLcode result = curl_easy_perform(curl.get());
-  if (download.failure) std::rethrow_exception(download.failure);
-  if (result != CURLE_OK) {
-    reject("cannot download {}: {}\nCheck the name, or fetch the file yourself and give its path", url, cause.data());
-  }
-  download.file.commit();
-}
-
-fs::path weights_path(const std::string& source) {
-  if (!source.starts_with(kScheme)) return source;
-  const std::string model = source.substr(kScheme.size());
-  const std::size_t slash = model.find('/');
-  if (slash == std::string::npos || !is_hub_name(model.substr(0, slash)) || !is_hub_name(model.substr(slash + 1))) {
-    reject("{}: expected hf://OWNER/NAME", source);
-  }
-  return cache_folder() / "hub" / model / "model.safetensors";
-}
 
 }  // namespace
 
-bool needs_download(const std::string& source) {
-  return source.starts_with(kScheme) && !fs::exists(weights_path(source));
+fs::path fetch_weights(const std::string& source) {
+  return source.starts_with(kScheme) ? HubModel(source).fetch() : fs::path(source);
 }
 
-fs::path fetch_weights(const std::string& source) {
-  fs::path path = weights_path(source);
-  if (!needs_download(source)) return path;
+std::optional<fs::path> find_weights(const std::string& source) {
+  return source.starts_with(kScheme) ? HubModel(source).find() : fs::path(source);
+}
 
-  const char* mirror = first_variable({"HF_ENDPOINT"});
-  std::string endpoint = mirror != nullptr ? mirror : "https://huggingface.co";
-  if (endpoint.ends_with('/')) endpoint.pop_back();
-  const std::string url = fmt::format("{}/{}/resolve/main/model.safetensors", endpoint, source.substr(kScheme.size()));
-  fmt::print(stderr, "downloading {} to {}\n", source, path.string());
-  download_file(url, path);
-  try {
-    const TensorFile checked(path);
-  } catch (const InputError&) {
-    fs::remove(path);  // such as a proxy's login page
-    reject("cannot download {}: what arrived is not a safetensors file", url);
-  }
-  return path;
+std::optional<fs::path> fetch_description(const std::string& source) {
+  return description_beside(source.starts_with(kScheme) ? HubModel(source).describe() : fs::path(source));
+}
+
+std::optional<fs::path> description_beside(const fs::path& weights) {
+  // Beside a file of another name, a config.json may describe anything.
+  const fs::path path = weights.parent_path() / kHubDescription;
+  return weights.filename() == kHubWeights && fs::exists(path) ? std::optional(path) : std::nullopt;
 }
 
 }  // namespace cairn

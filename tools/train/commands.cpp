@@ -5,6 +5,7 @@
 #include "engine/cpu/limits.h"
 #include "engine/cuda/diagnosis.h"
 #include "engine/error.h"
+#include "tools/model/first_weights.h"
 #include "tools/train/hosts.h"
 #include "tools/train/supervisor.h"
 
@@ -35,6 +36,9 @@ Seat choose_seat(const std::optional<Seat>& launched, const TrainOptions& option
 int start(Purpose purpose, Config config, const RunFolder& folder, const TrainOptions& options,
           std::optional<Inspection> inspection = {}) {
   check_trainable(config);
+  if (purpose == Purpose::train) {
+    fit_input_to_backbone(config, folder.has_begun() ? std::optional(load_config(folder.config())) : std::nullopt);
+  }
   const std::optional<Seat> launched = purpose == Purpose::replay ? std::nullopt : launched_seat();
   std::optional<RunLock> lock;
   if (purpose != Purpose::replay && (!launched || launched->rank == 0)) lock.emplace(folder);
