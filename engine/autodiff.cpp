@@ -1,9 +1,35 @@
 #include "engine/autodiff.h"
 
 #include <algorithm>
+#include <ranges>
 #include <stdexcept>
 
+#include <fmt/core.h>
+
 namespace cairn {
+namespace {
+
+// A weight that also reaches a loss by another way would train on a part of its gradient, and nothing would show it.
+void require_unbroken_paths(const Graph& graph, const std::vector<Tensor>& losses, const Backward& backward) {
+  std::vector<bool> moves_loss(graph.values.size());
+  for (const Tensor& loss : losses) moves_loss.at(loss.value) = true;
+  const auto matters = [&](const Tensor& output) {
+    return moves_loss[output.value] && (output.dtype == DType::f32 || output.dtype == DType::bf16);
+  };
+  for (const Node& node : graph.nodes | std::views::reverse) {
+    if (node.stops_gradient || std::ranges::none_of(node.outputs, matters)) continue;
+    for (const auto& [name, input] : node.inputs) {
+      moves_loss[input.value] = true;
+      if (node.gradient || !backward.wants(input)) continue;
+      throw std::logic_error(fmt::format(
+          "{} ({}), built at {}:{}, has no gradient, but a trained weight reaches a loss through its input {}. Give "
+          "the op on_gradient(), or stop_gradient() if its outputs are constants",
+          node.name, node.op->name(), node.source.file, node.source.line, name));
+    }
+  }
+}
+
+}  // namespace
 
 Backward::Backward(Graph& graph, const std::vector<Seed>& seeds, const std::vector<Tensor>& sources, AddOp add)
     : scope_(graph),
@@ -62,6 +88,7 @@ void differentiate_parameters(Graph& graph, const std::vector<Tensor>& losses, A
   }
 
   const Backward backward(graph, seeds, trained, add);
+  require_unbroken_paths(graph, losses, backward);
   for (const Tensor& parameter : trained) {
     const std::string& name = graph.values[parameter.value].stored_as;
     const Tensor gradient = backward.of(parameter);

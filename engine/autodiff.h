@@ -48,7 +48,8 @@ class Backward {
   std::vector<std::shared_ptr<Postponed>> postponed_;
 };
 
-// Appends the nodes that write each trained parameter's gradient to its place in the store.
+// Appends the nodes that write each trained parameter's gradient to its place in the store. Throws
+// std::logic_error where an op without a gradient would cut one short, unless that op stops gradients on purpose.
 void differentiate_parameters(Graph& graph, const std::vector<Tensor>& losses, AddOp add);
 
 }  // namespace cairn

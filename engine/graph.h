@@ -67,6 +67,7 @@ struct Node {
   Epilogue epilogue;
   std::function<void(Binder&)> bind;
   std::function<void(Backward&)> gradient;  // unset where no gradient flows
+  bool stops_gradient = false;              // and that is on purpose
 
   // Its inputs, and the counts of all that it touches.
   std::vector<ValueId> reads() const;
@@ -165,6 +166,8 @@ class NodeBuilder {
   void fusion(Fusion fusion, Epilogue epilogue = {});
   void on_bind(std::function<void(Binder&)> bind) { node_.bind = std::move(bind); }
   void on_gradient(std::function<void(Backward&)> gradient) { node_.gradient = std::move(gradient); }
+  // Its outputs count as constants. An op with neither this nor a gradient may not lie between a weight and a loss.
+  void stop_gradient() { node_.stops_gradient = true; }
 
  private:
   Graph& graph_;

@@ -29,6 +29,7 @@ void bind_candidates(Binder& b, const Ranking& ranking, const Source& source, In
 Candidates anchor_candidates(const Scope& scope, const Pyramid& heads, const Tensor& anchors, const Tensor& sizes,
                              Index limit) {
   NodeBuilder node(scope, kAnchorCandidates);
+  node.stop_gradient();  // the heads take proposals as given
   declare(node, heads);
   const Levels levels = levels_of(heads);
   const Index images = heads[0][0];

@@ -42,6 +42,7 @@ Rois take_rois(const Scope& scope, const Tensor& boxes, const Tensor& rows, Inde
 RefinedBoxes refine_boxes(const Scope& scope, const Rois& rois, const Tensor& deltas, const Tensor& sizes,
                           DeltaWeights weights) {
   NodeBuilder node(scope, kRefineBoxes);
+  node.stop_gradient();  // a stage takes the boxes of the one before as given
   declare(node, rois);
   node.input("deltas", deltas, DType::f32, {rois.boxes[0], kAny});
   node.input("sizes", sizes, DType::f32, {kAny, 2});

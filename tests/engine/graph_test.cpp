@@ -147,6 +147,30 @@ TEST_F(Graphs, AParameterThatNoLossReachesIsRefused) {
   EXPECT_THAT([&] { differentiate_parameters(graph_, {loss}, toy_add); }, fails_with<std::logic_error>("idle"));
 }
 
+TEST_F(Graphs, AnOpWithoutAGradientBetweenAWeightAndALossMustSaySo) {
+  enum class Way { silent, stopped, integers, frozen, unused };
+  const auto differentiating = [](Way way) {
+    return [way] {
+      Graph graph;
+      const Scope root(graph);
+      const Tensor w = root.parameter({"w", {4}});
+      NodeBuilder node(root / "opaque", kToyOp);
+      node.input("x", way == Way::frozen ? root.frozen_if(true).parameter({"frozen", {4}}) : w);
+      if (way == Way::stopped) node.stop_gradient();
+      Tensor y = node.output(way == Way::integers ? DType::i32 : DType::f32, {4});
+      if (way == Way::integers) {
+        NodeBuilder reader(root / "reader", kToyOp);
+        reader.input("x", y, DType::i32);
+        y = reader.output(DType::f32, {4});
+      }
+      const Tensor sum = way == Way::unused ? w : toy_add(root / "sum", y, w);
+      differentiate_parameters(graph, {toy_loss(root / "loss", sum, graph.input(DType::f32, {4}))}, toy_add);
+    };
+  };
+  EXPECT_THAT(differentiating(Way::silent), fails_with<std::logic_error>("opaque", "graph_test.cpp", "no gradient"));
+  for (const Way way : {Way::stopped, Way::integers, Way::frozen, Way::unused}) EXPECT_NO_THROW(differentiating(way)());
+}
+
 TEST_F(Graphs, DeadNodesGoAndUpdatesStay) {
   const Tensor x = toy_copy(root_ / "needed", input());
   toy_relu(root_ / "dead2", toy_copy(root_ / "dead1", x));
