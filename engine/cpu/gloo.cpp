@@ -17,6 +17,7 @@
 #include <gloo/transport/tcp/device.h>
 #include <pthread.h>
 
+#include "engine/cpu/address.h"
 #include "engine/error.h"
 
 namespace cairn {
@@ -34,11 +35,13 @@ class PatientFileStore final : public gloo::rendezvous::FileStore {
 };
 
 std::shared_ptr<gloo::transport::Device> open_network(bool one_host) {
-  gloo::transport::tcp::attr where;  // left empty, it is the address of the host's name
+  gloo::transport::tcp::attr where;
   if (one_host) {
     where.hostname = "127.0.0.1";
   } else if (const char* interface = std::getenv("GLOO_SOCKET_IFNAME")) {
     where.iface = interface;
+  } else {
+    where.hostname = reachable_address();
   }
   try {
     return gloo::transport::tcp::CreateDevice(where);
