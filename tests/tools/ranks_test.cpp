@@ -3,6 +3,7 @@
 
 #include "engine/safetensors.h"
 #include "tests/support/training.h"
+#include "tools/train/hosts.h"
 
 namespace cairn::test {
 namespace {
@@ -183,6 +184,51 @@ TEST_F(Ranks, UnderALauncherAFaultEndsAllAndTheSameCommandContinues) {
   EXPECT_EQ(fault("run")["node"], "roi_heads.sample");
   for (Process& process : launch(train_command("run", job), 2)) EXPECT_EQ(process.wait().status, 0) << process.err();
   expect_same_result("run", "clean");
+}
+
+TEST_F(Ranks, InAShellFromSrunOneSaysWhatItWaitsForAndTheOptionWins) {
+  const ScopedVariable variables[] = {{"SLURM_PROCID", "0"}, {"SLURM_LOCALID", "0"}, {"SLURM_STEP_NUM_TASKS", "4"}};
+  {
+    Process waiting(train_command("run", settings({"solver.batch=4"})), folder_.path());
+    for (int tries = 0; tries < 1000 && waiting.err().empty(); ++tries) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    }
+    EXPECT_THAT(waiting.err(), testing::AllOf(HasSubstr("Waiting for rank 1, 2, 3"), HasSubstr("SLURM_STEP_NUM_TASKS"),
+                                              HasSubstr("--ranks")));
+  }
+  train("run", on_ranks(1) + settings({"solver.iterations=1"}));
+}
+
+TEST_F(Ranks, GpusThatALauncherLeavesIdleAreExplainedOnceForEachHost) {
+  const ScopedVariable pod[] = {{"RANK", "1"}, {"WORLD_SIZE", "4"}};
+  EXPECT_THAT(idle_cards(8).value_or(""), testing::AllOf(HasSubstr("1 of its 8"), HasSubstr("LOCAL_RANK is not set")));
+  EXPECT_FALSE(idle_cards(1));
+  const ScopedVariable first{"LOCAL_RANK", "0"};
+  EXPECT_FALSE(idle_cards(8));
+  const ScopedVariable two{"LOCAL_WORLD_SIZE", "2"};
+  EXPECT_THAT(idle_cards(8).value_or(""), HasSubstr("LOCAL_WORLD_SIZE is 2"));
+  EXPECT_FALSE(idle_cards(2));
+  const ScopedVariable second{"LOCAL_RANK", "1"};
+  EXPECT_FALSE(idle_cards(8));
+}
+
+TEST_F(Ranks, TheManualsSlurmScriptPassesItsCoresAndRequeuesWhatCanGoOn) {
+  const std::string page = read_file(fs::path(CAIRN_SOURCE_DIR) / "docs/distributed.md");
+  const std::size_t start = page.find("#!/bin/bash");
+  const std::string script = page.substr(start, page.find("```", start) - start);
+  const auto calls = [&](int status, int restarts) {
+    const fs::path job = folder_.write("job", fmt::format(R"(exec >"$0.calls"
+SLURM_CPUS_PER_TASK=8 SLURM_JOB_ID=7 SLURM_RESTART_COUNT={}
+srun() {{ echo srun "$@"; return {}; }}
+scontrol() {{ echo scontrol "$@"; }}
+{})",
+                                                          restarts, status, script));
+    EXPECT_EQ(std::system(fmt::format("bash '{}'", job.string()).c_str()), W_EXITCODE(status, 0));
+    return read_file(folder_ / "job.calls");
+  };
+  EXPECT_THAT(calls(0, 0), testing::StartsWith("srun --cpus-per-task=8 cairn train"));
+  for (const int status : {0, 2, 3, 143}) EXPECT_EQ(calls(status, 19).contains("scontrol requeue 7"), status >= 3);
+  EXPECT_THAT(calls(3, 20), testing::Not(HasSubstr("requeue")));
 }
 
 }  // namespace

@@ -61,7 +61,7 @@ TEST_F(Recipes, ResumeIsExactWithEverythingOnAndKeepsItsOptimiser) {
   fs::copy(folder_ / "whole", folder_ / "run", fs::copy_options::recursive);
   fs::remove(checkpoints("run").back());
   fs::remove(folder_ / "run/model.safetensors");
-  EXPECT_THAT(cairn({"resume", "run", "--set", "solver.optimizer=sgd"}, 2).err, HasSubstr("the optimiser has changed"));
+  EXPECT_THAT(cairn({"resume", "run", "--set", "solver.optimizer=sgd"}, 2).err, HasSubstr("optimizer: adamw -> sgd"));
   EXPECT_THAT(cairn({"resume", "run", "--loader-threads", "2"}).err, HasSubstr("after iteration 3"));
   expect_same_result("run", "whole");
   EXPECT_TRUE(same_bytes(checkpoints("run").back(), checkpoints("whole").back()));

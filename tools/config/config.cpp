@@ -1,6 +1,7 @@
 #include "tools/config/config.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "engine/error.h"
 #include "tools/config/keys.h"
@@ -94,6 +95,17 @@ std::string write_keys(Config config, bool (*wanted)(const std::string&)) {
   return yaml;
 }
 
+std::vector<Difference> compare_keys(const std::vector<Key>& before, const std::vector<Key>& after) {
+  std::vector<Difference> found;
+  for (const auto& [was, is] : std::views::zip(before, after)) {
+    if (was.show() == is.show()) continue;
+    const std::vector<Difference> inside = was.parts ? compare_keys(was.parts(), is.parts()) : decltype(found){};
+    found.append_range(inside);
+    if (inside.empty()) found.push_back({was.name, was.show(), is.show()});
+  }
+  return found;
+}
+
 }  // namespace
 
 Config load_config(const fs::path& file, const Settings& settings) {
@@ -125,14 +137,7 @@ std::string model_yaml(const Config& config) {
 
 std::vector<Difference> differences(const Config& before, const Config& after) {
   std::array configs{before, after};
-  const std::vector<Key> old_keys = keys_of(configs[0]);
-  const std::vector<Key> new_keys = keys_of(configs[1]);
-  std::vector<Difference> found;
-  for (std::size_t index = 0; index < old_keys.size(); ++index) {
-    Difference difference{old_keys[index].name, old_keys[index].show(), new_keys[index].show()};
-    if (difference.before != difference.after) found.push_back(std::move(difference));
-  }
-  return found;
+  return compare_keys(keys_of(configs[0]), keys_of(configs[1]));
 }
 
 }  // namespace cairn

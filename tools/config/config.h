@@ -90,11 +90,24 @@ struct Difference {
 
 std::vector<Difference> differences(const Config& before, const Config& after);
 
+// What becomes of a change to a key, once a run has a checkpoint.
+enum class OnResume {
+  harmless,  // the run ends with the same weights and scores
+  applied,   // it takes effect from the next iteration on
+  refused,
+  misread,  // refused, and by fine-tuning too: the weights would fit, and be given other numbers than they learnt on
+};
+
+OnResume on_resume(const std::string& key);
+
 // Refuses settings that are sound one by one, but with which no run can be trained.
 void check_trainable(const Config& config);
 
 // Settles precision and input.pad_to, and fills model.storage and model.pixels.
 void resolve_for_device(Config& config, const Device& device, int images_at_once = 1);
+
+// The default of solver.decay_at.
+std::vector<int> usual_decay_points(int iterations);
 
 // Fills data.classes and model.classes. Turns epochs into iterations, and then sets solver.lr, solver.weight_decay,
 // solver.warmup, solver.decay_at and validate.every where they are unset. `images` is how many an epoch has.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <ranges>
 
 #include <fmt/format.h>
 
@@ -12,6 +13,8 @@
 namespace cairn {
 namespace {
 
+using enum OnResume;
+
 constexpr Range kFraction{0, 1};
 constexpr Range kPositive{1, 1e9, 1};
 constexpr Range kSide{32, 8192, 1};
@@ -19,18 +22,18 @@ constexpr Range kChannels{1, 8192, 1};
 constexpr Range kBoxes{1, 65536, 1};
 
 template <class T, class Form>
-Key key(std::string name, T& value, const Form& form) {
-  return {std::move(name), [&value, form](const Setting& setting) { value = form.read(setting); },
+Key key(std::string name, OnResume rule, T& value, const Form& form) {
+  return {std::move(name), rule, [&value, form](const Setting& setting) { value = form.read(setting); },
           [&value, form] { return form.show(value); }};
 }
 
-std::vector<std::string> names_of(const std::vector<Key>& keys) {
-  std::vector<std::string> names;
+std::vector<KeyRule> rules_of(const std::vector<Key>& keys) {
+  std::vector<KeyRule> rules;
   for (const Key& key : keys) {
-    names.push_back(key.name);
-    names.append_range(key.fields);
+    rules.push_back({key.name, key.on_resume});
+    rules.append_range(key.fields);
   }
-  return names;
+  return rules;
 }
 
 std::string show_mapping(const std::vector<Key>& keys) {
@@ -39,51 +42,54 @@ std::string show_mapping(const std::vector<Key>& keys) {
   return "{" + text + "}";
 }
 
-std::vector<Key> source_keys(const std::string& name, Source& source) {
+std::vector<Key> source_keys(const KeyRule& whole, Source& source) {
+  const auto& [name, rule] = whole;
   const PathForm as_given{&Setting::path};
-  return {key(name + ".annotations", source.annotations, as_given), key(name + ".images", source.images, as_given),
-          key(name + ".list", source.list, as_given)};
+  return {key(name + ".annotations", rule, source.annotations, as_given),
+          key(name + ".images", rule, source.images, as_given), key(name + ".list", rule, source.list, as_given)};
 }
 
-void read_sources(const std::string& name, std::vector<Source>& sources, const Setting& setting) {
+void read_sources(const KeyRule& whole, std::vector<Source>& sources, const Setting& setting) {
+  const std::string& name = whole.name;
   const YAML::Node& value = setting.value;
   const bool complete = value.IsMap() && value["annotations"] && value["images"];
   if (setting.key == name && (complete || !value.IsMap())) {
     sources.clear();
-    for (const Setting& item : setting.items()) apply_setting(source_keys(name, sources.emplace_back()), item);
+    for (const Setting& item : setting.items()) apply_setting(source_keys(whole, sources.emplace_back()), item);
   } else {
     if (sources.size() > 1) reject("{}: {} has several sources, so give it whole", setting.place(), name);
     sources.resize(1);
-    apply_setting(source_keys(name, sources[0]), setting);
+    apply_setting(source_keys(whole, sources[0]), setting);
   }
   std::erase_if(sources, [](const Source& s) { return s.annotations.empty() && s.images.empty() && s.list.empty(); });
 }
 
 // Paths below the root are shown relative to it, so that data can move by a change of the root alone.
-std::string show_sources(const std::string& name, std::vector<Source> sources, const fs::path& root) {
+std::string show_sources(const KeyRule& whole, std::vector<Source> sources, const fs::path& root) {
   const auto show = [&](Source source) {
     for (fs::path* path : {&source.annotations, &source.images, &source.list}) {
       const fs::path relative = path->lexically_relative(root);
       if (!relative.empty() && *relative.begin() != ".." && *relative.begin() != "~") *path = relative;
     }
-    return show_mapping(source_keys(name, source));
+    return show_mapping(source_keys(whole, source));
   };
   if (sources.empty()) return "null";
   return sources.size() == 1 ? show(sources[0]) : show_list(sources, show);
 }
 
-Key sources_key(const std::string& name, std::vector<Source>& sources, const fs::path& root) {
+Key sources_key(const std::string& name, OnResume rule, std::vector<Source>& sources, const fs::path& root) {
+  const KeyRule whole{name, rule};
   Source any;
-  return {name, [name, &sources](const Setting& setting) { read_sources(name, sources, setting); },
-          [name, &sources, &root] { return show_sources(name, sources, root); }, names_of(source_keys(name, any))};
+  return {name, rule, [whole, &sources](const Setting& setting) { read_sources(whole, sources, setting); },
+          [whole, &sources, &root] { return show_sources(whole, sources, root); }, rules_of(source_keys(whole, any))};
 }
 
 // Null leaves the head out, and any key below it adds the head. `more` are its keys beyond the two that all have.
 template <class Head>
 Key head_key(const std::string& name, std::optional<Head>& head, const std::vector<Key>& more = {}) {
   const auto keys = [name, more](Head& of) {
-    std::vector all{key(name + ".convs", of.convs, Whole{{0, 16, 1}}),
-                    key(name + ".channels", of.channels, Whole{kChannels})};
+    std::vector all{key(name + ".convs", refused, of.convs, Whole{{0, 16, 1}}),
+                    key(name + ".channels", refused, of.channels, Whole{kChannels})};
     all.append_range(more);
     return all;
   };
@@ -92,15 +98,20 @@ Key head_key(const std::string& name, std::optional<Head>& head, const std::vect
     apply_setting(keys(head ? *head : head.emplace()), setting);
   };
   Head any;
-  return {name, read, [keys, &head] { return head ? show_mapping(keys(*head)) : "null"; }, names_of(keys(any))};
+  return {name,
+          refused,
+          read,
+          [keys, &head] { return head ? show_mapping(keys(*head)) : "null"; },
+          rules_of(keys(any)),
+          [keys, &head] { return head ? keys(*head) : std::vector<Key>{}; }};
 }
 
 Key keypoints_key(const std::string& name, std::optional<KeypointOptions>& head, Skeleton& skeleton) {
-  Key whole = head_key(
-      name, head,
-      {key(name + ".names", skeleton.names, NamesForm{}), key(name + ".swaps", skeleton.swaps, OrNull<PairsForm>{}),
-       key(name + ".limbs", skeleton.limbs, OrNull<PairsForm>{}),
-       key(name + ".sigmas", skeleton.sigmas, ListForm<double>{{1e-6, 10}, 0})});
+  Key whole = head_key(name, head,
+                       {key(name + ".names", refused, skeleton.names, NamesForm{}),
+                        key(name + ".swaps", applied, skeleton.swaps, OrNull<PairsForm>{}),
+                        key(name + ".limbs", harmless, skeleton.limbs, OrNull<PairsForm>{}),
+                        key(name + ".sigmas", applied, skeleton.sigmas, ListForm<double>{{1e-6, 10}, 0})});
   whole.read = [&head, &skeleton, read = whole.read](const Setting& setting) {
     read(setting);
     if (!head) skeleton = {};
@@ -139,94 +150,96 @@ std::vector<Key> keys_of(Config& config) {
   ModelOptions& model = config.model;
   SolverOptions& solver = config.solver;
   return {
-      key("seed", config.seed, NumberForm<std::uint32_t>{{0, std::numeric_limits<std::uint32_t>::max(), 1}}),
-      key("device", config.device,
+      key("seed", applied, config.seed, NumberForm<std::uint32_t>{{0, std::numeric_limits<std::uint32_t>::max(), 1}}),
+      key("device", applied, config.device,
           ChoiceForm<DeviceChoice>{
               {{"auto", DeviceChoice::automatic}, {"cpu", DeviceChoice::cpu}, {"cuda", DeviceChoice::cuda}}}),
-      key("precision", config.precision,
+      key("precision", applied, config.precision,
           ChoiceForm<Precision>{
               {{"auto", Precision::automatic}, {"fp32", Precision::fp32}, {"bf16", Precision::bf16}}}),
 
-      key("data.root", data.root, PathForm{}),
-      sources_key("data.train", data.train, data.root),
-      sources_key("data.val", data.val, data.root),
-      key("data.classes", data.classes, NamesForm{}),
-      key("data.skip_empty", data.skip_empty, FlagForm{}),
+      // The training data may move. What it holds is compared with the checkpoint's fingerprint.
+      key("data.root", harmless, data.root, PathForm{}),
+      sources_key("data.train", harmless, data.train, data.root),
+      sources_key("data.val", applied, data.val, data.root),
+      key("data.classes", refused, data.classes, NamesForm{}),
+      key("data.skip_empty", applied, data.skip_empty, FlagForm{}),
 
-      key("input.short_side", input.short_side, ListForm<int>{kSide}),
-      key("input.test_short_side", input.test_short_side, Whole{kSide}),
-      key("input.max_side", input.max_side, Whole{kSide}),
-      key("input.pad_to", input.pad_to, PaddingForm{}),
-      key("input.flip", input.flip, NumberForm<float>{kFraction}),
-      key("input.vertical_flip", input.augment.vertical_flip, NumberForm<float>{kFraction}),
-      key("input.turn", input.augment.turn, NumberForm<float>{kFraction}),
-      key("input.colour_jitter", input.augment.colour, NumberForm<float>{kFraction}),
-      key("input.scale_jitter", input.augment.scale, ListForm<float>{{0.05, 8}, 2, 2}),
-      key("input.order", input.order,
+      key("input.short_side", applied, input.short_side, ListForm<int>{kSide}),
+      key("input.test_short_side", applied, input.test_short_side, Whole{kSide}),
+      key("input.max_side", applied, input.max_side, Whole{kSide}),
+      key("input.pad_to", applied, input.pad_to, PaddingForm{}),
+      key("input.flip", applied, input.flip, NumberForm<float>{kFraction}),
+      key("input.vertical_flip", applied, input.augment.vertical_flip, NumberForm<float>{kFraction}),
+      key("input.turn", applied, input.augment.turn, NumberForm<float>{kFraction}),
+      key("input.colour_jitter", applied, input.augment.colour, NumberForm<float>{kFraction}),
+      key("input.scale_jitter", applied, input.augment.scale, ListForm<float>{{0.05, 8}, 2, 2}),
+      key("input.order", misread, input.order,
           ChoiceForm<ChannelOrder>{{{"rgb", ChannelOrder::rgb}, {"bgr", ChannelOrder::bgr}}}),
-      key("input.mean", input.mean, ColourForm{{0, 255}}),
-      key("input.std", input.std, ColourForm{{1, 255}}),
+      key("input.mean", misread, input.mean, ColourForm{{0, 255}}),
+      key("input.std", misread, input.std, ColourForm{{1, 255}}),
 
-      key("model.weights", config.weights, PathForm{}),
-      key("model.backbone.depth", model.backbone.depth,
+      key("model.weights", refused, config.weights, PathForm{}),
+      key("model.backbone.depth", refused, model.backbone.depth,
           ChoiceForm<int>{{{"18", 18}, {"34", 34}, {"50", 50}, {"101", 101}, {"152", 152}}}),
-      key("model.backbone.norm", model.backbone.norm,
+      key("model.backbone.norm", refused, model.backbone.norm,
           ChoiceForm<Norm>{{{"frozen_bn", Norm::frozen_bn}, {"group", Norm::group}}}),
-      key("model.backbone.freeze", model.backbone.freeze, Whole{{0, 5, 1}}),
-      key("model.backbone.stride_in_1x1", model.backbone.stride_in_1x1, FlagForm{}),
-      key("model.backbone.weights", config.backbone_weights, PathOrHubForm{}),
-      key("model.fpn.channels", model.fpn.channels, Whole{kChannels}),
-      key("model.rpn.anchor_sizes", model.rpn.anchor_sizes, ListForm<double>{{1, 8192}, 5, 5}),
-      key("model.rpn.aspect_ratios", model.rpn.aspect_ratios, ListForm<double>{{0.01, 100}, 1, 16}),
-      key("model.rpn.samples", model.rpn.samples, Whole{{1, 1e7, 1}}),
-      key("model.rpn.positive_fraction", model.rpn.positive_fraction, Real{kFraction}),
-      key("model.rpn.pre_nms", model.rpn.pre_nms, Whole{kBoxes}),
-      key("model.rpn.post_nms", model.rpn.post_nms, Whole{kBoxes}),
-      key("model.rpn.test_pre_nms", model.rpn.test_pre_nms, Whole{kBoxes}),
-      key("model.rpn.test_post_nms", model.rpn.test_post_nms, Whole{kBoxes}),
-      key("model.box.stage_ious", model.box.stage_ious, ListForm<double>{{0.01, 1}, 1, 3}),
-      key("model.box.samples", model.box.samples, Whole{kBoxes}),
-      key("model.box.positive_fraction", model.box.positive_fraction, Real{kFraction}),
-      key("model.box.hidden", model.box.hidden, Whole{kChannels}),
-      key("model.box.smooth_l1", model.box.smooth_l1, Real{{0, 100}}),
-      key("model.box.legacy_align", model.box.legacy_align, FlagForm{}),
+      key("model.backbone.freeze", refused, model.backbone.freeze, Whole{{0, 5, 1}}),
+      key("model.backbone.stride_in_1x1", misread, model.backbone.stride_in_1x1, FlagForm{}),
+      key("model.backbone.weights", refused, config.backbone_weights, PathOrHubForm{}),
+      key("model.fpn.channels", refused, model.fpn.channels, Whole{kChannels}),
+      key("model.rpn.anchor_sizes", refused, model.rpn.anchor_sizes, ListForm<double>{{1, 8192}, 5, 5}),
+      key("model.rpn.aspect_ratios", refused, model.rpn.aspect_ratios, ListForm<double>{{0.01, 100}, 1, 16}),
+      key("model.rpn.samples", applied, model.rpn.samples, Whole{{1, 1e7, 1}}),
+      key("model.rpn.positive_fraction", applied, model.rpn.positive_fraction, Real{kFraction}),
+      key("model.rpn.pre_nms", applied, model.rpn.pre_nms, Whole{kBoxes}),
+      key("model.rpn.post_nms", applied, model.rpn.post_nms, Whole{kBoxes}),
+      key("model.rpn.test_pre_nms", applied, model.rpn.test_pre_nms, Whole{kBoxes}),
+      key("model.rpn.test_post_nms", applied, model.rpn.test_post_nms, Whole{kBoxes}),
+      key("model.box.stage_ious", applied, model.box.stage_ious, ListForm<double>{{0.01, 1}, 1, 3}),
+      key("model.box.samples", applied, model.box.samples, Whole{kBoxes}),
+      key("model.box.positive_fraction", applied, model.box.positive_fraction, Real{kFraction}),
+      key("model.box.hidden", refused, model.box.hidden, Whole{kChannels}),
+      key("model.box.smooth_l1", applied, model.box.smooth_l1, Real{{0, 100}}),
+      key("model.box.legacy_align", refused, model.box.legacy_align, FlagForm{}),
       head_key("model.mask", model.mask),
       keypoints_key("model.keypoints", model.keypoints, config.skeleton),
       head_key("model.densepose", model.densepose),
-      key("model.detections.min_score", model.detections.min_score, Real{kFraction}),
-      key("model.detections.nms", model.detections.nms, Real{kFraction}),
-      key("model.detections.limit", model.detections.limit, Whole{kBoxes}),
+      key("model.detections.min_score", applied, model.detections.min_score, Real{kFraction}),
+      key("model.detections.nms", applied, model.detections.nms, Real{kFraction}),
+      key("model.detections.limit", applied, model.detections.limit, Whole{kBoxes}),
 
-      key("solver.batch", solver.batch, Whole{{1, 65536, 1}}),
-      key("solver.accumulate", solver.accumulate, Whole{{1, 65536, 1}}),
-      instead_of(solver.epochs, key("solver.iterations", solver.iterations, OrNull<Whole>{{kPositive}})),
-      instead_of(solver.iterations, key("solver.epochs", solver.epochs, OrNull<Real>{{{0.001, 1e6}}})),
-      key("solver.optimizer", solver.optimizer,
+      key("solver.batch", applied, solver.batch, Whole{{1, 65536, 1}}),
+      key("solver.accumulate", applied, solver.accumulate, Whole{{1, 65536, 1}}),
+      instead_of(solver.epochs, key("solver.iterations", applied, solver.iterations, OrNull<Whole>{{kPositive}})),
+      instead_of(solver.iterations, key("solver.epochs", applied, solver.epochs, OrNull<Real>{{{0.001, 1e6}}})),
+      key("solver.optimizer", refused, solver.optimizer,
           ChoiceForm<Optimizer>{{{"sgd", Optimizer::sgd}, {"adamw", Optimizer::adamw}}}),
-      key("solver.lr", solver.lr, OrNull<Real>{{{0, 1e30}}}),
-      key("solver.momentum", solver.momentum, Real{kFraction}),
-      key("solver.beta2", solver.beta2, Real{{0, 0.999999}}),
-      key("solver.weight_decay", solver.weight_decay, OrNull<Real>{{kFraction}}),
-      key("solver.clip_norm", solver.clip_norm, OrNull<Real>{{{1e-6, 1e30}}}),
-      key("solver.schedule", solver.schedule,
+      key("solver.lr", applied, solver.lr, OrNull<Real>{{{0, 1e30}}}),
+      key("solver.momentum", applied, solver.momentum, Real{kFraction}),
+      key("solver.beta2", applied, solver.beta2, Real{{0, 0.999999}}),
+      key("solver.weight_decay", applied, solver.weight_decay, OrNull<Real>{{kFraction}}),
+      key("solver.clip_norm", applied, solver.clip_norm, OrNull<Real>{{{1e-6, 1e30}}}),
+      key("solver.schedule", applied, solver.schedule,
           ChoiceForm<Schedule>{{{"steps", Schedule::steps}, {"cosine", Schedule::cosine}}}),
-      key("solver.warmup", solver.warmup, OrNull<Whole>{{{0, 1e9, 1}}}),
-      key("solver.decay_at", solver.decay_at, OrNull<ListForm<int>>{{kPositive, 0, 16}}),
+      key("solver.warmup", applied, solver.warmup, OrNull<Whole>{{{0, 1e9, 1}}}),
+      key("solver.decay_at", applied, solver.decay_at, OrNull<ListForm<int>>{{kPositive, 0, 16}}),
 
-      key("validate.every", config.validate.every, OrNull<Whole>{{kPositive}}),
-      key("validate.metric", config.validate.metric, metric_form()),
-      key("validate.patience", config.validate.patience, OrNull<Whole>{{kPositive}}),
-      key("checkpoint.every", config.checkpoint.every, OrNull<Whole>{{kPositive}}),
-      key("checkpoint.keep", config.checkpoint.keep, Whole{kPositive}),
-      key("watchdog.seconds", config.watchdog.seconds, Real{{0.1, 1e9}}),
-      key("watchdog.restarts", config.watchdog.restarts, Whole{{0, 1e9, 1}}),
+      key("validate.every", applied, config.validate.every, OrNull<Whole>{{kPositive}}),
+      key("validate.metric", applied, config.validate.metric, metric_form()),
+      key("validate.patience", applied, config.validate.patience, OrNull<Whole>{{kPositive}}),
+      key("checkpoint.every", harmless, config.checkpoint.every, OrNull<Whole>{{kPositive}}),
+      key("checkpoint.keep", harmless, config.checkpoint.keep, Whole{kPositive}),
+      key("watchdog.seconds", harmless, config.watchdog.seconds, Real{{0.1, 1e9}}),
+      key("watchdog.restarts", harmless, config.watchdog.restarts, Whole{{0, 1e9, 1}}),
   };
 }
 
 void apply_setting(const std::vector<Key>& keys, const Setting& setting) {
   bool is_section = setting.key.empty();
   for (const Key& key : keys) {
-    if (key.name == setting.key || std::ranges::contains(key.fields, setting.key)) return key.read(setting);
+    if (key.name == setting.key || std::ranges::contains(key.fields, setting.key, &KeyRule::name))
+      return key.read(setting);
     is_section = is_section || key.name.starts_with(setting.key + ".");
   }
   if (!is_section) {
@@ -238,9 +251,15 @@ void apply_setting(const std::vector<Key>& keys, const Setting& setting) {
 
 std::vector<std::string> key_names() {
   Config any;
-  std::vector<std::string> names = names_of(keys_of(any));
+  auto names = rules_of(keys_of(any)) | std::views::transform(&KeyRule::name) | std::ranges::to<std::vector>();
   names.emplace_back("base");
   return names;
+}
+
+OnResume on_resume(const std::string& key) {
+  Config any;
+  const std::vector<KeyRule> rules = rules_of(keys_of(any));
+  return rules.at(std::ranges::find(rules, key, &KeyRule::name) - rules.begin()).on_resume;
 }
 
 }  // namespace cairn

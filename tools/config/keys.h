@@ -10,12 +10,19 @@ namespace cairn {
 
 struct Setting;
 
+struct KeyRule {
+  std::string name;
+  OnResume on_resume;
+};
+
 // A key, tied to its place in one config.
 struct Key {
   std::string name;
+  OnResume on_resume;
   std::function<void(const Setting&)> read;
-  std::function<std::string()> show;  // as a YAML value on one line
-  std::vector<std::string> fields;    // the keys inside its value, which `read` also takes
+  std::function<std::string()> show;        // as a YAML value on one line
+  std::vector<KeyRule> fields;              // the keys inside its value, which `read` also takes
+  std::function<std::vector<Key>()> parts;  // of a head: those keys, or none while it is left out
 };
 
 // In the order in which they are written.

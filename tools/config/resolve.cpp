@@ -41,6 +41,11 @@ void resolve_for_device(Config& config, const Device& device, int images_at_once
   config.model.pixels = {config.input.mean, config.input.std};
 }
 
+std::vector<int> usual_decay_points(int iterations) {
+  const auto after = [&](std::int64_t ninths) { return static_cast<int>(std::max(iterations * ninths / 9, 1L)); };
+  return {after(6), after(8)};
+}
+
 void resolve_for_data(Config& config, const std::vector<std::string>& classes, int images) {
   config.data.classes = classes;
   config.model.classes = static_cast<int>(classes.size());
@@ -53,12 +58,11 @@ void resolve_for_data(Config& config, const std::vector<std::string>& classes, i
     solver.epochs.reset();
   }
   const int iterations = *solver.iterations;
-  const auto after = [&](std::int64_t ninths) { return static_cast<int>(std::max(iterations * ninths / 9, 1L)); };
   const bool adamw = solver.optimizer == Optimizer::adamw;
   if (!solver.lr) solver.lr = adamw ? 0.0001 * std::sqrt(solver.batch / 16.0) : 0.02 * solver.batch / 16;
   if (!solver.weight_decay) solver.weight_decay = adamw ? 0.05 : 0.0001;
   if (!solver.warmup) solver.warmup = std::min(1000, iterations / 10);
-  if (!solver.decay_at) solver.decay_at = {after(6), after(8)};
+  if (!solver.decay_at) solver.decay_at = usual_decay_points(iterations);
   if (!config.validate.every) config.validate.every = std::max(iterations / 10, 1);
 }
 

@@ -12,10 +12,9 @@
 namespace cairn {
 namespace {
 
-// With other values of these, the tensors would fit and yet compute something else.
 void require_same_meaning(const Config& trained, const Config& config) {
   for (const auto& [key, before, after] : differences(trained, config)) {
-    if (key == "input.order" || key == "input.mean" || key == "input.std" || key == "model.backbone.stride_in_1x1") {
+    if (on_resume(key) == OnResume::misread) {
       reject("{}: it was trained with {}: {}, and this config has {}", config.weights.string(), key, before, after);
     }
   }

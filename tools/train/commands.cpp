@@ -5,7 +5,9 @@
 #include "engine/cpu/limits.h"
 #include "engine/cuda/diagnosis.h"
 #include "engine/error.h"
+#include "tools/train/console.h"
 #include "tools/train/hosts.h"
+#include "tools/train/resume.h"
 #include "tools/train/supervisor.h"
 
 namespace cairn {
@@ -14,8 +16,6 @@ namespace {
 // A run keeps its ranks and threads unless it is told otherwise, as the same sums then give the same bits.
 Seat choose_seat(const std::optional<Seat>& launched, const TrainOptions& options, const Machine& before, int cards) {
   Seat seat = launched.value_or(Seat{});
-  if (launched && options.ranks != 0)
-    reject("--ranks starts ranks on one host, but a launcher has started them already");
   if (!launched) {
     const int usual = before.ranks != 0 ? before.ranks : std::max(cards, 1);
     seat.ranks_on_host = seat.ranks = options.ranks != 0 ? options.ranks : cards != 0 ? std::min(usual, cards) : usual;
@@ -35,13 +35,16 @@ Seat choose_seat(const std::optional<Seat>& launched, const TrainOptions& option
 int start(Purpose purpose, Config config, const RunFolder& folder, const TrainOptions& options,
           std::optional<Inspection> inspection = {}) {
   check_trainable(config);
-  const std::optional<Seat> launched = purpose == Purpose::replay ? std::nullopt : launched_seat();
+  // A shell that a launcher started has a rank's variables too, so --ranks overrules them.
+  const std::optional<Seat> launched =
+      purpose == Purpose::replay || options.ranks != 0 ? std::nullopt : launched_seat();
   std::optional<RunLock> lock;
   if (purpose != Purpose::replay && (!launched || launched->rank == 0)) lock.emplace(folder);
 
   const int cards = count_cards(config.device);
   const Seat seat = choose_seat(launched, options, folder.has_begun() ? folder.machine() : Machine{}, cards);
   parts_per_rank(config.solver, seat);
+  if (const auto note = launched ? idle_cards(cards) : std::nullopt) say(*note);
   return supervise({.purpose = purpose,
                     .config = std::move(config),
                     .folder = folder,
@@ -55,11 +58,6 @@ int start(Purpose purpose, Config config, const RunFolder& folder, const TrainOp
                    launched.has_value());
 }
 
-Config config_of_run(const RunFolder& folder, const TrainOptions& options) {
-  folder.require_run();
-  return load_config(folder.config(), options.settings);
-}
-
 }  // namespace
 
 int train(const fs::path& config, const fs::path& run, const TrainOptions& options) {
@@ -67,11 +65,11 @@ int train(const fs::path& config, const fs::path& run, const TrainOptions& optio
 }
 
 int resume(const fs::path& run, const TrainOptions& options) {
-  return start(Purpose::resume, config_of_run({run}, options), {run}, options);
+  return start(Purpose::resume, config_to_resume({run}, options.settings), {run}, options);
 }
 
 int replay(const fs::path& run, int iteration, const TrainOptions& options) {
-  const Config config = config_of_run({run}, options);
+  const Config config = config_to_replay({run}, options.settings, iteration);
   if (iteration < 1 || iteration > config.solver.iterations.value_or(iteration)) {
     reject("--iteration is {}, but the run has iterations 1 to {}", iteration, config.solver.iterations.value_or(0));
   }

@@ -16,6 +16,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
+constexpr int kQuietTries = 60;
+
 std::optional<int> variable(const char* name) {
   const char* text = std::getenv(name);
   return text == nullptr ? std::nullopt : leading_integer(text);
@@ -29,31 +31,56 @@ void put(const fs::path& path, const std::string& text) {
   fs::rename(draft, path, ignored);
 }
 
-}  // namespace
+// The names of its variables.
+struct Launcher {
+  const char *rank, *ranks, *local_rank, *local_ranks;
+};
 
-std::optional<Seat> launched_seat() {
-  struct Launcher {
-    const char *rank, *ranks, *local_rank, *local_ranks;
-  };
+std::optional<Launcher> find_launcher() {
   // The innermost first: torchrun and mpirun may run under Slurm. A batch script itself is no step.
   for (const Launcher& names :
        {Launcher{"RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE"},
         {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE"},
         {"PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS"},
         {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID", "SLURM_STEP_TASKS_PER_NODE"}}) {
-    const auto rank = variable(names.rank);
-    const auto ranks = variable(names.ranks);
-    if (!rank || !ranks) continue;
     // srun sets PMI's rank too, but not its place on the host.
     if (!variable(names.local_rank) && names.rank[0] == 'P' && variable("SLURM_LOCALID")) continue;
-    if (*rank < 0 || *rank >= *ranks) reject("{} is {}, but {} is {}", names.rank, *rank, names.ranks, *ranks);
-    if (*ranks == 1) return {};
-    return Seat{.rank = *rank,
-                .ranks = *ranks,
-                .ranks_on_host = std::max(variable(names.local_ranks).value_or(1), 1),
-                .card = variable(names.local_rank).value_or(0)};
+    if (variable(names.rank) && variable(names.ranks)) return names;
   }
   return {};
+}
+
+std::string why_waiting(const Seat& seat) {
+  const Launcher names = find_launcher().value();
+  return fmt::format("{} and {} make this rank {} of {}. If no launcher starts the others, give --ranks.", names.rank,
+                     names.ranks, seat.rank, seat.ranks);
+}
+
+}  // namespace
+
+std::optional<Seat> launched_seat() {
+  const std::optional<Launcher> names = find_launcher();
+  if (!names) return {};
+  const int rank = *variable(names->rank);
+  const int ranks = *variable(names->ranks);
+  if (rank < 0 || rank >= ranks) reject("{} is {}, but {} is {}", names->rank, rank, names->ranks, ranks);
+  if (ranks == 1) return {};
+  return Seat{.rank = rank,
+              .ranks = ranks,
+              .ranks_on_host = std::max(variable(names->local_ranks).value_or(1), 1),
+              .card = variable(names->local_rank).value_or(0)};
+}
+
+std::optional<std::string> idle_cards(int cards) {
+  const Launcher names = find_launcher().value();
+  const std::optional<int> place = variable(names.local_rank);
+  const int used = place ? variable(names.local_ranks).value_or(cards) : 1;
+  if (place.value_or(0) != 0 || used >= cards) return {};
+  return fmt::format(
+      "warning: this host uses {} of its {} GPUs, as a rank takes one and {}. Start one for each GPU, as `torchrun "
+      "--no-python --nproc-per-node=gpu` and `srun --ntasks-per-node={}` do.",
+      used, cards,
+      place ? fmt::format("{} is {}", names.local_ranks, used) : fmt::format("{} is not set", names.local_rank), cards);
 }
 
 // Each rank offers a token, and the first rank answers in a folder named after its own. Files that an earlier job left
@@ -69,7 +96,7 @@ Hosts::Hosts(const fs::path& meetings, const Seat& seat, double patience) : seat
   }
 
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::duration<double>(std::max(patience, 30.0));
-  for (;; std::this_thread::sleep_for(50ms)) {
+  for (int tries = 0;; ++tries, std::this_thread::sleep_for(50ms)) {
     std::vector<int> missing;
     if (folder_.empty()) {
       put(offer(seat.rank), token);
@@ -87,9 +114,13 @@ Hosts::Hosts(const fs::path& meetings, const Seat& seat, double patience) : seat
       }
     }
     if (missing.empty() || stop_signal() != 0) return;
+    // The first rank speaks for all, unless it is the one that is missing.
+    if (seat.rank == 0 ? tries == 0 : tries == kQuietTries && folder_.empty()) {
+      say(fmt::format("Waiting for rank {} in {}. {}", fmt::join(missing, ", "), meetings.string(), why_waiting(seat)));
+    }
     if (std::chrono::steady_clock::now() > deadline) {
-      reject("rank {} did not meet rank {} in {}: all ranks must start, and see that folder", seat.rank,
-             fmt::join(missing, ", "), meetings.string());
+      reject("rank {} did not meet rank {} in {}: all ranks must start, and see that folder\n{}", seat.rank,
+             fmt::join(missing, ", "), meetings.string(), why_waiting(seat));
     }
   }
 }

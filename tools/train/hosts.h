@@ -13,6 +13,8 @@ namespace cairn {
 
 // From the variables of torchrun, mpirun or srun. Nothing unless one of them started several ranks.
 std::optional<Seat> launched_seat();
+// For a launched rank that sees this many GPUs: why some get no rank. Only the first rank of a host has an answer.
+std::optional<std::string> idle_cards(int cards);
 
 class Hosts {
  public:

@@ -1,9 +1,16 @@
 #include "tools/train/resume.h"
 
 #include <algorithm>
+#include <limits>
+#include <ranges>
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 #include "tools/model/model_file.h"
 #include "tools/train/console.h"
+#include "tools/train/data_changes.h"
+#include "tools/train/update.h"
 
 namespace cairn {
 namespace {
@@ -33,7 +40,46 @@ bool fits(const TensorFile& checkpoint, const std::vector<Parameter>& parameters
   return all_there && tensors == checkpoint.entries().size();
 }
 
+std::vector<Difference> with_rule(std::vector<Difference> changes, OnResume rule) {
+  std::erase_if(changes, [&](const Difference& change) { return on_resume(change.key) != rule; });
+  return changes;
+}
+
+// What the run last trained with. Its config.yaml may have been edited since.
+SolverOptions last_solver(const RunFolder& folder) {
+  for (const CheckpointFile& file : list_checkpoints(folder.checkpoints()) | std::views::reverse) {
+    try {
+      const Metadata saved = TensorFile(file.path).metadata();
+      if (saved.contains(kRunKey)) return parse_config(saved.at(kRunKey), file.path).solver;
+    } catch (const InputError&) {
+      continue;  // the worker says so
+    }
+  }
+  return load_config(folder.config()).solver;
+}
+
 }  // namespace
+
+// A run's config has every default worked out, so decay points count as derived where they are the default's.
+Config config_to_resume(const RunFolder& folder, Settings settings) {
+  folder.require_run();
+  const SolverOptions last = last_solver(folder);
+  const bool derived = last.iterations && last.decay_at == usual_decay_points(*last.iterations);
+  if (derived && load_config(folder.config()).solver.decay_at == last.decay_at) {
+    settings.insert(settings.begin(), "solver.decay_at=null");
+  }
+  return load_config(folder.config(), settings);
+}
+
+Config config_to_replay(const RunFolder& folder, Settings settings, int iteration) {
+  folder.require_run();
+  for (const auto& change : read_log(folder.changes(), std::numeric_limits<int>::max(), SIZE_MAX)) {
+    const std::string key = change.value("key", "");
+    if (change.value("iteration", 0) < iteration || !key.starts_with("solver.")) continue;
+    settings.insert(settings.begin(), key + "=" + change.value("before", ""));  // the earliest is applied last
+  }
+  return load_config(folder.config(), settings);
+}
 
 std::optional<CheckpointFile> find_checkpoint(const RunFolder& folder, int last_iteration, Damage damage) {
   for (auto files = list_checkpoints(folder.checkpoints()); !files.empty(); files.pop_back()) {
@@ -70,17 +116,40 @@ void require_same_run(const RunFolder& folder, const Job& job) {
 std::vector<Difference> changes_since(const TensorFile& checkpoint, const Job& job, const RunFolder& folder) {
   const Metadata& saved = checkpoint.metadata();
   std::vector<Difference> changes = differences(parse_config(saved.at(kRunKey), checkpoint.path()), job.config);
-  const auto refuse = [&](const std::string& what) {
-    reject("{}: cannot resume, as {}{}\nFine-tune instead: train a new run with model.weights set to {}",
-           folder.path.string(), what, describe(changes), checkpoint.path().string());
+  const auto refuse = [&](const std::string& cause, const std::string& remedy) {
+    reject("{}: cannot resume, as {}\n{}", folder.path.string(), cause, remedy);
   };
-  if (saved.at(kDataKey) != std::to_string(job.fingerprint)) {
-    refuse(fmt::format("the training data has changed. It had {}, and has {}.", saved.at(kDataSizeKey),
-                       size_of_data(job.train)));
+  const std::string fine_tune =
+      "Fine-tune instead: train a new run with model.weights set to " + checkpoint.path().string();
+  if (const auto misread = with_rule(changes, OnResume::misread); !misread.empty()) {
+    refuse("its weights would compute something else with:" + describe(misread),
+           "Keep what they were trained with, or train a new run from other weights.");
   }
-  if (std::ranges::count(changes, "solver.optimizer", &Difference::key) != 0) refuse("the optimiser has changed:");
-  if (!fits(checkpoint, job.step.parameters, job.config.solver.optimizer)) refuse("the model's shape has changed:");
+  if (const auto refused = with_rule(changes, OnResume::refused); !refused.empty()) {
+    refuse("a run cannot change these settings:" + describe(refused), fine_tune);
+  }
+  if (saved.at(kDataKey) != std::to_string(job.fingerprint)) {
+    refuse(fmt::format("the training data has changed. It had {}, and has {}.{}", saved.at(kDataSizeKey),
+                       size_of_data(job.train), describe_data_changes(folder, job)),
+           fine_tune);
+  }
+  // As with another number of stages, whose overlaps may change.
+  if (!fits(checkpoint, job.step.parameters, job.config.solver.optimizer)) {
+    refuse("the model's shape has changed:" + describe(changes), fine_tune);
+  }
   return changes;
+}
+
+void announce(const std::vector<Difference>& changes, const SolverOptions& solver, int iteration) {
+  const std::vector<Difference> harmless = with_rule(changes, OnResume::harmless);
+  std::vector<Difference> others = changes;
+  std::erase_if(others, [](const Difference& change) { return on_resume(change.key) == OnResume::harmless; });
+  if (!harmless.empty()) say("Changed settings that leave the result as it is:" + describe(harmless));
+  if (!others.empty()) say("Changed settings:" + describe(others));
+  const int last = *solver.iterations;
+  if (others.empty() || iteration >= last) return;
+  say(fmt::format("The learning rate is {:.3g} at iteration {} and {:.3g} at iteration {}, where solver.lr is {:.3g}.",
+                  learning_rate(solver, iteration + 1), iteration + 1, learning_rate(solver, last), last, *solver.lr));
 }
 
 void load_checkpoint(const TensorFile& checkpoint, TrainingMemory& memory) {

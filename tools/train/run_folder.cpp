@@ -3,6 +3,7 @@
 #include <cstring>
 #include <fstream>
 #include <thread>
+#include <utility>
 
 #include <fcntl.h>
 #include <nlohmann/json.hpp>
@@ -73,16 +74,20 @@ RunLock::RunLock(RunFolder folder) : folder_(std::move(folder)) {
   if (descriptor_ < 0)
     reject("{}: cannot write: {}", folder_.path.string(), error ? error.message() : std::strerror(errno));
   // The workers of a supervisor that was just killed take a moment to go.
-  for (int tries = 0; flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK; ++tries) {
-    if (tries == 100) {
-      close(descriptor_);
-      reject("{} is in use by another process", folder_.path.string());
+  for (int tries = 0; flock(descriptor_, LOCK_EX | LOCK_NB) != 0; ++tries) {
+    const bool has_locks = errno == EWOULDBLOCK;
+    if (!has_locks || tries == 100) close(std::exchange(descriptor_, -1));
+    if (!has_locks) {
+      lease_.emplace(folder_.path);
+      return;
     }
+    if (tries == 100) reject("{} is in use by another process", folder_.path.string());
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
   }
 }
 
 RunLock::~RunLock() {
+  lease_.reset();
   std::error_code ignored;
   fs::remove(folder_.meetings(), ignored);  // if it is empty
   if (!fs::exists(folder_.metrics(), ignored)) {

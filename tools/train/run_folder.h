@@ -1,8 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "engine/file.h"
+#include "tools/train/lease.h"
 #include "tools/train/logs.h"
 
 namespace cairn {
@@ -30,6 +32,7 @@ struct RunFolder {
   fs::path detections() const { return path / "detections.safetensors"; }
   fs::path events() const { return path / "tensorboard"; }
   fs::path report() const { return path / "report.html"; }
+  fs::path image_hashes() const { return path / ".image-hashes"; }
   fs::path meetings() const { return path / ".meetings"; }
 
   bool holds_run() const { return fs::exists(config()) && fs::exists(metrics()); }
@@ -58,6 +61,7 @@ class RunLock {
   RunFolder folder_;
   bool made_folder_ = false;
   int descriptor_ = -1;
+  std::optional<Lease> lease_;  // where the file system has no locks
 };
 
 }  // namespace cairn

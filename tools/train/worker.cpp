@@ -9,6 +9,7 @@
 #include "tools/model/first_weights.h"
 #include "tools/report/events.h"
 #include "tools/train/console.h"
+#include "tools/train/data_changes.h"
 #include "tools/train/resume.h"
 #include "tools/train/review.h"
 #include "tools/train/training.h"
@@ -37,6 +38,7 @@ void prepare_folder(const RunFolder& folder, const Job& job, int iteration, cons
   append_line(folder.metrics(), "");
   write_file(folder.config(), to_yaml(job.config));
   folder.record(now);
+  record_data(folder, job.train);
   folder.remove_partial_files();
   trim_log(folder.metrics(), iteration);
   trim_log(folder.validation(), iteration);
@@ -66,7 +68,7 @@ class Rank {
     training_.emplace(orders_, job, *memory_, *collective_, trail_, start.iteration, saved);
     trail_.beat(Activity::starting);
     if (leads() && !orders_.inspection) introduce(job, start.iteration);
-    if (leads() && !changes.empty()) say("Changed settings:" + describe(changes));
+    if (leads()) announce(changes, job.config.solver, start.iteration);
     if (leads() && !replays()) prepare_folder(folder_, job, start.iteration, changes);
     return training_->run();
   }

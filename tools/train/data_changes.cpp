@@ -1,0 +1,67 @@
+#include "tools/train/data_changes.h"
+
+#include <fstream>
+#include <map>
+#include <set>
+
+#include <fmt/format.h>
+
+namespace cairn {
+namespace {
+
+constexpr std::size_t kListedImages = 10;
+
+std::uint64_t image_fingerprint(const ImageRecord& image) { return fingerprint({.images = {image}}); }
+
+// The files that can describe an image. Without one, those of every source.
+std::string annotation_files(const std::vector<Source>& sources, const ImageRecord* image = nullptr) {
+  std::vector<std::string> files;
+  for (const Source& source : sources) {
+    if (image != nullptr && !image->path.native().starts_with((source.images / "").native())) continue;
+    const bool own_file = image != nullptr && fs::is_directory(source.annotations);
+    const fs::path file = own_file ? source.annotations / (image->id.text + ".xml") : source.annotations;
+    if (fs::exists(file)) files.push_back(file);
+  }
+  return files.empty() && image != nullptr ? annotation_files(sources) : fmt::format("{}", fmt::join(files, " or "));
+}
+
+}  // namespace
+
+void record_data(const RunFolder& folder, const Dataset& train) {
+  std::string text;
+  for (const ImageRecord& image : train.images) {
+    text += fmt::format("{} {}\n", image_fingerprint(image), image.path.filename().string());
+  }
+  write_file(folder.image_hashes(), text);
+}
+
+std::string describe_data_changes(const RunFolder& folder, const Job& job) {
+  std::set<std::uint64_t> hashes;
+  std::map<std::string, int> unmatched;  // how many images had each name
+  std::ifstream file(folder.image_hashes());
+  std::string name;
+  for (std::uint64_t hash = 0; file >> hash && std::getline(file.ignore(), name);) {
+    hashes.insert(hash);
+    ++unmatched[name];
+  }
+
+  const std::vector<Source>& sources = job.config.data.train;
+  std::string text;
+  std::size_t count = 0;
+  const auto list = [&](const ImageRecord* image, const std::string& which, std::string_view what) {
+    if (++count <= kListedImages) text += fmt::format("\n  {}: {} {}", annotation_files(sources, image), which, what);
+  };
+  for (const ImageRecord& image : job.train.images) {
+    name = image.path.filename();
+    const bool known = unmatched[name]-- > 0;
+    if (!hashes.empty() && !hashes.contains(image_fingerprint(image))) list(&image, name, known ? "differs" : "is new");
+  }
+  for (const auto& [which, left] : unmatched) {
+    if (left > 0) list(nullptr, which, "is gone");
+  }
+  if (count > kListedImages) text += fmt::format("\n  and {} more", count - kListedImages);
+  // Runs of release 0.2.0 have no hashes, and another order of the images changes none.
+  return count > 0 ? text : "\n  The change is in " + annotation_files(sources);
+}
+
+}  // namespace cairn
