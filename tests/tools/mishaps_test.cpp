@@ -152,13 +152,10 @@ TEST_F(Mishaps, TheBestModelIsScoredAgainOnOtherValidationData) {
   train("run", job);
   // An old score that no model reaches on the new data.
   std::string log;
-  for (json line : lines("run/validation.jsonl")) {
-    line["box"]["AP"] = line["mask"]["AP"] = 1.0;
-    log += line.dump() + "\n";
-  }
+  for (const int iteration : {2, 4}) log += fmt::format(R"({{"iteration":{},"box":{{"AP":1.0}}}}{})", iteration, '\n');
   folder_.write("run/validation.jsonl", log);
   write_data("other.json", {{}, {{90, 70}, 3}});
-  const Arguments other = settings({"data.val={annotations: other.json, images: .}", "validate.metric=box.AP"});
+  const Arguments other = settings({"data.val={annotations: other.json, images: .}"});
   cairn(Arguments{"resume", "run"} + other);
 
   const json scores = json::parse(cairn(Arguments{"eval", "run/best.safetensors", "--json"} + other).out);

@@ -1,6 +1,7 @@
 #include "tools/train/worker.h"
 
 #include <limits>
+#include <ranges>
 #include <utility>
 
 #include <nlohmann/json.hpp>
@@ -9,6 +10,7 @@
 #include "tools/model/first_weights.h"
 #include "tools/report/events.h"
 #include "tools/train/console.h"
+#include "tools/train/data_changes.h"
 #include "tools/train/resume.h"
 #include "tools/train/review.h"
 #include "tools/train/training.h"
@@ -40,6 +42,7 @@ void prepare_folder(const RunFolder& folder, const Job& job, int iteration, cons
   append_line(folder.metrics(), "");
   write_file(folder.config(), to_yaml(job.config));
   folder.record(now);
+  record_data(folder, job.train);
   trim_log(folder.metrics(), iteration);
   trim_log(folder.validation(), iteration);
   trim_log(folder.rescored(), iteration);
@@ -47,12 +50,6 @@ void prepare_folder(const RunFolder& folder, const Job& job, int iteration, cons
   for (const auto& [key, was, is] : changes) {
     append_line(folder.changes(), json_line({{"iteration", iteration}, {"key", key}, {"before", was}, {"after", is}}));
   }
-}
-
-bool alters_scores(const Difference& change) {
-  const std::string& key = change.key;
-  return key == "data.val" || key == "validate.metric" || key == "precision" || key.starts_with("input.test_") ||
-         key == "input.max_side" || key.starts_with("model.detections.") || key.starts_with("model.rpn.test_");
 }
 
 // One rank, from its orders to its last iteration.
@@ -76,9 +73,11 @@ class Rank {
     training_.emplace(orders_, job, *memory_, *collective_, trail_, start.iteration, saved);
     trail_.beat(Activity::starting);
     if (leads() && !orders_.inspection) introduce(job, start.iteration);
-    if (leads() && !changes.empty()) say("Changed settings:" + describe(changes));
+    if (leads()) announce(changes, job.config.solver, start.iteration);
     if (leads() && !replays()) prepare_folder(folder_, job, start.iteration, changes);
-    if (!replays() && std::ranges::any_of(changes, alters_scores)) training_->score_best_again();
+    if (!replays() &&
+        std::ranges::contains(changes | std::views::transform(&Difference::key), OnResume::rescored, on_resume))
+      training_->score_best_again();
     return training_->run();
   }
 
