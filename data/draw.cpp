@@ -11,7 +11,6 @@
 namespace cairn {
 namespace {
 
-constexpr int kLeastPictureSide = 480;        // the longer one
 constexpr double kLeastKeypointScore = 0.01;  // a flat heatmap gives 0.0003
 constexpr int kLabelFont = cv::FONT_HERSHEY_SIMPLEX;
 
@@ -108,7 +107,7 @@ class Picture {
                 cv::Scalar::all(16), scaled(1), cv::LINE_AA);
   }
 
-  void save(const fs::path& path) const { write_image(path, Image::view({pixels_.cols, pixels_.rows}, pixels_.data)); }
+  Image image() const { return {{pixels_.cols, pixels_.rows}, {std::make_shared<cv::Mat>(pixels_), pixels_.data}}; }
 
  private:
   int scaled(double length) const { return cvRound(length * unit_); }
@@ -127,8 +126,8 @@ class Picture {
 };
 
 template <class Caption>
-void draw_all(const Image& image, std::span<const Detection> detections, const Caption& caption, const fs::path& out,
-              const Skeleton& skeleton) {
+Image draw_all(const Image& image, std::span<const Detection> detections, const Caption& caption,
+               const Skeleton& skeleton) {
   Picture picture(image);
   // The surest come last, and labels after all else, so that they lie on top.
   std::vector<const Detection*> order;
@@ -141,23 +140,23 @@ void draw_all(const Image& image, std::span<const Detection> detections, const C
   for (const Detection* one : order) picture.draw_skeleton(one->keypoints, skeleton);
   for (const Detection* one : order) picture.draw_box(one->box, class_colour(one->label));
   for (const Detection* one : order) picture.draw_label(one->box, caption(*one), class_colour(one->label));
-  picture.save(out);
+  return picture.image();
 }
 
 }  // namespace
 
-void draw_detections(const fs::path& image, std::span<const Detection> detections, std::span<const std::string> classes,
-                     const fs::path& out, const Skeleton& skeleton) {
+Image draw_detections(const Image& image, std::span<const Detection> detections, std::span<const std::string> classes,
+                      const Skeleton& skeleton) {
   const auto caption = [&](const Detection& one) {
     return fmt::format("{} {:.0f}%", classes[one.label], 100 * one.score);
   };
-  draw_all(read_image(image, ChannelOrder::bgr), detections, caption, out, skeleton);
+  return draw_all(image, detections, caption, skeleton);
 }
 
-void draw_truth(const Image& image, std::span<const Detection> objects, std::span<const std::string> classes,
-                const fs::path& out, const Skeleton& skeleton) {
+Image draw_truth(const Image& image, std::span<const Detection> objects, std::span<const std::string> classes,
+                 const Skeleton& skeleton) {
   const auto caption = [&](const Detection& one) { return classes[one.label]; };
-  draw_all(image, objects, caption, out, skeleton);
+  return draw_all(image, objects, caption, skeleton);
 }
 
 }  // namespace cairn

@@ -5,17 +5,18 @@
 
 #include "data/detection.h"
 #include "data/image.h"
-#include "engine/file.h"
 
 namespace cairn {
 
-// Draws every one of `detections` on the image and saves it atomically, in the format of `out`'s extension.
-// A small image is enlarged, so that its labels can be read.
-void draw_detections(const fs::path& image, std::span<const Detection> detections, std::span<const std::string> classes,
-                     const fs::path& out, const Skeleton& skeleton = {});
+// A smaller image is enlarged until its longer side has this many pixels, so that its labels can be read.
+inline constexpr int kLeastPictureSide = 480;
 
-// The same without scores, on a BGR image.
-void draw_truth(const Image& image, std::span<const Detection> objects, std::span<const std::string> classes,
-                const fs::path& out, const Skeleton& skeleton);
+// A copy of a BGR image, with every one of `detections` drawn on it.
+Image draw_detections(const Image& image, std::span<const Detection> detections, std::span<const std::string> classes,
+                      const Skeleton& skeleton = {});
+
+// The same without scores.
+Image draw_truth(const Image& image, std::span<const Detection> objects, std::span<const std::string> classes,
+                 const Skeleton& skeleton);
 
 }  // namespace cairn

@@ -4,11 +4,13 @@
 
 #include <opencv2/core.hpp>
 #include <opencv2/imgcodecs.hpp>
+#include <opencv2/imgproc.hpp>
 
 #include "data/errors.h"
 #include "data/image_header.h"
 #include "data/limits.h"
 #include "data/text.h"
+#include "engine/output.h"
 
 namespace cairn {
 namespace {
@@ -60,15 +62,32 @@ Size read_image_size(const fs::path& path) {
   return header ? header->upright() : read_image(path, ChannelOrder::bgr).size;
 }
 
-void write_image(const fs::path& path, const Image& image) {
-  const cv::Mat pixels(image.size.height, image.size.width, CV_8UC3, image.pixels.get());
+std::string encode_image(const fs::path& name, const Image& image) {
+  cv::Mat pixels(image.size.height, image.size.width, CV_8UC3, image.pixels.get());
+  const std::string extension = lower_case(name.extension().string());
   std::vector<std::uint8_t> bytes;
   try {
-    if (!cv::imencode(path.extension().string(), pixels, bytes)) reject("{}: cannot encode the image", path.string());
+    if (extension == ".pgm") cv::cvtColor(pixels, pixels, cv::COLOR_BGR2GRAY);
+    if (!cv::imencode(extension == ".jfif" ? ".jpg" : extension, pixels, bytes)) {
+      reject("{}: cannot encode the image", name.string());
+    }
   } catch (const cv::Exception& error) {
-    reject("{}: cannot encode the image: {}", path.string(), error.err);
+    reject("{}: cannot encode the image: {}", name.string(), error.err);
   }
-  write_file(path, {reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+  return {bytes.begin(), bytes.end()};
+}
+
+void write_image(const fs::path& path, const Image& image) { write_file(path, encode_image(path, image)); }
+
+Size size_of_own_jpeg(const fs::path& path) {
+  constexpr std::size_t kSettings = 158;  // the bytes of the JFIF segment and both quantisation tables
+  std::array<std::uint8_t, 3> pixel{};
+  if (!encode_image("own.jpg", Image::view({1, 1}, pixel.data())).starts_with(read_head(path, kSettings))) return {};
+  try {
+    return read_image_size(path);
+  } catch (const InputError&) {
+    return {};
+  }
 }
 
 bool has_image_extension(const fs::path& path) {

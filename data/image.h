@@ -31,8 +31,13 @@ Image read_image(const fs::path& path, ChannelOrder order);
 // The size that read_image() gives. For JPEG and PNG, this reads only the file's header and its end.
 Size read_image_size(const fs::path& path);
 
-// Writes a BGR image atomically, in the format of the path's extension.
+// A BGR image as the bytes of a file, in the format of the name's extension. PGM has no colours, so it is grey.
+std::string encode_image(const fs::path& name, const Image& image);
+// Writes those atomically.
 void write_image(const fs::path& path, const Image& image);
+
+// Size{}, unless the file is a JPEG with encode_image()'s settings and no metadata, which no camera writes.
+Size size_of_own_jpeg(const fs::path& path);
 
 bool has_image_extension(const fs::path& path);
 

@@ -9,6 +9,7 @@
 #include "data/image.h"
 #include "data/mask.h"
 #include "data/prefetcher.h"
+#include "engine/output.h"
 #include "engine/random.h"
 
 namespace cairn {
@@ -16,6 +17,7 @@ namespace {
 
 constexpr int kTrainImages = 400;
 constexpr int kValImages = 60;
+constexpr int kSampleHeight = 128;
 constexpr double kTurn = 2 * std::numbers::pi;
 
 // A regular polygon.
@@ -36,7 +38,7 @@ struct SampleShape {
 class Scene {
  public:
   Scene(std::uint32_t seed, std::uint32_t number) : random_{seed, random_purpose("sample"), number} {
-    size_ = {128 + 16 * pick(3), 128};
+    size_ = {128 + 16 * pick(3), kSampleHeight};
     paint_ground();
     const std::size_t wanted = 1 + pick(4);
     for (int attempt = 0; attempt < 50 && shapes_.size() < wanted; ++attempt) {
@@ -131,20 +133,45 @@ class Scene {
   std::vector<SampleShape> shapes_;
 };
 
-void write_split(const fs::path& folder, std::string_view split, std::uint32_t seed, int first, int count) {
+std::string annotations_opening() {
+  std::vector<std::string> categories;
+  categories.reserve(kShapeKinds.size());
+  for (const ShapeKind& kind : kShapeKinds) {
+    categories.push_back(fmt::format(R"({{"id": {}, "name": "{}"}})", categories.size() + 1, kind.name));
+  }
+  return fmt::format("{{\"categories\": [\n{}\n], \"images\": [\n", fmt::join(categories, ",\n"));
+}
+
+struct SampleSplit {
+  SampleSplit(const fs::path& folder, std::string_view split, int count)
+      : name(split), annotations(folder / fmt::format("{}.json", split), [](const fs::path& file) {
+          return read_head(file, annotations_opening().size()) == annotations_opening();
+        }) {
+    const auto is_own = [](const fs::path& file) { return size_of_own_jpeg(file).height == kSampleHeight; };
+    for (int i = 0; i < count; ++i) images.emplace_back(folder / "images" / file_name(i), is_own);
+  }
+
+  std::string file_name(Index image) const { return fmt::format("{}_{:03}.jpg", name, image); }
+
+  std::string_view name;
+  Output annotations;
+  std::vector<Output> images;
+};
+
+void write_split(const SampleSplit& split, std::uint32_t seed, int first) {
+  const auto count = static_cast<int>(split.images.size());
   std::vector<std::string> images;
   std::vector<std::string> annotations;
-  const auto file_name = [&](Index i) { return fmt::format("{}_{:03}.jpg", split, i); };
   constexpr int kWriters = 16;  // they mostly wait for the disk
   Prefetcher<Scene> scenes(count, kWriters, [&](Index i) {
     Scene scene(seed, first + i);
-    write_image(folder / "images" / file_name(i), scene.image());
+    split.images[i].write(encode_image(split.file_name(i), scene.image()));
     return scene;
   });
   for (int id = first; id < first + count; ++id) {
     const Scene scene = scenes.next();
     images.push_back(fmt::format(R"({{"id": {}, "file_name": "{}", "width": {}, "height": {}}})", id,
-                                 file_name(id - first), scene.size().width, scene.size().height));
+                                 split.file_name(id - first), scene.size().width, scene.size().height));
     for (const SampleShape& shape : scene.shapes()) {
       std::vector<float> numbers;
       for (const auto [x, y] : shape.polygon) numbers.insert(numbers.end(), {x, y});
@@ -154,21 +181,17 @@ void write_split(const fs::path& folder, std::string_view split, std::uint32_t s
                                         fmt::join(to_xywh(shape.box), ", "), fmt::join(numbers, ", ")));
     }
   }
-  std::vector<std::string> categories;
-  categories.reserve(kShapeKinds.size());
-  for (const ShapeKind& kind : kShapeKinds) {
-    categories.push_back(fmt::format(R"({{"id": {}, "name": "{}"}})", categories.size() + 1, kind.name));
-  }
-  write_file(folder / fmt::format("{}.json", split),
-             fmt::format("{{\"categories\": [\n{}\n], \"images\": [\n{}\n], \"annotations\": [\n{}\n]}}\n",
-                         fmt::join(categories, ",\n"), fmt::join(images, ",\n"), fmt::join(annotations, ",\n")));
+  split.annotations.write(fmt::format("{}{}\n], \"annotations\": [\n{}\n]}}\n", annotations_opening(),
+                                      fmt::join(images, ",\n"), fmt::join(annotations, ",\n")));
 }
 
 }  // namespace
 
 void write_sample_data(const fs::path& folder, std::uint32_t seed) {
-  write_split(folder, "train", seed, 1, kTrainImages);
-  write_split(folder, "val", seed, 1 + kTrainImages, kValImages);
+  const SampleSplit train(folder, "train", kTrainImages);
+  const SampleSplit val(folder, "val", kValImages);
+  write_split(train, seed, 1);
+  write_split(val, seed, 1 + kTrainImages);
 }
 
 }  // namespace cairn

@@ -1,9 +1,11 @@
 #include "engine/file.h"
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <fstream>
 #include <memory>
+#include <random>
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -28,11 +30,17 @@ std::string read_file(const fs::path& path) {
 
 AtomicFile::AtomicFile(fs::path path) : path_(std::move(path)) {
   path_ = fs::absolute(path_);
-  partial_ = fmt::format("{}.{}{}", path_.string(), getpid(), kSuffix);
+  // Containers that share a folder can share a PID too. A long name loses its start, to leave room for the rest.
+  constexpr std::size_t kLongestName = 200;
+  const std::string name = path_.filename();
+  std::random_device random;
+  partial_ = path_.parent_path() / fmt::format("{}.{:08x}{:08x}{}",
+                                               name.substr(name.size() - std::min(name.size(), kLongestName)), random(),
+                                               random(), kSuffix);
   std::error_code error;
   fs::create_directories(path_.parent_path(), error);
   if (error) fail_on_storage(path_, "write", error);
-  descriptor_ = open(partial_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+  descriptor_ = open(partial_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   check(descriptor_ >= 0);
 }
 

@@ -31,7 +31,7 @@ target_compile_options(draw_mask_targets PRIVATE -O0)
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
   set(sources tests/data/loader_test data/augment data/batch data/image data/image_header data/loader data/mask data/resize
               data/pose_batch data/sampler engine/file tests/tools/checkpoint_test tools/train/checkpoint engine/safetensors
-              engine/tensor engine/weights)
+              engine/output engine/tensor engine/weights)
   list(TRANSFORM sources REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0.cpp")
   add_executable(threads_tests ${sources})
   find_package(fmt REQUIRED)

@@ -155,13 +155,11 @@ TEST(Resize, ATestImageFitsItsShapesAndMapsBack) {
 }
 
 TEST(Draw, MarksTheBoxAndTheMaskAndNothingElse) {
-  const TempFolder folder;
-  write_image(folder / "a.png", make_image({120, 100}, [](int, int, int) { return 90; }));
+  const Image grey = make_image({120, 100}, [](int, int, int) { return 90; });
   const Polygon triangle = {{20, 30}, {80, 30}, {20, 90}};
   const std::vector<Detection> found = {{0, 0, 0.9, {20, 30, 80, 90}, rasterise({&triangle, 1}, {120, 100})},
                                         {0, 0, 0.5, {-1e9, -5, 3, 3}, Rle{{120, 100}, {12000}}}};
-  draw_detections(folder / "a.png", found, std::vector{"café"s}, folder / "out/b.png");
-  const Image picture = read_image(folder / "out/b.png", ChannelOrder::rgb);
+  const Image picture = draw_detections(grey, found, std::vector{"café"s});
   ASSERT_EQ(picture.size, (Size{480, 400}));
   const auto is_marked = [&](int x, int y) { return pixel_at(picture, 4 * x, 4 * y) != std::vector{90, 90, 90}; };
   EXPECT_TRUE(is_marked(30, 40) && is_marked(80, 80) && is_marked(25, 28));

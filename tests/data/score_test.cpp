@@ -132,6 +132,14 @@ TEST(Score, ReportsNullWithoutTruthAndZeroWithoutDetections) {
   EXPECT_THAT(to_table(scores), testing::HasSubstr("\nmask    0.0    0.0    0.0    0.0      -"));
 }
 
+std::string predictions_json(std::span<const fs::path> files, std::span<const std::string> classes,
+                             std::span<const Detection> detections) {
+  DetectionList list;
+  std::string text(DetectionList::kOpening);
+  for (const Detection& one : detections) text += list.predictions(files[one.image], classes, {&one, 1});
+  return text.append(DetectionList::kClosing);
+}
+
 TEST(Results, BothFormatsAreReadBackExactly) {
   const TempFolder folder;
   const Dataset truth = small_truth();

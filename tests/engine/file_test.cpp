@@ -20,6 +20,19 @@ TEST(AtomicFiles, AppearWholeOrNotAtAll) {
   }
 }
 
+// As in two containers, whose processes have the same PID.
+TEST(AtomicFiles, OfOneNameAndOneProcessDoNotMix) {
+  const TempFolder folder;
+  const fs::path path = folder / (std::string(240, 'a') + ".safetensors");
+  AtomicFile first(path);
+  first.write("first");
+  const fs::path partial = *fs::directory_iterator(folder.path());
+  EXPECT_EQ(partial.stem().stem().extension(), ".safetensors");
+  write_file(path, "the second");
+  first.commit();
+  EXPECT_EQ(read_file(path), "first");
+}
+
 TEST(AtomicFiles, FailuresNameTheFileAndLoseNothing) {
   const TempFolder folder;
   const fs::path file = folder.write("full/file", "kept");

@@ -128,8 +128,7 @@ TEST_F(CliWithRun, PredictWritesNothingOnBadInput) {
   EXPECT_THAT(refusal({"predict", "run", "été 1", "--out", "été 1"}), HasSubstr("is an input"));
   EXPECT_EQ(read_file(folder_ / "été 1/a.png"), image);
 
-  folder_.write("été 1/z.png", image.substr(0, image.size() / 2));
-  EXPECT_THAT(refusal({"predict", "run", "été 1", "--out", "out"}), HasSubstr("z.png"));
+  EXPECT_THAT(refusal({"predict", "run", "été 1", "z.png", "--out", "out"}), HasSubstr("z.png"));
   EXPECT_THAT(refusal({"predict", "val.json", "été 1/a.png", "--out", "out"}), HasSubstr("not a safetensors file"));
   EXPECT_FALSE(fs::exists(folder_ / "out"));
 }

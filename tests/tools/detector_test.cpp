@@ -144,6 +144,15 @@ TEST_F(Detectors, ReportAFaultWithItsNodeAndImage) {
   EXPECT_THAT([&] { detector_.detect(images_); }, fails_with<InferenceFault>("backbone.fpn_output2 (conv)", "64.png"));
 }
 
+TEST_F(Detectors, HandOverWhatIsFinishedBeforeAFault) {
+  int runs = 0;
+  detector_.run = [&](Program& program) { ++runs < 3 ? program.run() : throw DeviceError("lost"); };
+  std::vector<int> finished;
+  const Detector::Listener listener{.found = [&](int image, const auto&) { finished.push_back(image); }};
+  EXPECT_THAT([&] { detector_.detect_each(images_, listener); }, fails_with<DeviceError>("lost"));
+  EXPECT_THAT(finished, ElementsAre(0, 1));
+}
+
 TEST_F(Detectors, ReportMasksThatAreNotFinite) {
   model_.weights.set(model_.parameter("roi_heads.mask_head.predictor.bias"), std::vector<float>(3, NAN));
   EXPECT_THAT([&] { detector_.detect(images_); }, fails_with<InferenceFault>("mask_head"));

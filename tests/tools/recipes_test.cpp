@@ -30,10 +30,14 @@ TEST_F(Recipes, EpochsSetTheLengthAndTheBestValidationIsKept) {
     EXPECT_TRUE(line["mask"]["per_class"]["b"].is_number());
   }
   ASSERT_THAT(iterations, testing::ElementsAre(2, 4, 5));
-  EXPECT_EQ(json::parse(cairn({"eval", "run", "--json", "--threads", "1"}).out)["box"], log.back()["box"]);
+  const auto box_scores = [&](const std::string& model) {
+    return json::parse(cairn({"eval", model, "--json", "--threads", "1"}).out)["box"];
+  };
+  EXPECT_EQ(box_scores("run/model.safetensors"), log.back()["box"]);
 
   const auto best =
       std::ranges::max_element(log, {}, [](const json& line) { return line["box"]["AR100"].get<double>(); });
+  EXPECT_EQ(box_scores("run"), best->at("box"));
   const auto weights = [](const fs::path& file) {
     return TensorFile(file).floats("roi_heads.mask_head.predictor.weight");
   };

@@ -8,6 +8,7 @@
 #include "data/survey.h"
 #include "engine/cuda/diagnosis.h"
 #include "tools/cli/commands.h"
+#include "tools/cli/outputs.h"
 #include "tools/model/first_weights.h"
 #include "tools/model/hub.h"
 #include "tools/train/console.h"
@@ -120,9 +121,19 @@ std::vector<Detection> objects_in(const Batch& batch, std::size_t index) {
   return objects;
 }
 
-// The first images that training will see.
+constexpr Signature kChecked{"\nDrawn by cairn check\n"};
+
+// Release 0.2.0 signed no picture, but the name and the encoding of a sample leave no doubt.
+bool is_sample(const fs::path& file) {
+  const Size size = file.filename().string().starts_with("sample-") ? size_of_own_jpeg(file) : Size{};
+  return kChecked.is_on(file) ||
+         (std::max(size.width, size.height) >= kLeastPictureSide && read_tail(file, 2) == "\xFF\xD9");
+}
+
+// The first images that training will see. None is written until each has its place.
 void draw_samples(const Job& job, const fs::path& folder) {
   constexpr int kSamples = 16;
+  std::vector<std::pair<Output, std::string>> pictures;
   for (int drawn = 0, part = 0; drawn < kSamples; ++part) {
     Batch batch = job.loader->load(part / job.loader->parts(), part % job.loader->parts());
     for (std::size_t index = 0; index < batch.images.size() && drawn < kSamples; ++index) {
@@ -130,10 +141,12 @@ void draw_samples(const Job& job, const fs::path& folder) {
           Image::view({batch.width, batch.height}, &batch.pixels[index * 3 * batch.width * batch.height]);
       if (job.config.input.order == ChannelOrder::rgb) swap_red_and_blue(image);
       const std::string stem = image_stem(job.train.images[batch.images[index]].path);
-      draw_truth(image, objects_in(batch, index), job.train.classes,
-                 folder / fmt::format("sample-{:02}-{:.200}.jpg", ++drawn, stem), job.config.skeleton);
+      const fs::path path = folder / fmt::format("sample-{:02}-{:.200}.jpg", ++drawn, stem);
+      const Image picture = draw_truth(image, objects_in(batch, index), job.train.classes, job.config.skeleton);
+      pictures.emplace_back(Output(path, is_sample), kChecked.sign(encode_image(path, picture)));
     }
   }
+  for (const auto& [out, bytes] : pictures) out.write(bytes);
   say(fmt::format("{} augmented samples are in {}", kSamples, folder.string()));
 }
 
@@ -178,6 +191,7 @@ void check_job(const Config& config, const CheckOptions& options, const CommonOp
 
 void check_command(const CheckOptions& options, const CommonOptions& common) {
   const Config config = load_config(options.config, common.settings);
+  if (!options.draw.empty()) require_writable_folder(options.draw);
   Errors errors;
   errors.attempt([&] { check_trainable(config); });
   if (!config.data.train.empty()) errors.attempt([&] { check_job(config, options, common, errors); });

@@ -37,10 +37,12 @@ struct CheckOptions {
 void init_command(const fs::path& folder, const fs::path& config, const CommonOptions& common);
 void check_command(const CheckOptions& options, const CommonOptions& common);
 void eval_command(const EvalOptions& options, const CommonOptions& common);
-void predict_command(const PredictOptions& options, const CommonOptions& common);
 void score_command(const Source& truth, const fs::path& detections, const CommonOptions& common);
 void graph_command(const fs::path& config_file, const CommonOptions& common);
 void sample_command(const fs::path& folder, const CommonOptions& common);
+
+// Returns the exit status.
+int predict_command(const PredictOptions& options, const CommonOptions& common);
 
 // Each says whether the machine passed.
 bool doctor_command(const CommonOptions& common);

@@ -1,4 +1,5 @@
 #include <cstdio>
+#include <optional>
 
 #include <nlohmann/json.hpp>
 
@@ -20,7 +21,9 @@ namespace cairn {
 namespace {
 
 // A model file holds no paths. One that lies in a run is scored as that run scores it.
-Settings settings_of_run(const RunFolder& folder) {
+Settings settings_of_run(const fs::path& model) {
+  RunFolder folder{model.parent_path()};
+  if (folder.path.filename() == folder.checkpoints().filename()) folder.path = folder.path.parent_path();
   Settings settings;
   if (!folder.holds_run()) return settings;
   for (const auto& [key, before, after] : differences({}, load_config(folder.config()))) {
@@ -54,8 +57,8 @@ void print_scores(const Scores& scores, bool json) {
 }  // namespace
 
 void eval_command(const EvalOptions& options, const CommonOptions& common) {
-  const TensorFile file(model_path(options.model));
-  Settings settings = settings_of_run({file.path().parent_path()});
+  const TensorFile file(announce_model(options.model));
+  Settings settings = settings_of_run(file.path());
   settings.append_range(common.settings);
   const Config config = read_model_config(file, settings);
   if (config.data.val.empty()) {
@@ -88,11 +91,15 @@ void eval_command(const EvalOptions& options, const CommonOptions& common) {
 
   const Dataset dataset = load_dataset(config.data.val, config.data.classes);
   print_problems(dataset);
-  if (!options.out.empty()) protect_inputs({options.out}, eval_inputs(file.path(), config, dataset));
+  std::optional<Output> out;
+  if (!options.out.empty()) {
+    out = Inputs(eval_inputs(file.path(), config, dataset)).output(options.out, holds_coco_results);
+    coco_results_json(dataset, {});  // refuses ids that clash now, and not after the work
+  }
   std::vector<Detection> detections = detect_share(file, dataset, 0);
   for (auto& other : others) merge_detections(detections, other.get(), dataset);
+  if (out) out->write(coco_results_json(dataset, detections));
   print_scores(score(dataset, detections, score_options(config)), common.json);
-  if (!options.out.empty()) write_file(options.out, coco_results_json(dataset, detections));
 }
 
 void score_command(const Source& truth, const fs::path& detections, const CommonOptions& common) {

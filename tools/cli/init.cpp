@@ -1,5 +1,6 @@
 #include <cerrno>
 #include <map>
+#include <ranges>
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -11,6 +12,7 @@
 #include "data/keypoints.h"
 #include "data/survey.h"
 #include "engine/cuda/diagnosis.h"
+#include "engine/output.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/starter.h"
 #include "tools/config/setting.h"
@@ -26,12 +28,6 @@ using FileTexts = std::map<fs::path, std::string>;
 fs::path shown_from(const fs::path& folder, const fs::path& path) {
   const fs::path relative = tidy_path(path).lexically_relative(folder);
   return *relative.begin() == ".." ? tidy_path(path) : relative;
-}
-
-void require_absent(const fs::path& path) {
-  if (fs::exists(fs::symlink_status(path))) {
-    reject("{} exists, and would be overwritten: choose another --out", path.string());
-  }
 }
 
 // Two files on the same images are versions of one set, and only the user knows which is meant.
@@ -139,7 +135,7 @@ std::string train_command_line(const fs::path& config, const Settings& settings)
 void init_command(const fs::path& folder, const fs::path& config, const CommonOptions& common) {
   if (!fs::is_directory(folder)) reject("{}: not a folder", folder.string());
   if (!config.has_filename()) reject("{}: --out names the config's file, not a folder", config.string());
-  require_absent(config);
+  const Output out(config);  // a config is there to be edited, so even an earlier one stays
   const Config given = parse_config("", "--set", common.settings);
   const Splits splits = discover_data(tidy_path(folder), given.model.densepose   ? "dp_x"
                                                          : given.model.keypoints ? "keypoints"
@@ -169,9 +165,14 @@ void init_command(const fs::path& folder, const fs::path& config, const CommonOp
   }
   shorten_paths(situation.data, config_folder);
   const std::string yaml = starter_yaml(situation);
-  for (const auto& [path, text] : files) require_absent(path);
-  for (const auto& [path, text] : files) write_file(path, text);
-  write_file(config, yaml);
+  if (!files.empty() && is_stream(config)) {
+    reject("{} is not a file, and the lists of held-out images go beside the config: choose another --out",
+           config.string());
+  }
+  std::vector<Output> lists;
+  for (const auto& [path, text] : files) lists.emplace_back(path);
+  for (const auto& [list, file] : std::views::zip(lists, files)) list.write(file.second);
+  out.write(yaml);
 
   for (const fs::path& path : splits.unused) say("not used: " + path.string());
   const std::string next = train_command_line(config, common.settings);

@@ -31,7 +31,8 @@ class CommandLine {
     } catch (const CLI::ParseError& error) {
       return app_.exit(error) == 0 ? 0 : kBadInputStatus;
     }
-    if (std::fflush(stdout) != 0) reject("cannot write to standard output");
+    if ((std::fflush(stdout) != 0 || std::ferror(stdout) != 0) && status_ == 0)
+      reject("cannot write to standard output");
     return status_;
   }
 
@@ -107,7 +108,7 @@ class CommandLine {
 
     CLI::App& predict = add_command("predict", "Find objects in images", [this] {
       predict_.inputs.assign(images_.begin(), images_.end());
-      predict_command(predict_, common_);
+      status_ = predict_command(predict_, common_);
     });
     add_path(predict, "MODEL", predict_.model, "A model file or a run")->required();
     predict.add_option("IMAGE_OR_FOLDER", images_, "Images, and folders of them")->required()->type_name("PATH");

@@ -1,29 +1,40 @@
 #include "tools/cli/outputs.h"
 
-#include <cstdio>
-#include <set>
+#include <algorithm>
+
+#include <sys/stat.h>
 
 #include "engine/error.h"
+#include "tools/model/saved_model.h"
 #include "tools/train/console.h"
 
 namespace cairn {
 
-void protect_inputs(const std::vector<fs::path>& outputs, const std::vector<fs::path>& inputs) {
-  std::set<fs::path> guarded;
-  for (const fs::path& input : inputs) guarded.insert(fs::weakly_canonical(input));
-  for (const fs::path& output : outputs) {
-    if (!fs::exists(output)) continue;
-    if (fs::is_directory(output)) reject("{}: cannot write: it is a folder", output.string());
-    const fs::path place = fs::canonical(output);
-    if (guarded.contains(place) || guarded.contains(place.parent_path())) {
-      reject("{} is an input, and would be overwritten: choose another --out", output.string());
-    }
+Inputs::Inputs(std::span<const fs::path> paths) {
+  for (const fs::path& path : paths) {
+    if (struct stat file{}; stat(path.c_str(), &file) == 0) files_.emplace_back(file.st_dev, file.st_ino);
   }
+  std::ranges::sort(files_);
+}
+
+Output Inputs::output(const fs::path& path, const Output::IsOwn& is_own) const {
+  struct stat file{};
+  if (stat(path.c_str(), &file) == 0 && std::ranges::binary_search(files_, std::pair(file.st_dev, file.st_ino))) {
+    reject("{} is an input, and would be overwritten: choose another --out", path.string());
+  }
+  return Output(path, is_own);
+}
+
+fs::path announce_model(const fs::path& file_or_run) {
+  const auto [path, role] = choose_model_file(file_or_run);
+  if (!role.empty()) say(fmt::format("Using {}, {}.", path.string(), role));
+  return path;
 }
 
 void show_progress(int done, std::size_t total) {
   if (!on_terminal()) return;
-  fmt::print(stderr, "\r{} of {} images{}", done, total, std::cmp_equal(done, total) ? "\n" : "");
+  const std::string line = fmt::format("{} of {} images", done, total);
+  std::cmp_equal(done, total) ? say(line) : say_in_passing(line);
 }
 
 }  // namespace cairn

@@ -1,19 +1,37 @@
+#include <atomic>
+#include <csignal>
 #include <cstdio>
-#include <map>
 #include <set>
 
 #include <fmt/format.h>
 
-#include "data/draw.h"
+#include "data/image.h"
 #include "data/results.h"
 #include "engine/error.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/outputs.h"
+#include "tools/cli/pictures.h"
 #include "tools/model/model_file.h"
 #include "tools/model/saved_model.h"
+#include "tools/train/console.h"
 
 namespace cairn {
 namespace {
+
+std::atomic<int> interruption;  // the signal that has come
+
+// The work then stops between two images. A second Ctrl-C ends the process.
+void catch_interruptions() {
+  for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
+    struct sigaction action{};
+    sigaction(number, nullptr, &action);
+    if (number == SIGHUP && action.sa_handler == SIG_IGN) continue;  // under nohup
+    action.sa_handler = [](int caught) { interruption = caught; };
+    action.sa_flags = SA_RESTART | (number == SIGINT ? SA_RESETHAND : 0);
+    sigaction(number, &action, nullptr);
+  }
+  // A closed pipe and a file size limit then show as failed writes.
+  for (const int number : {SIGPIPE, SIGXFSZ}) std::signal(number, SIG_IGN);
+}
 
 bool lies_below(const fs::path& path, const fs::path& folder) {
   const fs::path relative = fs::relative(path, folder);
@@ -24,69 +42,148 @@ bool lies_below(const fs::path& path, const fs::path& folder) {
 std::vector<fs::path> input_images(const PredictOptions& options, const fs::path& results) {
   std::vector<fs::path> images;
   for (const fs::path& input : options.inputs) {
-    const bool holds_results = fs::exists(results) && lies_below(options.out, input);
+    const bool holds_out = fs::is_directory(options.out) && lies_below(options.out, input);
     for (fs::path& image : list_images({input})) {
-      if (!holds_results || !lies_below(image, options.out)) images.push_back(std::move(image));
+      const bool is_picture = holds_out && lies_below(image, options.out) &&
+                              (fs::exists(results) || (fs::is_regular_file(image) && kPredicted.is_on(image)));
+      if (!is_picture) images.push_back(std::move(image));
     }
   }
   if (images.empty()) reject("{}: it holds no images", options.inputs.front().string());
   return images;
 }
 
-void require_readable(const std::vector<fs::path>& images) {
-  std::vector<std::string> causes;
-  for (const fs::path& image : images) {
-    try {
-      read_image_size(image);
-    } catch (const InputError& error) {
-      causes.emplace_back(error.what());
+// Where the results go. Making it changes nothing, and refuses what must not be replaced.
+class Destination {
+ public:
+  Destination(const PredictOptions& options, const fs::path& results, std::span<const fs::path> images,
+              const Config& config)
+      : folder_(options.out), list_(results, holds_predictions) {
+    if (results == folder_) return;
+    old_pictures_.insert_range(find_old_pictures(results, images, config));
+    if (!options.draw) return;
+    names_ = picture_names(images);
+    const Inputs inputs(images);
+    for (const std::string& name : names_) {
+      const fs::path path = folder_ / name;
+      inputs.output(path, [&](const fs::path& file) { return kPredicted.is_on(file) || old_pictures_.contains(path); });
     }
   }
-  if (!causes.empty()) reject("{}", fmt::join(causes, "\n"));
-}
 
-// Each picture has its image's file name. Later images of the same name get "-2", "-3" and so on.
-std::vector<fs::path> picture_paths(const std::vector<fs::path>& images, const fs::path& folder) {
-  std::vector<fs::path> paths;
-  std::set<fs::path> taken;
-  std::map<fs::path, int> repeats;
-  for (const fs::path& image : images) {
-    const fs::path name = image.filename().concat(has_image_extension(image) ? "" : ".jpg");
-    fs::path unique = name;
-    while (!taken.insert(unique).second) {
-      unique = fmt::format("{}-{}{}", name.stem().string(), ++repeats[name] + 1, name.extension().string());
+  bool takes_pictures() const { return !names_.empty(); }
+
+  GrowingOutput begin() {
+    // They are known only by the list that is about to go.
+    for (const fs::path& picture : std::exchange(old_pictures_, {})) {
+      Output(picture, [](const fs::path&) { return true; }).write(kPredicted.sign(read_file(picture)));
     }
-    paths.push_back(folder / unique);
+    return {list_, DetectionList::kOpening, DetectionList::kClosing};
   }
-  return paths;
+
+  // The place is judged again, as hours may have passed.
+  void write_picture(int image, std::string bytes) const {
+    const auto is_own = [](const fs::path& file) { return kPredicted.is_on(file); };
+    Output(folder_ / names_[image], is_own).write(kPredicted.sign(std::move(bytes)));
+  }
+
+ private:
+  fs::path folder_;
+  Output list_;
+  std::vector<std::string> names_;
+  std::set<fs::path> old_pictures_;
+};
+
+struct Totals {
+  std::size_t images = 0;  // those passed over too
+  std::size_t detections = 0;
+  std::size_t passed_over = 0;
+};
+
+// Writes each image's results as they come, and holds none of them. With `echo`, the list is also printed.
+Totals write_predictions(Detector& detector, std::span<const fs::path> images, const Config& config,
+                         Destination& destination, bool echo) {
+  GrowingOutput list = destination.begin();
+  // A reader that has gone must not cost the file its results.
+  const auto print = [&](std::string_view text) { std::fwrite(text.data(), 1, echo ? text.size() : 0, stdout); };
+  print(DetectionList::kOpening);
+  Totals totals;
+  DetectionList lines;
+  const auto pass_over = [&](std::string_view what, const InputError& error) {
+    say(fmt::format("{}: {}", what, error.what()));
+    ++totals.passed_over;
+  };
+  const auto keep = [&](int image, const std::vector<Detection>& found) {
+    const std::string text = lines.predictions(images[image], config.data.classes, found);
+    list.append(text);
+    print(text);
+    totals.detections += found.size();
+    show_progress(++totals.images, images.size());
+    if (!destination.takes_pictures()) return;
+    std::string picture;
+    try {
+      picture = picture_of(images[image], found, config);
+    } catch (const InputError& error) {
+      return pass_over("no picture", error);
+    }
+    destination.write_picture(image, std::move(picture));
+  };
+  const auto finish = [&] {
+    print(DetectionList::kClosing);
+    list.finish();
+  };
+  try {
+    detector.detect_each(images, {.found = keep,
+                                  .unreadable =
+                                      [&](const InputError& error) {
+                                        pass_over("passed over", error);
+                                        ++totals.images;
+                                      },
+                                  .must_stop = [] { return interruption != 0; }});
+  } catch (const std::exception&) {
+    finish();
+    say(fmt::format("The results of the first {} of {} images are kept.", totals.images, images.size()));
+    throw;
+  }
+  finish();
+  return totals;
 }
 
 }  // namespace
 
-void predict_command(const PredictOptions& options, const CommonOptions& common) {
-  const TensorFile file(model_path(options.model));
+int predict_command(const PredictOptions& options, const CommonOptions& common) {
+  const TensorFile file(announce_model(options.model));
   Settings settings = common.settings;
   settings.insert(settings.begin(), fmt::format("model.detections.min_score={}", options.min_score));
   const Config config = read_model_config(file, settings);
 
-  const fs::path results = options.out / "detections.json";
+  // A stream cannot hold pictures, so it takes the list alone.
+  const fs::path results = is_stream(options.out) ? options.out : options.out / "detections.json";
   const std::vector<fs::path> images = input_images(options, results);
-  require_readable(images);
-  std::vector<fs::path> outputs = options.draw ? picture_paths(images, options.out) : std::vector<fs::path>();
-  outputs.push_back(results);
-  protect_inputs(outputs, images);
+  Destination destination(options, results, images, config);
 
   SavedModel model(file, config, common.threads);
-  fs::create_directories(options.out);
-  const auto detections = model.detector().detect(images, [&](int image, std::span<const Detection> found) {
-    if (options.draw) draw_detections(images[image], found, config.data.classes, outputs[image], config.skeleton);
-    show_progress(image + 1, images.size());
-  });
-  const std::string json = predictions_json(images, config.data.classes, detections);
-  write_file(results, json);
-  if (common.json) fmt::print("{}", json);
-  fmt::print(common.json ? stderr : stdout, "images: {}, detections: {}; {} in {}\n", images.size(), detections.size(),
-             options.draw ? "the pictures and detections.json are" : "detections.json is", options.out.string());
+  catch_interruptions();
+  const Totals totals = write_predictions(model.detector(), images, config, destination, common.json);
+
+  const bool stopped = totals.images < images.size();
+  if (stopped) {
+    say(fmt::format("Stopped after {} of {} images, whose results are kept. The next was {}", totals.images,
+                    images.size(), images[totals.images].string()));
+  }
+  const std::string summary =
+      fmt::format("images: {}, detections: {}; {} in {}", totals.images - totals.passed_over, totals.detections,
+                  destination.takes_pictures() ? "the pictures and detections.json are" : "detections.json is",
+                  options.out.string());
+  // After a hang-up there may be no standard output, and that is no failure.
+  if (common.json || stopped || results == options.out) {
+    say(summary);
+  } else {
+    std::puts(summary.c_str());
+  }
+  if (totals.passed_over > 0) {
+    say(fmt::format("error: {} of {} files could not be used, as listed above", totals.passed_over, images.size()));
+  }
+  return stopped ? 128 + interruption : totals.passed_over > 0 ? kBadInputStatus : 0;
 }
 
 }  // namespace cairn

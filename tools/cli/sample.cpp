@@ -3,20 +3,21 @@
 #include <nlohmann/json.hpp>
 
 #include "engine/error.h"
+#include "engine/output.h"
 #include "tools/cli/commands.h"
 
 namespace cairn {
 
 void sample_command(const fs::path& folder, const CommonOptions& common) {
   const Config config = parse_config("", "--set", common.settings);
-  // Real data sets use the same names, so only a folder with this mark is written again.
+  // Real data sets use the same names, and must not get these files among their own.
   const fs::path mark = folder / ".cairn-sample";
   for (const char* name : {"train.json", "val.json", "images"}) {
     if (fs::exists(folder / name) && !fs::exists(mark)) {
       reject("{} exists, and would be overwritten: choose another folder", (folder / name).string());
     }
   }
-  write_file(mark, "");
+  Output(mark).write("");
   write_sample_data(folder, config.seed);
   if (common.json) {
     fmt::print("{}\n", nlohmann::json{{"root", fs::absolute(folder)}}.dump());

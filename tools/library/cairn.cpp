@@ -59,20 +59,22 @@ class OwnThread {
 }  // namespace
 
 struct Model::State {
-  State(const TensorFile& file, const Settings& settings) : config(read_model_config(file, settings)) {
+  State(const TensorFile& file, const Settings& settings)
+      : path(file.path()), config(read_model_config(file, settings)) {
     thread.run([&] { model.emplace(file, config, 0); });
   }
   ~State() {
     thread.run([&] { model.reset(); });
   }
 
+  fs::path path;
   Config config;
   OwnThread thread;
   std::optional<SavedModel> model;
 };
 
 Model::Model(const fs::path& path, const Settings& settings)
-    : state_(std::make_unique<State>(TensorFile(model_path(path)), settings)) {}
+    : state_(std::make_unique<State>(TensorFile(choose_model_file(path).path), settings)) {}
 Model::Model(Model&& other) noexcept = default;
 Model& Model::operator=(Model&& other) noexcept = default;
 Model::~Model() = default;
@@ -94,6 +96,8 @@ std::vector<Instance> Model::detect(const cv::Mat& image, float min_score) {
   }
   return instances;
 }
+
+const fs::path& Model::file() const { return state_->path; }
 
 const std::vector<std::string>& Model::keypoint_names() const { return state_->config.skeleton.names; }
 

@@ -25,7 +25,8 @@ struct Instance {
 // OpenMP settings and floating-point mode. Failures are std::runtime_errors.
 class Model {
  public:
-  // A model file or a run. Each setting is KEY=VALUE, as in "device=cpu" or "model.detections.limit=300".
+  // A model file, or a run, which means its best model if it has one.
+  // Each setting is KEY=VALUE, as in "device=cpu" or "model.detections.limit=300".
   explicit Model(const std::filesystem::path& path, const std::vector<std::string>& settings = {});
   Model(Model&& other) noexcept;
   Model& operator=(Model&& other) noexcept;
@@ -34,6 +35,8 @@ class Model {
   // Takes 8-bit BGR, as cv::imread gives. The surest come first; model.detections.min_score bounds `min_score` below.
   std::vector<Instance> detect(const cv::Mat& image, float min_score = 0.5F);
 
+  // The one that was loaded.
+  const std::filesystem::path& file() const;
   const std::vector<std::string>& keypoint_names() const;
 
  private:

@@ -106,29 +106,47 @@ Detector::Detector(const Config& config, Blueprint<InferencePorts> blueprint, St
     : input_(config.input), threads_(threads), programs_(std::move(blueprint), store) {}
 
 std::vector<Detection> Detector::detect(std::span<const fs::path> images, const OnImage& on_image) {
+  std::vector<Detection> all;
+  detect_each(images, {.found = [&](int image, std::vector<Detection> detections) {
+                if (on_image) on_image(image, detections);
+                all.append_range(std::views::as_rvalue(detections));
+              }});
+  return all;
+}
+
+void Detector::detect_each(std::span<const fs::path> images, const Listener& listener) {
   Prefetcher<TestImage> loaded(std::ssize(images), threads_,
                                [&](std::int64_t index) { return load_test_image(images[index], input_); });
-  std::vector<Detection> all;
-  std::deque<std::future<std::vector<Detection>>> pasting;
-  int collected = 0;
+  std::deque<std::pair<int, std::future<std::vector<Detection>>>> pasting;
   const auto collect_down_to = [&](int pending) {
-    for (; std::ssize(pasting) > pending; pasting.pop_front(), ++collected) {
-      std::vector<Detection> detections = pasting.front().get();
-      if (on_image) on_image(collected, detections);
-      all.append_range(std::views::as_rvalue(detections));
+    for (; std::ssize(pasting) > pending; pasting.pop_front()) {
+      listener.found(pasting.front().first, pasting.front().second.get());
     }
   };
 
-  for (int index = 0; index < std::ssize(images); ++index) {
-    TestImage image = loaded.next();
-    auto& entry = run_on(image.batch);
-    const bool has_maps = entry.ports.masks || entry.ports.heatmaps || entry.ports.charts.body;
-    pasting.push_back(std::async(has_maps ? std::launch::async : std::launch::deferred, to_detections,
-                                 read_findings(entry.program, entry.ports, images[index]), std::move(image), index));
+  for (int index = 0; index < std::ssize(images) && !(listener.must_stop && listener.must_stop()); ++index) {
+    TestImage image;
+    try {
+      image = loaded.next();
+    } catch (const InputError& error) {
+      if (!listener.unreadable) throw;
+      collect_down_to(0);
+      listener.unreadable(error);
+      continue;
+    }
+    try {
+      auto& entry = run_on(image.batch);
+      const bool has_maps = entry.ports.masks || entry.ports.heatmaps || entry.ports.charts.body;
+      pasting.emplace_back(
+          index, std::async(has_maps ? std::launch::async : std::launch::deferred, to_detections,
+                            read_findings(entry.program, entry.ports, images[index]), std::move(image), index));
+    } catch (const std::exception&) {
+      collect_down_to(0);
+      throw;
+    }
     collect_down_to(threads_);
   }
   collect_down_to(0);
-  return all;
 }
 
 std::vector<Detection> Detector::detect(const Image& image) {

@@ -7,6 +7,7 @@
 
 #include "data/detection.h"
 #include "data/score.h"
+#include "engine/error.h"
 #include "engine/inspect.h"
 #include "tools/model/programs.h"
 
@@ -26,10 +27,19 @@ class Detector {
   // Called in order, on the caller's thread, with an index into the images. It may throw to stop the work.
   using OnImage = std::function<void(int image, std::span<const Detection> detections)>;
 
+  // Each is called in the images' order, on the caller's thread, and may throw to stop the work.
+  struct Listener {
+    std::function<void(int image, std::vector<Detection> detections)> found;
+    std::function<void(const InputError&)> unreadable;  // if empty, the error is thrown
+    std::function<bool()> must_stop;                    // asked before each image, unless empty
+  };
+
   // The blueprint is plan_inference(config). `threads` decode images ahead, and as many paste masks.
   Detector(const Config& config, Blueprint<InferencePorts> blueprint, Store& store, int threads = 2);
 
   std::vector<Detection> detect(std::span<const fs::path> images, const OnImage& on_image = {});
+  // Holds only a few images' detections at a time. Those that are finished are handed over before a stop or a fault.
+  void detect_each(std::span<const fs::path> images, const Listener& listener);
   // The image's channels are in input.order.
   std::vector<Detection> detect(const Image& image);
 

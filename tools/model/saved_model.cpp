@@ -2,6 +2,8 @@
 
 #include "engine/error.h"
 #include "tools/model/model_file.h"
+#include "tools/train/checkpoint.h"
+#include "tools/train/run_folder.h"
 
 namespace cairn {
 namespace {
@@ -11,13 +13,34 @@ Blueprint<InferencePorts> resolve_and_plan(Config& config, const Device& device)
   return plan_inference(config);
 }
 
+// A model describes itself, so it stays usable where its run's config is missing or spoilt.
+std::optional<Config> config_if_sound(const RunFolder& run) {
+  try {
+    return load_config(run.config());
+  } catch (const InputError&) {
+    return {};
+  }
+}
+
 }  // namespace
 
-fs::path model_path(const fs::path& file_or_run) {
-  if (!fs::is_directory(file_or_run)) return file_or_run;
-  fs::path path = file_or_run / "model.safetensors";
-  if (!fs::exists(path)) reject("{}: not a finished run: it has no model.safetensors", file_or_run.string());
-  return path;
+ModelChoice choose_model_file(const fs::path& file_or_run) {
+  if (!fs::is_directory(file_or_run)) return {file_or_run};
+  const RunFolder run{file_or_run};
+  const std::optional<Config> config = config_if_sound(run);
+  const std::vector<CheckpointFile> checkpoints = list_checkpoints(run.checkpoints());
+  const bool has_model = fs::exists(run.model());
+  // A run that went on without its data.val has left its best model behind.
+  if (fs::exists(run.best()) && !(config && config->data.val.empty() && (has_model || !checkpoints.empty()))) {
+    return {run.best(), has_model ? "the run's best model" : "the unfinished run's best model so far"};
+  }
+  // While a run is being extended, its model is from the earlier end.
+  const int planned = config ? config->solver.iterations.value_or(0) : 0;
+  if (!checkpoints.empty() && (!has_model || checkpoints.back().iteration < planned)) {
+    return {checkpoints.back().path, "the unfinished run's newest checkpoint"};
+  }
+  if (!has_model) reject("{}: it has no best.safetensors, model.safetensors or checkpoint", file_or_run.string());
+  return {run.model(), "the run's last model"};
 }
 
 SavedModel::SavedModel(const TensorFile& file, Config config, int threads, int card)

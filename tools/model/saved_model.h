@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <string_view>
 
 #include "engine/safetensors.h"
 #include "engine/weights.h"
@@ -8,8 +9,13 @@
 
 namespace cairn {
 
-// A file as it is, or a run's model.safetensors.
-fs::path model_path(const fs::path& file_or_run);
+struct ModelChoice {
+  fs::path path;
+  std::string_view role;  // what the file is to its run, in words; empty where a file was given
+};
+
+// A file as it is. A run means its best model if it has one, and otherwise its newest weights.
+ModelChoice choose_model_file(const fs::path& file_or_run);
 
 // A saved model on a device of its own.
 class SavedModel {

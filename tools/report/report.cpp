@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "engine/error.h"
+#include "engine/output.h"
 #include "tools/report/history.h"
 #include "tools/report/mistakes.h"
 #include "tools/report/saved_detections.h"
@@ -174,6 +175,8 @@ std::string model_name(const ModelOptions& model) {
   return (name.empty() ? "Faster " : name) + "R-CNN";
 }
 
+bool is_report(const fs::path& file) { return read_head(file, 1024).contains("<title>Cairn report</title>"); }
+
 // Only "<" can end a script element or change how it is read, and JSON has it only in strings.
 std::string page_with(const ordered_json& data) {
   constexpr std::string_view kPlace = "REPORT_DATA";
@@ -188,6 +191,7 @@ std::string page_with(const ordered_json& data) {
 void report_command(const fs::path& run, const Settings& settings, bool json) {
   const RunFolder folder{run};
   folder.require_run();
+  const Output out(folder.report(), is_report);
   const Config config = load_config(folder.config(), settings);
   const Machine machine = folder.machine();
   ordered_json data{{"name", fs::canonical(run).filename().string()},
@@ -215,7 +219,7 @@ void report_command(const fs::path& run, const Settings& settings, bool json) {
     data["no_results"] = error.what();
     say(fmt::format("note: the report has no results by class: {}", error.what()));
   }
-  write_file(folder.report(), page_with(data));
+  out.write(page_with(data));
   const std::string path = folder.report().string();
   fmt::print("{}", json ? json_line({{"report", path}, {"min_score", threshold}}) : path + "\n");
 }
