@@ -172,7 +172,7 @@ TEST_F(Ranks, ALongEvaluationOnOneIsNoTimeout) {
 }
 
 TEST_F(Ranks, UnderALauncherAFaultEndsAllAndTheSameCommandContinues) {
-  const Arguments job = settings({"solver.batch=4", "checkpoint.every=2"});
+  const Arguments job = settings({"solver.batch=4"});
   train("clean", job + Arguments{"--ranks", "2"});
   std::string reports;
   for (Process& process :
@@ -182,6 +182,8 @@ TEST_F(Ranks, UnderALauncherAFaultEndsAllAndTheSameCommandContinues) {
   }
   EXPECT_EQ(occurrences(reports, "error:"), 1) << reports;
   EXPECT_EQ(fault("run")["node"], "roi_heads.sample");
+  EXPECT_THAT(checkpoints("run"), testing::ElementsAre(testing::ResultOf(
+                                      [](const fs::path& file) { return std::stoi(file.filename()); }, 4)));
   for (Process& process : launch(train_command("run", job), 2)) EXPECT_EQ(process.wait().status, 0) << process.err();
   expect_same_result("run", "clean");
 }

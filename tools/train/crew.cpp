@@ -60,7 +60,7 @@ Outcome Crew::wait(const std::function<void()>& meanwhile) {
       hosts_->publish(liveliest.running() && !liveliest.is_waiting());
       // A rank that is busy has its own watchdog.
       if (all_stalled_seconds_ > patience_ / 4 && hosts_->look()) all_stalled_seconds_ = 0;
-      if (const auto status = hosts_->ending()) outcome = {*status};
+      if (const auto status = hosts_->ending(); status && !may_be_saving()) outcome = {*status};
     }
     if (meanwhile) meanwhile();
     if (!outcome) outcome = judge();
@@ -86,6 +86,16 @@ std::optional<Outcome> Crew::heed_signal() {
   if (interrupts() == heard_interrupts_) return {};
   if (leads) say("Quit without saving. To go on from the last checkpoint:\n" + resume_command_);
   return Outcome{128 + SIGINT};
+}
+
+// Once another rank has ended the job, the first finds its link broken and saves. On a GPU it would wait for ever.
+bool Crew::may_be_saving() {
+  const Worker& first = workers_[0];
+  seconds_since_ending_ += kTicksBetweenHosts * kTick.count();
+  if (first.rank() != 0 || !first.running()) return false;
+  return first.trail().activity == Activity::saving
+             ? seconds_since_ending_ < patience_
+             : !first.trail().on_gpu && seconds_since_ending_ < kMostSecondsToDie;
 }
 
 // The next attempt needs the memory that they hold.

@@ -33,6 +33,7 @@ class Crew {
   std::optional<Outcome> heed_signal();
   std::optional<Outcome> judge();
   Outcome lost_link();
+  bool may_be_saving();
   // Returns whether all have gone.
   bool kill_all();
 
@@ -43,6 +44,7 @@ class Crew {
   std::vector<std::uint32_t>& drills_fired_;
   std::deque<Worker> workers_;
   double all_stalled_seconds_ = 0;
+  double seconds_since_ending_ = 0;
   int stopping_ticks_ = 0;
   int heard_interrupts_ = 0;
 };

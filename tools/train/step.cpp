@@ -164,6 +164,7 @@ std::future<Reading> Stepper::launch(Timing least) {
 
   const RunName name{iteration_, Stage::update, job_.seat.rank * job_.parts};
   update_.write(update_graph_.rate, update_rates(job_.config.solver, iteration_));
+  updated_ = iteration_;
   runner_.run(update_, name, [&] { update_.run(timing); });
   queued.runs.emplace_back(update_, name, first_labels_[2], timing,
                            std::vector<Loss>{{"grad_norm", update_graph_.norm}});

@@ -52,6 +52,8 @@ class Stepper {
   // Each node is timed if that is asked for, or costs nothing, or the step is one of the sample.
   std::future<Reading> launch(Timing least = Timing::phases);
 
+  // The last iteration whose update was queued.
+  int updated() const { return updated_; }
   // What Reading::nodes refers to.
   const std::vector<NodeLabel>& labels() const { return labels_; }
 
@@ -74,6 +76,7 @@ class Stepper {
   Collective& collective_;
   Runner& runner_;
   int iteration_;  // the last that was launched
+  int updated_ = iteration_;
 
   ProgramCache<TrainingPorts> programs_;
   SettleGraph settle_graph_;

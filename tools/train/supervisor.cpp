@@ -33,6 +33,7 @@ class Supervisor {
     Hosts hosts(orders_.folder.meetings(), orders_.seat, orders_.config.watchdog.seconds);
     if (stop_signal() != 0) return 128 + stop_signal();
     orders_.membership.meeting = hosts.folder();
+    orders_.launched = true;
     return conclude(Crew(orders_, &hosts, drills_fired_).wait());
   }
 

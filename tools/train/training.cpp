@@ -100,12 +100,20 @@ bool Training::is_out_of_patience() const {
 }
 
 bool Training::must_pause(int iteration) const {
+  // A CPU has nothing to overlap. By keeping up, it holds a logged state when it loses another rank.
+  if (orders_.launched && !job_.device->is_like_gpu()) return true;
   return is_checkpoint_due(iteration) || is_validation_due(iteration) || runner_.inspects(iteration);
 }
 
 Ending Training::run() {
   try {
     return train();
+  } catch (const PeerLost&) {
+    if (orders_.launched && writes_ && stepper_.updated() == iteration_) {
+      write_checkpoint(download_weights());
+      scribe_.wait();
+    }
+    throw;
   } catch (const StorageError& error) {
     reject("{}\nOnce that is mended, this goes on from the last checkpoint:\n{}", error.what(),
            resume_command(orders_.folder.path));
@@ -205,14 +213,7 @@ void Training::checkpoint() {
   requests_.checkpoint = false;
   saved_at_ = Clock::now();
   if (std::exchange(saved_, iteration_) == iteration_ || orders_.purpose == Purpose::replay) return;
-  trail_.beat(Activity::saving);
-  const auto download = [&](const char* name, std::vector<float>& to) {
-    to.resize(memory_.store.at(name).size() / sizeof(float));
-    job_.device->download(to.data(), memory_.store.at(name).data(), to.size() * sizeof(float));
-  };
-  Snapshot& snapshot = writer_.snapshot();
-  download(Weights::kBuffer, snapshot.weights);
-
+  Snapshot& snapshot = download_weights();
   if (job_.seat.ranks > 1) {
     const auto hash = XXH3_64bits(snapshot.weights.data(), snapshot.weights.size() * sizeof(float));
     trail_.beat(Activity::waiting);
@@ -227,7 +228,22 @@ void Training::checkpoint() {
     }
     trail_.beat(Activity::saving);
   }
-  if (!writes_) return;
+  if (writes_) write_checkpoint(snapshot);
+}
+
+void Training::download(const char* buffer, std::vector<float>& to) {
+  to.resize(memory_.store.at(buffer).size() / sizeof(float));
+  job_.device->download(to.data(), memory_.store.at(buffer).data(), to.size() * sizeof(float));
+}
+
+Snapshot& Training::download_weights() {
+  trail_.beat(Activity::saving);
+  Snapshot& snapshot = writer_.snapshot();
+  download(Weights::kBuffer, snapshot.weights);
+  return snapshot;
+}
+
+void Training::write_checkpoint(Snapshot& snapshot) {
   download(TrainingMemory::kMomentum, snapshot.momentum);
   if (memory_.has_second_moment) download(TrainingMemory::kSecondMoment, snapshot.second_moment);
   snapshot.iteration = iteration_;

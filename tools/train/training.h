@@ -35,7 +35,11 @@ class Training {
   void finish(std::future<Reading> step);
   void leave_out(const Damages& damages);
   void pause();
+  // All ranks call it, and compare their weights.
   void checkpoint();
+  void download(const char* buffer, std::vector<float>& to);
+  Snapshot& download_weights();
+  void write_checkpoint(Snapshot& snapshot);
   std::optional<Validation> examine();
   nlohmann::ordered_json agreed_scores(const Validation& validation);
   void validate();

@@ -25,6 +25,7 @@ struct Orders {
   Membership membership;
   std::vector<Injection> injections;
   std::optional<Inspection> inspection;
+  bool launched = false;  // then nothing here restarts the other ranks
   bool profile = false;
   bool json = false;
 };
