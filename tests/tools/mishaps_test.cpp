@@ -152,7 +152,8 @@ TEST_F(Mishaps, TheBestModelIsScoredAgainOnOtherValidationData) {
   train("run", job);
   // An old score that no model reaches on the new data.
   std::string log;
-  for (const int iteration : {2, 4}) log += fmt::format(R"({{"iteration":{},"box":{{"AP":1.0}}}}{})", iteration, '\n');
+  for (const int iteration : {1, 2, 4})
+    log += fmt::format(R"({{"iteration":{},"box":{{"AP":1.0}}}}{})", iteration, '\n');
   folder_.write("run/validation.jsonl", log);
   write_data("other.json", {{}, {{90, 70}, 3}});
   const Arguments other = settings({"data.val={annotations: other.json, images: .}"});
@@ -161,8 +162,8 @@ TEST_F(Mishaps, TheBestModelIsScoredAgainOnOtherValidationData) {
   const json scores = json::parse(cairn(Arguments{"eval", "run/best.safetensors", "--json"} + other).out);
   ASSERT_EQ(lines("run/rescored.jsonl").size(), 1U);
   EXPECT_EQ(lines("run/rescored.jsonl")[0]["score"], scores["box"]["AP"]);
-  // Against the old scores, one validation without a gain has passed already.
-  cairn({"resume", "run", "--set", "solver.iterations=5", "--set", "validate.patience=1"});
+  // Against the old scores, two validations without a gain have passed already.
+  cairn({"resume", "run", "--set", "solver.iterations=5", "--set", "validate.patience=2"});
   EXPECT_EQ(lines("run/metrics.jsonl").size(), 5U);
 }
 
