@@ -111,7 +111,7 @@ class CocoReader {
   }
 
   void attach_images() {
-    const ImageFolder folder(source_.images);
+    const ImageFolder folder(source_);
     std::vector<std::string> names(dataset_.images.size());
     errors_.attempt_each(names.size(), [&](std::size_t i) {
       ImageRecord& record = dataset_.images[i];
@@ -120,7 +120,7 @@ class CocoReader {
                  [&] {
                    const std::optional<fs::path> image = folder.find(record.path);
                    if (!image) reject("{} is missing from {}", names[i], source_.images.string());
-                   attach_image(record, *image);
+                   folder.attach(record, *image);
                  });
     });
     check_distinct_images(dataset_.images, names, source_.annotations, errors_);

@@ -18,6 +18,8 @@ struct Source {
   fs::path annotations;  // a COCO JSON file, or a folder of VOC XML files
   fs::path images;       // a folder; empty to read the annotations alone, which is enough for scoring
   fs::path list;         // optional: the images to use, one a line
+  // Images that count as there with these sizes, whatever has become of their files. Their paths are normal.
+  std::map<fs::path, Size> remembered;
 };
 
 struct DataOptions {

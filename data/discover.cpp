@@ -226,7 +226,7 @@ Splits discover_data(const fs::path& folder, std::string_view wanted) {
 
   Splits splits;
   for (const Candidate& candidate : candidates) {
-    const auto& [annotations, images, list] = candidate.source;
+    const auto& [annotations, images, list, remembered] = candidate.source;
     if (candidate.format != format || (candidate.split != train && candidate.split != val)) {
       splits.unused.push_back(folder / (list.empty() ? annotations : list));
       continue;

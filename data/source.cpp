@@ -1,5 +1,6 @@
 #include "data/source.h"
 
+#include <ranges>
 #include <unordered_set>
 
 #include "data/image.h"
@@ -34,18 +35,32 @@ std::vector<fs::path> list_folder(const fs::path& folder) {
   return files;
 }
 
-ImageFolder::ImageFolder(fs::path folder) : folder_(std::move(folder)) {
-  for (const fs::path& name : list_folder(folder_)) {
+ImageFolder::ImageFolder(const Source& source) : folder_(source.images), remembered_(source.remembered) {
+  std::vector<fs::path> names = list_folder(folder_);
+  for (const fs::path& image : remembered_ | std::views::keys) {
+    const fs::path name = image.filename();
+    if ((folder_ / name).lexically_normal() == image && !std::ranges::contains(names, name)) names.push_back(name);
+  }
+  for (const fs::path& name : names) {
     if (has_image_extension(name)) names_by_stem_.emplace(name.stem().string(), name.string());
   }
 }
 
-std::optional<fs::path> ImageFolder::find(const fs::path& name) const {
+std::optional<Size> ImageFolder::remembered_size(const fs::path& image) const {
+  const auto found = remembered_.empty() ? remembered_.end() : remembered_.find(image.lexically_normal());
+  return found == remembered_.end() ? std::nullopt : std::optional(found->second);
+}
+
+bool ImageFolder::holds(const fs::path& image) const {
   std::error_code ignored;
+  return fs::is_regular_file(image, ignored) || remembered_size(image);
+}
+
+std::optional<fs::path> ImageFolder::find(const fs::path& name) const {
   for (const std::string& ending : path_endings(name)) {
-    if (fs::is_regular_file(folder_ / ending, ignored)) return folder_ / ending;
+    if (holds(folder_ / ending)) return folder_ / ending;
   }
-  if (name.is_absolute() && fs::is_regular_file(name, ignored)) return name;
+  if (name.is_absolute() && holds(name)) return name;
   return find_stem(image_stem(name));
 }
 
@@ -58,9 +73,10 @@ std::optional<fs::path> ImageFolder::find_stem(const std::string& stem) const {
   return folder_ / first->second;
 }
 
-void attach_image(ImageRecord& record, const fs::path& image) {
+void ImageFolder::attach(ImageRecord& record, const fs::path& image) const {
   const Size stated = record.size;
-  const Size size = read_image_size(image);
+  const std::optional<Size> remembered = remembered_size(image);
+  const Size size = remembered ? *remembered : read_image_size(image);
   if (stated != Size{} && stated != size) {
     const bool swapped = stated == Size{size.height, size.width};
     reject("{} is {}x{}, but its annotation says {}x{}{}", image.string(), size.width, size.height, stated.width,

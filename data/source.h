@@ -17,19 +17,22 @@ std::vector<fs::path> list_folder(const fs::path& folder);
 // Finds images by the names that annotations give them.
 class ImageFolder {
  public:
-  explicit ImageFolder(fs::path folder);
+  explicit ImageFolder(const Source& source);
 
   // The longest end of `name` that is in the folder, else `name` if absolute, else its stem with another extension.
   std::optional<fs::path> find(const fs::path& name) const;
   std::optional<fs::path> find_stem(const std::string& stem) const;
+  // Sets the record's path and size from the image, which must have any size that the record states.
+  void attach(ImageRecord& record, const fs::path& image) const;
 
  private:
+  bool holds(const fs::path& image) const;
+  std::optional<Size> remembered_size(const fs::path& image) const;
+
   fs::path folder_;
+  std::map<fs::path, Size> remembered_;
   std::unordered_multimap<std::string, std::string> names_by_stem_;
 };
-
-// Sets the record's path and size from the image, which must have any size that the record states.
-void attach_image(ImageRecord& record, const fs::path& image);
 
 // Refuses an image that two records reached by different names: one of them would get the wrong pixels.
 void check_distinct_images(const std::vector<ImageRecord>& records, const std::vector<std::string>& names,

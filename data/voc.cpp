@@ -68,7 +68,7 @@ VocFile read_voc_file(const fs::path& path, std::string_view bytes, const std::o
   record.size = read_voc_size(root.child("size"));
   const fs::path filename = parse_path(voc_text(root, "filename"));
   if (images) {
-    attach_image(record, find_voc_image(*images, record.id.text, filename));
+    images->attach(record, find_voc_image(*images, record.id.text, filename));
   } else {
     record.path = filename.empty() ? path.stem() : filename;
   }
@@ -108,7 +108,7 @@ std::vector<std::string> choose_voc_files(const Source& source, Errors& errors) 
 Dataset read_voc(const Source& source, Errors& errors) {
   const std::vector<std::string> names = choose_voc_files(source, errors);
   std::optional<ImageFolder> images;
-  if (!source.images.empty()) images.emplace(source.images);
+  if (!source.images.empty()) images.emplace(source);
   std::vector<VocFile> files(names.size());
   errors.attempt_each(files.size(), [&](std::size_t i) {
     const fs::path path = source.annotations / names[i];

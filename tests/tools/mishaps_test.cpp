@@ -2,6 +2,7 @@
 
 #include "tools/config/config.h"
 #include "tools/train/memory.h"
+#include "tools/train/storage.h"
 
 namespace cairn::test {
 namespace {
@@ -69,6 +70,50 @@ TEST_F(Mishaps, ACorruptImageIsLeftOutEvenOnceItIsMended) {
     restore(image);
   }
   expect_a_resume_to_repeat("run");
+}
+
+TEST_F(Mishaps, AnImageThatWasLeftOutMayBeEmptyOrGoneOnAResume) {
+  Process process(train_command("run", longer() + with_images_in("photos") + settings({"checkpoint.every=4"})),
+                  folder_.path());
+  wait_for_iteration(process, "run", 1);
+  write_file(folder_ / "photos/data-2.png", "");
+  ASSERT_EQ(process.wait().status, 0) << process.err();
+  ASSERT_EQ(lines("run/left_out.jsonl").size(), 1U);
+  expect_a_resume_to_repeat("run");
+
+  fs::remove(folder_ / "photos/data-2.png");
+  const std::string line = lines("run/left_out.jsonl")[0].dump();
+  folder_.write("run/left_out.jsonl", "\xEF\xBB\xBF\r\n" + line);  // as an editor may leave it
+  expect_a_resume_to_repeat("run");
+  folder_.write("run/left_out.jsonl", line + "\n" + line.substr(0, 20));  // as a power cut may
+  cairn({"resume", "run"});
+  EXPECT_EQ(read_damages(folder_ / "run/left_out.jsonl").size(), 1U);
+  folder_.write("run/left_out.jsonl", line.substr(0, 20) + "\n" + line);
+  EXPECT_THAT(cairn({"resume", "run"}, 2).err, HasSubstr("left_out.jsonl: line 1"));
+}
+
+TEST_F(Mishaps, BatchesThatWereReadAheadLoseADamagedImageToo) {
+  // The image is mended before the training reaches the batch that found it damaged.
+  const Arguments job =
+      with_images_in("photos") + settings({"solver.iterations=24", "checkpoint.every=4", "checkpoint.keep=6"});
+  Process process(train_command("run", job + Arguments{"--loader-threads", "4"}), folder_.path());
+  wait_for_iteration(process, "run", 1);
+  corrupt("photos/data-2.png");
+  wait_for_iteration(process, "run", 7);
+  restore("photos/data-2.png");
+  ASSERT_EQ(process.wait().status, 0) << process.err();
+  expect_a_resume_to_repeat("run");
+}
+
+TEST(Patience, CountsTheTimeThatTriesTake) {
+  int tries = 0;
+  const auto fail_slowly = [&] {
+    ++tries;
+    std::this_thread::sleep_for(std::chrono::milliseconds(200));
+    throw StorageError("full");
+  };
+  EXPECT_THROW(with_patience(0.6, fail_slowly), StorageError);
+  EXPECT_EQ(tries, 3);
 }
 
 TEST_F(Mishaps, ManyCorruptImagesEndTheRunSaved) {
@@ -162,8 +207,8 @@ TEST_F(Mishaps, TheBestModelIsScoredAgainOnOtherValidationData) {
   const json scores = json::parse(cairn(Arguments{"eval", "run/best.safetensors", "--json"} + other).out);
   ASSERT_EQ(lines("run/rescored.jsonl").size(), 1U);
   EXPECT_EQ(lines("run/rescored.jsonl")[0]["score"], scores["box"]["AP"]);
-  // Against the old scores, two validations without a gain have passed already.
-  cairn({"resume", "run", "--set", "solver.iterations=5", "--set", "validate.patience=2"});
+  // Against the old scores, validations without a gain have passed already.
+  cairn({"resume", "run", "--set", "solver.iterations=5", "--set", "validate.patience=1"});
   EXPECT_EQ(lines("run/metrics.jsonl").size(), 5U);
 }
 

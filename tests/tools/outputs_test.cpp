@@ -136,7 +136,11 @@ TEST_F(Outputs, UnsignedPicturesAreKnownByDrawingThemAgain) {
     remove_signatures(out);
     folder_.write(out + "/data-0.png", bytes("data-1.png"));
     expect_spared(predict({"day1", "data-0.png"}, out), out + "/data-0.png");
+    const std::string kept = bytes(out + "/a.jpg");
+    folder_.write(out + "/keep.jpg", kept);
     cairn(predict({"day1"}, out));
+    EXPECT_TRUE(bytes(out + "/keep.jpg") == kept);
+    fs::remove(folder_ / out / "keep.jpg");
   }
   // The first of these calls replaces the list by which the second would have known its pictures.
   fs::remove(folder_ / "out0/data-0.png");

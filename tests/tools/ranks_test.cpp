@@ -174,6 +174,10 @@ TEST_F(Ranks, ALongEvaluationOnOneIsNoTimeout) {
 TEST_F(Ranks, UnderALauncherAFaultEndsAllAndTheSameCommandContinues) {
   const Arguments job = settings({"solver.batch=4"});
   train("clean", job + Arguments{"--ranks", "2"});
+  for (Process& process : launch(train_command("early", job + Arguments{"--inject", "crash:image@1,rank=1"}), 2))
+    EXPECT_EQ(process.wait().status, 3);
+  for (Process& process : launch(train_command("early", job), 2)) EXPECT_EQ(process.wait().status, 0) << process.err();
+
   std::string reports;
   for (Process& process :
        launch(train_command("run", job + Arguments{"--inject", "crash:roi_heads.sample@5,rank=1"}), 2)) {

@@ -91,14 +91,17 @@ void eval_command(const EvalOptions& options, const CommonOptions& common) {
 
   const Dataset dataset = load_dataset(config.data.val, config.data.classes);
   print_problems(dataset);
-  std::optional<Output> out;
+  // It is judged before the work, and again after, as a file may have been put there meanwhile.
+  const auto out = [&] {
+    return Inputs(eval_inputs(file.path(), config, dataset)).output(options.out, holds_coco_results);
+  };
   if (!options.out.empty()) {
-    out = Inputs(eval_inputs(file.path(), config, dataset)).output(options.out, holds_coco_results);
+    out();
     coco_results_json(dataset, {});  // refuses ids that clash now, and not after the work
   }
   std::vector<Detection> detections = detect_share(file, dataset, 0);
   for (auto& other : others) merge_detections(detections, other.get(), dataset);
-  if (out) out->write(coco_results_json(dataset, detections));
+  if (!options.out.empty()) out().write(coco_results_json(dataset, detections));
   print_scores(score(dataset, detections, score_options(config)), common.json);
 }
 

@@ -16,6 +16,14 @@ fs::path picture_name(const fs::path& image) {
   return image.filename().concat(has_image_extension(image) ? "" : ".jpg");
 }
 
+// That name itself, or with the number of a repeat.
+bool is_named_after(const fs::path& picture, const fs::path& name) {
+  const std::string stem = picture.stem();
+  const std::string unnumbered = stem.substr(0, stem.find_last_not_of("0123456789") + 1);
+  return picture.filename() == name ||
+         (picture.extension() == name.extension() && unnumbered == name.stem().string() + "-");
+}
+
 // The images of a folder that have no signature.
 class UnsignedImages {
  public:
@@ -39,7 +47,7 @@ class UnsignedImages {
       if (bytes == read_file(image)) return false;  // a copy of the image could be anybody's
       const std::size_t before = pictures.size();
       for (auto [one, end] = by_size_.equal_range(bytes.size()); one != end;) {
-        const bool same = read_file(one->second) == bytes;
+        const bool same = is_named_after(one->second, name) && read_file(one->second) == bytes;
         if (same) pictures.push_back(one->second);
         one = same ? by_size_.erase(one) : std::next(one);
       }

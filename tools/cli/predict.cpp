@@ -1,5 +1,3 @@
-#include <atomic>
-#include <csignal>
 #include <cstdio>
 #include <set>
 
@@ -13,25 +11,10 @@
 #include "tools/model/model_file.h"
 #include "tools/model/saved_model.h"
 #include "tools/train/console.h"
+#include "tools/train/process.h"
 
 namespace cairn {
 namespace {
-
-std::atomic<int> interruption;  // the signal that has come
-
-// The work then stops between two images. A second Ctrl-C ends the process.
-void catch_interruptions() {
-  for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
-    struct sigaction action{};
-    sigaction(number, nullptr, &action);
-    if (number == SIGHUP && action.sa_handler == SIG_IGN) continue;  // under nohup
-    action.sa_handler = [](int caught) { interruption = caught; };
-    action.sa_flags = SA_RESTART | (number == SIGINT ? SA_RESETHAND : 0);
-    sigaction(number, &action, nullptr);
-  }
-  // A closed pipe and a file size limit then show as failed writes.
-  for (const int number : {SIGPIPE, SIGXFSZ}) std::signal(number, SIG_IGN);
-}
 
 bool lies_below(const fs::path& path, const fs::path& folder) {
   const fs::path relative = fs::relative(path, folder);
@@ -138,7 +121,7 @@ Totals write_predictions(Detector& detector, std::span<const fs::path> images, c
                                         pass_over("passed over", error);
                                         ++totals.images;
                                       },
-                                  .must_stop = [] { return interruption != 0; }});
+                                  .must_stop = [] { return stop_signal() != 0; }});
   } catch (const std::exception&) {
     finish();
     say(fmt::format("The results of the first {} of {} images are kept.", totals.images, images.size()));
@@ -162,7 +145,7 @@ int predict_command(const PredictOptions& options, const CommonOptions& common) 
   Destination destination(options, results, images, config);
 
   SavedModel model(file, config, common.threads);
-  catch_interruptions();
+  catch_stop_signals(SecondInterrupt::kills);  // the work then stops between two images
   const Totals totals = write_predictions(model.detector(), images, config, destination, common.json);
 
   const bool stopped = totals.images < images.size();
@@ -183,7 +166,7 @@ int predict_command(const PredictOptions& options, const CommonOptions& common) 
   if (totals.passed_over > 0) {
     say(fmt::format("error: {} of {} files could not be used, as listed above", totals.passed_over, images.size()));
   }
-  return stopped ? 128 + interruption : totals.passed_over > 0 ? kBadInputStatus : 0;
+  return stopped ? 128 + stop_signal() : totals.passed_over > 0 ? kBadInputStatus : 0;
 }
 
 }  // namespace cairn

@@ -1,21 +1,46 @@
 #include "tools/train/damaged_images.h"
 
+#include <ranges>
 #include <set>
 
 #include <nlohmann/json.hpp>
 
 #include "data/loader.h"
+#include "data/text.h"
 #include "engine/error.h"
 #include "tools/train/storage.h"
 
 namespace cairn {
 
 void to_json(nlohmann::ordered_json& json, const DamagedImage& damage) {
-  json = {{"iteration", damage.iteration}, {"image", damage.image}, {"cause", damage.cause}};
+  json = {{"iteration", damage.iteration},
+          {"image", damage.image},
+          {"width", damage.size.width},
+          {"height", damage.size.height},
+          {"cause", damage.cause}};
 }
 
 void from_json(const nlohmann::ordered_json& json, DamagedImage& damage) {
-  damage = {json.value("iteration", 0), json.value("image", ""), json.value("cause", "")};
+  damage = {json.at("iteration"), json.at("image"), {json.at("width"), json.at("height")}, json.value("cause", "")};
+}
+
+Damages read_damages(const fs::path& file) {
+  if (!fs::exists(file)) return {};
+  const std::string bytes = read_file(file);
+  const std::string_view text = utf8_text(bytes, file);
+  Damages damages;
+  for (const auto& [index, line] : text | std::views::split('\n') | std::views::enumerate) {
+    if (trim(std::string_view(line), " \t\r").empty()) continue;
+    try {
+      damages.push_back(nlohmann::ordered_json::parse(std::string_view(line)));
+    } catch (const nlohmann::ordered_json::exception& error) {
+      // A power cut can leave half a line at the end. No editor has then been at the file.
+      const bool is_torn =
+          line.end() == text.end() && !nlohmann::ordered_json::accept(std::string_view(line)) && !text.contains('\r');
+      if (!is_torn) reject("{}: line {}: {}", file.string(), index + 1, error.what());
+    }
+  }
+  return damages;
 }
 
 ImageReader::ImageReader(const Config& config, std::size_t images)
@@ -31,7 +56,7 @@ std::optional<Image> ImageReader::read(const ImageRecord& record, int iteration,
   } catch (const StorageError&) {
     throw;
   } catch (const InputError& error) {
-    found.push_back({iteration, name_of(record), error.what()});
+    found.push_back({iteration, name_of(record), record.size, error.what()});
     require_few(found);
   }
   return {};

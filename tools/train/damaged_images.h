@@ -19,12 +19,16 @@ namespace cairn {
 struct DamagedImage {
   int iteration = 0;  // the first that goes without it
   std::string image;  // from data.root, so that the data can move
+  Size size;          // that it had
   std::string cause;
 };
 using Damages = std::vector<DamagedImage>;
 
 void to_json(nlohmann::ordered_json& json, const DamagedImage& damage);
 void from_json(const nlohmann::ordered_json& json, DamagedImage& damage);
+
+// From a file with a line for each, which its user may have edited. Nothing if there is no file.
+Damages read_damages(const fs::path& file);
 
 // Reads a run's images, on any threads.
 class ImageReader {

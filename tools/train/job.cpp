@@ -11,8 +11,14 @@ namespace {
 static_assert(Chart::kSide == Charts::kSide && Chart::kLabels == Charts::kLabels);
 
 // Lists what is wrong with both sets at once.
-void load_datasets(Job& job) {
-  const DataOptions& data = job.config.data;
+void load_datasets(Job& job, const Damages& damages) {
+  DataOptions data = job.config.data;
+  for (std::vector<Source>* sources : {&data.train, &data.val}) {
+    for (Source& source : *sources) {
+      for (const DamagedImage& damage : damages)
+        source.remembered[(data.root / damage.image).lexically_normal()] = damage.size;
+    }
+  }
   std::string errors;
   try {
     job.train = load_dataset(data.train, data.classes);
@@ -44,7 +50,7 @@ int parts_per_rank(const SolverOptions& solver, const Seat& seat) {
   return parts;
 }
 
-Job::Job(Config given, const Seat& place)
+Job::Job(Config given, const Seat& place, const Damages& damages)
     : seat(place),
       config(std::move(given)),
       parts(parts_per_rank(config.solver, seat)),
@@ -55,7 +61,7 @@ Job::Job(Config given, const Seat& place)
   }
   const int part_size = config.solver.batch / (seat.ranks * parts);
   resolve_for_device(config, *device, part_size);
-  load_datasets(*this);
+  load_datasets(*this, damages);
   fingerprint = cairn::fingerprint(train);
 
   reader.emplace(config, train.images.size() + (val ? val->images.size() : 0));

@@ -27,7 +27,8 @@ int parts_per_rank(const SolverOptions& solver, const Seat& seat);
 
 // A config resolved for a device and its data, with every program planned. Nothing is allocated yet.
 struct Job {
-  Job(Config given, const Seat& place);
+  // The files of damaged images are not looked at.
+  Job(Config given, const Seat& place, const Damages& damages = {});
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
 

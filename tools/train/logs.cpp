@@ -33,9 +33,10 @@ void append_line(const fs::path& log, const std::string& line) {
   std::ofstream file(log, std::ios::app | std::ios::ate);
   if (!file) fail_on_storage(log, "write");
   const std::streamoff before = file.tellp();
-  if (file << line << std::flush) return;
+  file << line;
+  file.close();  // where NFS reports a full disk
+  if (file) return;
   const std::error_code cause(errno, std::generic_category());
-  file.close();
   std::error_code ignored;
   fs::resize_file(log, before, ignored);  // or another try would follow a part of the line
   fail_on_storage(log, "write", cause);
@@ -61,8 +62,11 @@ void trim_log(const fs::path& log, int iteration) {
 
 void sync_log(const fs::path& log) {
   const int descriptor = open(log.c_str(), O_WRONLY | O_CLOEXEC);
-  fdatasync(descriptor);
+  const std::error_code cause(descriptor >= 0 && fdatasync(descriptor) == 0 ? 0 : errno, std::generic_category());
   close(descriptor);
+  // A log may not have begun, and some file systems cannot sync.
+  if (cause && !std::ranges::contains(std::array{ENOENT, EINVAL, ENOSYS, ENOTSUP}, cause.value()))
+    fail_on_storage(log, "write", cause);
 }
 
 }  // namespace cairn

@@ -33,13 +33,18 @@ Trail* map_trail() {
 
 }  // namespace
 
-void catch_stop_signals() {
-  const auto on_stop = [](int caught) {
-    own_interrupts += caught == SIGINT;
-    *stop_flag = caught;
-  };
-  for (const int number : {SIGINT, SIGTERM}) std::signal(number, on_stop);
-  if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) std::signal(SIGHUP, on_stop);  // nohup leaves it ignored
+void catch_stop_signals(SecondInterrupt second) {
+  for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
+    struct sigaction action{};
+    sigaction(number, nullptr, &action);
+    if (number == SIGHUP && action.sa_handler == SIG_IGN) continue;  // under nohup
+    action.sa_handler = [](int caught) {
+      own_interrupts += caught == SIGINT;
+      *stop_flag = caught;
+    };
+    action.sa_flags = SA_RESTART | (number == SIGINT && second == SecondInterrupt::kills ? SA_RESETHAND : 0);
+    sigaction(number, &action, nullptr);
+  }
   // A closed pipe and a file size limit then show as failed writes.
   for (const int number : {SIGPIPE, SIGXFSZ}) std::signal(number, SIG_IGN);
 }

@@ -11,8 +11,10 @@
 
 namespace cairn {
 
-// From now on SIGINT, SIGTERM and SIGHUP ask training to stop, in this process and in its workers.
-void catch_stop_signals();
+enum class SecondInterrupt { is_counted, kills };
+
+// From now on SIGINT, SIGTERM and SIGHUP ask the work to stop, in this process and in its workers.
+void catch_stop_signals(SecondInterrupt second = SecondInterrupt::is_counted);
 // The one that has come, or 0.
 int stop_signal();
 // How often SIGINT has.

@@ -83,8 +83,7 @@ void Stepper::reduce_buckets(std::size_t ready) {
   }
 }
 
-Stepper::Loaded Stepper::load(int iteration, int place) const {
-  Damages damages;
+Stepper::Loaded Stepper::load(int iteration, int place, Damages damages) const {
   Batch batch = job_.loader->load(
       iteration - 1, place, [&](const ImageRecord& record) { return job_.reader->read(record, iteration, damages); });
   return {std::move(batch), std::move(damages)};
@@ -102,8 +101,20 @@ std::optional<Batch> Stepper::next_batch(const RunName& name, Reading& reading) 
     if (!unreadable_) {
       Loaded loaded;
       bool tried = false;  // the prefetcher's failure may be an old one
-      job_.reader->patiently(
-          [&] { loaded = std::exchange(tried, true) ? load(iteration_, name.item) : batches_.next(); });
+      const auto is_left_out = [&](int image) {
+        return job_.reader->is_left_out(job_.train.images[image], iteration_, found_);
+      };
+      job_.reader->patiently([&] {
+        if (!std::exchange(tried, true)) {
+          loaded = batches_.next();
+          // It may have been read before one of its images was damaged, and a resume could not repeat that.
+          if (std::ranges::none_of(loaded.batch.images, is_left_out)) return;
+        }
+        loaded = load(iteration_, name.item, found_);
+      });
+      for (const DamagedImage& damage : loaded.damages) {
+        if (!std::ranges::contains(found_, damage.image, &DamagedImage::image)) found_.push_back(damage);
+      }
       reading.damages.append_range(loaded.damages);
       job_.reader->require_few(reading.damages);
       batch = std::move(loaded.batch);

@@ -64,7 +64,7 @@ class Stepper {
     Damages damages;
   };
 
-  Loaded load(int iteration, int place) const;
+  Loaded load(int iteration, int place, Damages damages = {}) const;
   std::optional<Batch> next_batch(const RunName& name, Reading& reading);
   void run_model(const RunName& name, const Batch& batch, Queued& queued);
   void run_part(int part, Queued& queued);
@@ -77,6 +77,7 @@ class Stepper {
   Runner& runner_;
   int iteration_;  // the last that was launched
   int updated_ = iteration_;
+  Damages found_;  // by this rank, which knows of them an iteration before the reader does
 
   ProgramCache<TrainingPorts> programs_;
   SettleGraph settle_graph_;

@@ -9,10 +9,16 @@
 namespace cairn {
 
 void with_patience(double seconds, const std::function<void()>& action, const std::function<bool()>& give_up) {
-  // Pauses are counted, so that a job that was suspended has not used its patience up.
-  constexpr std::chrono::duration<double> kPause{0.1};
-  for (int pauses = 0;; ++pauses, std::this_thread::sleep_for(kPause)) {
-    const auto is_last = [&] { return pauses * kPause.count() >= seconds || (give_up && give_up()); };
+  using namespace std::chrono;
+  for (double spent = 0;;) {
+    const auto start = steady_clock::now();
+    const auto is_last = [&] {
+      if (spent >= seconds || (give_up && give_up())) return true;
+      std::this_thread::sleep_for(100ms);
+      // One try cannot use it all up, as the job may have been suspended.
+      spent += std::min(duration<double>(steady_clock::now() - start).count(), seconds / 2);
+      return false;
+    };
     try {
       return action();
     } catch (const StorageError&) {

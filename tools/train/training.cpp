@@ -33,7 +33,7 @@ std::optional<double> metric_of(const nlohmann::ordered_json& scores, std::strin
 bool Training::Standing::add(int iteration, std::optional<double> score) {
   const bool better = score && (!best || *score > *best);
   if (better) best = score;
-  since = better ? 0 : since + 1;
+  since = better ? 0 : since + (iteration > rescored ? 1 : 0);
   validated = iteration;
   return better;
 }
@@ -65,8 +65,7 @@ Training::Training(const Orders& orders, Job& job, TrainingMemory& memory, Colle
       {read_log(orders.folder.validation(), iteration, SIZE_MAX), read_log(orders.folder.rescored(), iteration, 1)});
   const Json logs = Json::parse(collective.all_gather(own.dump())[0]);
   for (const Json& line : logs[1]) {
-    standing_.add(0, line["score"].is_number() ? std::optional(line["score"].get<double>()) : std::nullopt);
-    standing_.since = 0;
+    standing_ = {.best = metric_of(line, "score"), .rescored = line["iteration"]};
     validations_ = std::min(line["validations"].get<std::size_t>(), logs[0].size());
   }
   for (; validations_ < logs[0].size(); ++validations_) {
@@ -109,7 +108,7 @@ Ending Training::run() {
   try {
     return train();
   } catch (const PeerLost&) {
-    if (orders_.launched && writes_ && stepper_.updated() == iteration_) {
+    if (orders_.launched && writes_ && iteration_ > 0 && stepper_.updated() == iteration_) {
       write_checkpoint(download_weights());
       scribe_.wait();
     }
@@ -280,7 +279,7 @@ std::optional<Validation> Training::examine() {
 
 // The old scores cannot be compared with the new, so the best model starts a new standing.
 void Training::score_best_again() {
-  if (!validator_ || !standing_.best) return;
+  if (!validator_ || validations_ == 0) return;
   std::optional<double> figure;
   if (fs::exists(orders_.folder.best())) {
     // Nothing may be saved while the memory holds other weights.
@@ -295,7 +294,7 @@ void Training::score_best_again() {
     saved_ = saved;
     figure = metric_of(agreed_scores(*validation), job_.config.validate.metric);
   }
-  standing_ = {figure};
+  standing_ = {.best = figure, .rescored = iteration_};
   if (!writes_) return;
   const Json line{{"iteration", iteration_}, {"validations", validations_}, {"score", figure ? Json(*figure) : Json()}};
   scribe_.post([this, line] { append_line(orders_.folder.rescored(), json_line(line)); });

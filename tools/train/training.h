@@ -51,6 +51,7 @@ class Training {
     std::optional<double> best;
     int since = 0;
     int validated = 0;  // the last iteration that was
+    int rescored = 0;   // when the best was scored again. Until training has gone on, no gain is expected.
 
     // Whether it is a new best.
     bool add(int iteration, std::optional<double> score);

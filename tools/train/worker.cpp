@@ -46,6 +46,11 @@ void prepare_folder(const RunFolder& folder, const Job& job, int iteration, cons
   trim_log(folder.metrics(), iteration);
   trim_log(folder.validation(), iteration);
   trim_log(folder.rescored(), iteration);
+  if (fs::exists(folder.left_out())) {  // in whole lines again, for more to follow
+    std::string lines;
+    for (const DamagedImage& damage : read_damages(folder.left_out())) lines += json_line(damage);
+    write_file(folder.left_out(), lines);
+  }
   begin_events(folder, iteration);
   for (const auto& [key, was, is] : changes) {
     append_line(folder.changes(), json_line({{"iteration", iteration}, {"key", key}, {"before", was}, {"after", is}}));
@@ -58,7 +63,8 @@ class Rank {
   Rank(const Orders& orders, Trail& trail) : orders_(orders), folder_(orders.folder), trail_(trail) {}
 
   Ending run() {
-    Job& job = job_.emplace(orders_.config, orders_.seat);
+    const Damages damages = read_damages(folder_.left_out());
+    Job& job = job_.emplace(orders_.config, orders_.seat, damages);
     trail_.device.assign({job.device->name()});
     const Target target = job.device->target();
     trail_.on_gpu = target == Target::cuda || target == Target::strict;
@@ -67,7 +73,7 @@ class Rank {
 
     const CheckpointFile start = agree_on_start();
     const std::vector<Difference> changes = load_state(start);
-    recall_damages(job);
+    recall_damages(job, damages);
     // Changed settings are saved at once, so that they count as changed only once.
     const bool saved = changes.empty() || start.iteration == 0;
     training_.emplace(orders_, job, *memory_, *collective_, trail_, start.iteration, saved);
@@ -104,10 +110,9 @@ class Rank {
   }
 
   // All that the run has ever left out, even after this checkpoint, so that it repeats itself.
-  void recall_damages(Job& job) {
+  void recall_damages(Job& job, const Damages& damages) {
     using Json = nlohmann::ordered_json;
-    const Json own =
-        leads() ? read_log(folder_.left_out(), std::numeric_limits<int>::max(), SIZE_MAX) : std::vector<Json>{};
+    const Json own = leads() ? damages : Damages{};
     trail_.beat(Activity::waiting);
     for (const Json& line : Json::parse(collective_->all_gather(json_line(own))[0])) job.reader->leave_out(line);
     trail_.beat(Activity::starting);
