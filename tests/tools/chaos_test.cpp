@@ -11,8 +11,8 @@ enum class Mishap { signal, kill_worker, kill_all, images_away, images_gone, ful
 constexpr int kMishaps = 8;
 constexpr int kIterations = 12;
 
-// A draw is one run, which meets mishaps and is started again until it is finished. The parameter is its ranks.
-class Chaos : public MishapTest, public testing::WithParamInterface<int> {
+// A draw is one run, which meets mishaps and is started again until it is finished.
+class Chaos : public MishapTest {
  protected:
   int below(int count) { return static_cast<int>(random_() % count); }
   double chance() { return std::uniform_real_distribution()(random_); }
@@ -25,7 +25,7 @@ class Chaos : public MishapTest, public testing::WithParamInterface<int> {
                                  "nan:backbone.fpn_output3",
                                  "hang:backbone.fpn_output3"};
     return {"--inject", fmt::format("{}@{},once,rank={}", kDrills[below(std::size(kDrills))], 1 + below(kIterations),
-                                    below(GetParam()))};
+                                    below(ranks_))};
   }
 
   // Returns the statuses other than 0 that it may end with.
@@ -60,7 +60,7 @@ class Chaos : public MishapTest, public testing::WithParamInterface<int> {
         limit_files(process, RLIM_INFINITY);
         return {};
       case Mishap::corrupt_image:
-        corrupted_.push_back(fmt::format("{}/data-{}.png", below(2) == 0 ? "photos" : "others", below(8)));
+        corrupted_.emplace_back(fmt::format("{}/data-{}.png", below(2) == 0 ? "photos" : "others", below(8)));
         corrupt(corrupted_.back());
         return {};
       case Mishap::drill:
@@ -92,9 +92,9 @@ class Chaos : public MishapTest, public testing::WithParamInterface<int> {
 
   void draw(int seed) {
     SCOPED_TRACE(fmt::format("draw {}", seed));
-    random_.seed(1000 * GetParam() + seed);
+    random_.seed(1000 * ranks_ + seed);
     // Each kind comes first in turn, on one number of ranks or the other.
-    const auto first = static_cast<Mishap>((2 * seed + GetParam() + seed / (kMishaps / 2)) % kMishaps);
+    const auto first = static_cast<Mishap>((2 * seed + ranks_ + seed / (kMishaps / 2)) % kMishaps);
     if (!live_through(first) && !live_through(static_cast<Mishap>(below(kMishaps)))) said_ += train("run", job_).err;
     for (const fs::path& image : std::exchange(corrupted_, {})) restore(image);
 
@@ -111,24 +111,27 @@ class Chaos : public MishapTest, public testing::WithParamInterface<int> {
     fs::remove_all(folder_ / "run");
   }
 
-  const Arguments job_ =
-      with_images_in("photos") + with_images_in("others", "val") + Arguments{"--ranks", std::to_string(GetParam())} +
-      settings({fmt::format("solver.iterations={}", kIterations), "model.weights=first/model.safetensors",
-                "model.backbone.freeze=5", "validate.every=6", "checkpoint.every=6", "watchdog.seconds=6"});
+  // 150 draws when thorough.
+  void draw_all(int ranks) {
+    ranks_ = ranks;
+    job_ = with_images_in("photos") + with_images_in("others", "val") + Arguments{"--ranks", std::to_string(ranks)} +
+           settings({fmt::format("solver.iterations={}", kIterations), "model.weights=first/model.safetensors",
+                     "model.backbone.freeze=5", "validate.every=6", "checkpoint.every=6", "watchdog.seconds=6"});
+    std::signal(SIGHUP, SIG_DFL);                       // for the runs to inherit
+    train("first", settings({"solver.iterations=1"}));  // a frozen backbone keeps steps and checkpoints small
+    train("whole", job_);
+    for (int seed = 0; seed < (is_thorough() ? 150 : kMishaps / 2); ++seed) draw(seed);
+  }
+
+  int ranks_ = 1;
+  Arguments job_;
   std::mt19937 random_;
   std::vector<fs::path> corrupted_;
   std::string said_;
 };
 
-// 150 draws for each when thorough.
-TEST_P(Chaos, EveryRunEndsAsAnUndisturbedOne) {
-  std::signal(SIGHUP, SIG_DFL);                       // for the runs to inherit
-  train("first", settings({"solver.iterations=1"}));  // a frozen backbone keeps steps and checkpoints small
-  train("whole", job_);
-  for (int seed = 0; seed < (is_thorough() ? 150 : kMishaps / 2); ++seed) draw(seed);
-}
-
-INSTANTIATE_TEST_SUITE_P(Ranks, Chaos, testing::Values(1, 2));
+TEST_F(Chaos, EveryRunOfOneRankEndsAsAnUndisturbedOne) { draw_all(1); }
+TEST_F(Chaos, EveryRunOfTwoRanksEndsAsAnUndisturbedOne) { draw_all(2); }
 
 }  // namespace
 }  // namespace cairn::test

@@ -161,7 +161,7 @@ TEST_F(Mishaps, ADiskThatCannotHoldTheRunIsRefused) {
   const auto model = fs::file_size(folder_ / "run/model.safetensors");
   const Job job(load_config(folder_ / "run/config.yaml"), {});
   // A new checkpoint is written before the old one goes.
-  const double needed = static_cast<double>(2 * checkpoint + model);
+  const auto needed = static_cast<double>(2 * checkpoint + model);
   EXPECT_THROW(require_disk(job, {folder_ / "new"}, static_cast<std::uintmax_t>(0.98 * needed)), InputError);
   EXPECT_NO_THROW(require_disk(job, {folder_ / "new"}, static_cast<std::uintmax_t>(1.02 * needed)));
 }

@@ -230,7 +230,7 @@ void Training::checkpoint() {
   if (writes_) write_checkpoint(snapshot);
 }
 
-void Training::download(const char* buffer, std::vector<float>& to) {
+void Training::download(const char* buffer, std::vector<float>& to) const {
   to.resize(memory_.store.at(buffer).size() / sizeof(float));
   job_.device->download(to.data(), memory_.store.at(buffer).data(), to.size() * sizeof(float));
 }

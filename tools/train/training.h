@@ -37,7 +37,7 @@ class Training {
   void pause();
   // All ranks call it, and compare their weights.
   void checkpoint();
-  void download(const char* buffer, std::vector<float>& to);
+  void download(const char* buffer, std::vector<float>& to) const;
   Snapshot& download_weights();
   void write_checkpoint(Snapshot& snapshot);
   std::optional<Validation> examine();
