@@ -1,6 +1,6 @@
 # Built only by tests/fuzz/run, with Clang, and from only the sources that the parsers need.
 set(sources data/coco data/coco_fields data/dataset data/errors data/image data/image_header data/json_file data/mask
-            data/source data/voc engine/file engine/safetensors engine/tensor)
+            data/source data/voc engine/file engine/output engine/safetensors engine/tensor)
 list(TRANSFORM sources REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0.cpp")
 add_executable(fuzzer EXCLUDE_FROM_ALL fuzzer.cpp ${sources})
 foreach(package fmt pugixml simdjson)
@@ -9,7 +9,7 @@ foreach(package fmt pugixml simdjson)
 endforeach()
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 target_link_libraries(fuzzer PRIVATE ${OpenMP_CXX_LIBRARIES} ${XXHASH_LIBRARY} ${OPENCV_imgcodecs_LIBRARY}
-                      ${OPENCV_core_LIBRARY})
+                      ${OPENCV_imgproc_LIBRARY} ${OPENCV_core_LIBRARY})
 target_include_directories(fuzzer SYSTEM PRIVATE ${OPENCV_INCLUDE_DIR})
 target_compile_options(fuzzer PRIVATE -O1 -g1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
 target_link_options(fuzzer PRIVATE -fsanitize=fuzzer,address,undefined)
