@@ -120,7 +120,7 @@ void Rig::upload(std::span<std::byte> place, const std::vector<std::byte>& bytes
 bool Rig::holds(std::span<std::byte> place, const std::vector<std::byte>& bytes) const {
   std::vector<std::byte> found(place.size());
   device_.download(found.data(), place.data(), place.size());
-  return std::memcmp(found.data(), bytes.data(), place.size()) == 0;
+  return std::ranges::equal(found, std::span(bytes).first(place.size()));
 }
 
 std::vector<std::byte> Rig::encode(const Input& input) const {
