@@ -7,7 +7,7 @@
 
 #include <xxhash.h>
 
-#include "data/source.h"
+#include "data/formats/source.h"
 #include "data/text.h"
 
 namespace cairn {

@@ -10,7 +10,7 @@
 #include "data/geometry.h"
 #include "data/mask.h"
 #include "data/skeleton.h"
-#include "engine/file.h"
+#include "engine/io/file.h"
 
 namespace cairn {
 

@@ -7,7 +7,7 @@
 #include <yaml-cpp/binary.h>
 
 #include "data/limits.h"
-#include "engine/portable.h"
+#include "engine/graph/portable.h"
 
 namespace cairn {
 namespace {

@@ -4,8 +4,8 @@
 #include <span>
 #include <string>
 
-#include "data/image.h"
-#include "data/score.h"
+#include "data/image/image.h"
+#include "data/score/score.h"
 
 // An IUV image covers the whole pixels of a detection's box. Its channels are the part (0 off the body), and u and v
 // from 0 to 255. It is kept as DensePose's results files have it: a PNG in base 64.

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "data/survey.h"
-#include "engine/random.h"
+#include "engine/graph/random.h"
 
 namespace cairn {
 

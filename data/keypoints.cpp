@@ -7,8 +7,8 @@
 #include <fmt/format.h>
 #include <opencv2/imgproc.hpp>
 
-#include "engine/error.h"
-#include "engine/portable.h"
+#include "engine/graph/portable.h"
+#include "engine/io/error.h"
 
 namespace cairn {
 namespace {

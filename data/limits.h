@@ -3,8 +3,8 @@
 #include <cstdint>
 
 #include "data/geometry.h"
-#include "engine/error.h"
-#include "engine/file.h"
+#include "engine/io/error.h"
+#include "engine/io/file.h"
 
 // The largest input that is read. docs/data.md lists these figures.
 namespace cairn {

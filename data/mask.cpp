@@ -4,8 +4,8 @@
 #include <numeric>
 #include <utility>
 
-#include "engine/error.h"
-#include "engine/portable.h"
+#include "engine/graph/portable.h"
+#include "engine/io/error.h"
 
 // A pixel's offset is x * height + y.
 namespace cairn {

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "data/limits.h"
-#include "engine/error.h"
-#include "engine/file.h"
+#include "engine/io/error.h"
+#include "engine/io/file.h"
 
 // Small helpers for what users write.
 namespace cairn {

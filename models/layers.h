@@ -2,7 +2,7 @@
 
 // Layers: ops together with their parameters, under Detectron2's names and with its initial values.
 
-#include "engine/graph.h"
+#include "engine/graph/graph.h"
 #include "models/options.h"
 
 namespace cairn {

@@ -2,13 +2,13 @@
 
 #include <ranges>
 
-#include "engine/autodiff.h"
-#include "engine/passes.h"
-#include "models/backbone.h"
-#include "models/densepose_head.h"
-#include "models/keypoint_head.h"
-#include "models/mask_head.h"
-#include "models/rpn.h"
+#include "engine/graph/autodiff.h"
+#include "engine/graph/passes.h"
+#include "models/backbones/resnet.h"
+#include "models/heads/densepose.h"
+#include "models/heads/keypoint.h"
+#include "models/heads/mask.h"
+#include "models/heads/rpn.h"
 #include "ops/nn/pointwise.h"
 
 namespace cairn {

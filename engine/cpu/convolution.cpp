@@ -8,8 +8,8 @@
 
 #include <omp.h>
 
-#include "engine/cpu/launch.h"
-#include "engine/error.h"
+#include "engine/io/error.h"
+#include "engine/runtime/cpu_launch.h"
 
 namespace cairn {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "engine/cpu/convolution.h"
-#include "engine/cpu/launch.h"
-#include "engine/device.h"
+#include "engine/runtime/cpu_launch.h"
+#include "engine/runtime/device.h"
 
 namespace cairn {
 

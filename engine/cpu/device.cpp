@@ -8,7 +8,7 @@
 
 #include "engine/cpu/cpu_device.h"
 #include "engine/cpu/limits.h"
-#include "engine/error.h"
+#include "engine/io/error.h"
 
 namespace cairn {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "engine/device.h"
+#include "engine/runtime/device.h"
 
 namespace cairn {
 

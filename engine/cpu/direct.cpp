@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "engine/cpu/launch.h"
 #include "engine/cpu/lowering.h"
+#include "engine/runtime/cpu_launch.h"
 
 namespace cairn {
 namespace {

@@ -18,7 +18,7 @@
 #include <pthread.h>
 
 #include "engine/cpu/address.h"
-#include "engine/error.h"
+#include "engine/io/error.h"
 
 namespace cairn {
 namespace {

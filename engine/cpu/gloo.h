@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "engine/collective.h"
+#include "engine/runtime/collective.h"
 
 namespace cairn {
 

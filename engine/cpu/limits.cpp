@@ -9,8 +9,8 @@
 
 #include <omp.h>
 
-#include "engine/file.h"
-#include "engine/portable.h"
+#include "engine/graph/portable.h"
+#include "engine/io/file.h"
 
 namespace cairn {
 namespace {

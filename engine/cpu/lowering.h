@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "engine/cpu/product.h"
-#include "engine/device.h"
-#include "engine/epilogue_kernels.h"
+#include "engine/runtime/device.h"
+#include "engine/runtime/epilogue_kernels.h"
 
 namespace cairn {
 

@@ -6,7 +6,7 @@
 
 #include <oneapi/dnnl/dnnl.hpp>
 
-#include "engine/error.h"
+#include "engine/io/error.h"
 
 namespace cairn {
 namespace {

@@ -6,7 +6,7 @@
 #include <csignal>
 #include <memory>
 
-#include "engine/reals.h"
+#include "engine/graph/floats.h"
 
 namespace cairn {
 

@@ -12,8 +12,8 @@
 #include <sys/mman.h>
 
 #include "engine/cpu/cpu_device.h"
-#include "engine/dead_rows_kernels.h"
-#include "engine/error.h"
+#include "engine/io/error.h"
+#include "engine/runtime/dead_rows_kernels.h"
 
 namespace cairn {
 namespace {

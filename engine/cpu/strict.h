@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "engine/collective.h"
+#include "engine/runtime/collective.h"
 
 namespace cairn {
 

@@ -8,8 +8,8 @@
 #include <array>
 #include <utility>
 
-#include "engine/cpu/launch.h"
 #include "engine/cpu/lowering.h"
+#include "engine/runtime/cpu_launch.h"
 
 namespace cairn {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <cuda_runtime_api.h>
 
-#include "engine/error.h"
+#include "engine/io/error.h"
 
 namespace cairn {
 namespace {

@@ -3,9 +3,9 @@
 #include <cmath>
 #include <stdexcept>
 
-#include "engine/dead_rows_kernels.h"
-#include "engine/epilogue_kernels.h"
-#include "engine/stem_kernels.h"
+#include "engine/runtime/dead_rows_kernels.h"
+#include "engine/runtime/epilogue_kernels.h"
+#include "engine/runtime/stem_kernels.h"
 
 namespace cairn {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "engine/cuda/cudnn_descriptor.h"
-#include "engine/error.h"
+#include "engine/io/error.h"
 
 namespace cairn {
 namespace {

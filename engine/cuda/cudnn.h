@@ -11,7 +11,7 @@
 #include <cudnn_graph.h>
 
 #include "engine/cuda/handles.h"
-#include "engine/device.h"
+#include "engine/runtime/device.h"
 
 namespace cairn {
 

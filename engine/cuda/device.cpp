@@ -11,7 +11,7 @@
 #include "engine/cuda/health.h"
 #include "engine/cuda/replay.h"
 #include "engine/cuda/uploader.h"
-#include "engine/error.h"
+#include "engine/io/error.h"
 
 namespace cairn {
 namespace {

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "engine/cuda/diagnosis.h"
-#include "engine/device.h"
+#include "engine/runtime/device.h"
 
 namespace cairn {
 

@@ -3,7 +3,7 @@
 #include <map>
 #include <sstream>
 
-#include "engine/error.h"
+#include "engine/io/error.h"
 
 namespace cairn {
 namespace {

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "engine/cuda/diagnosis.h"
-#include "engine/file.h"
+#include "engine/io/file.h"
 
 #ifdef CAIRN_HAS_CUDA
 #include <cublasLt.h>

@@ -8,7 +8,7 @@
 #include <cuda_runtime_api.h>
 
 #include "engine/cuda/check.h"
-#include "engine/device.h"
+#include "engine/runtime/device.h"
 
 namespace cairn {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Runs the shared kernels on a GPU. Only nvcc reads this file, through engine/kernel.h.
+// Runs the shared kernels on a GPU. Only nvcc reads this file, through engine/runtime/kernel.h.
 
 #include "engine/cuda/check.h"
 

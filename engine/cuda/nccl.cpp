@@ -1,6 +1,6 @@
 #include "engine/cuda/nccl.h"
 
-#include "engine/error.h"
+#include "engine/io/error.h"
 
 #ifdef CAIRN_HAS_NCCL
 #include <condition_variable>

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "engine/collective.h"
+#include "engine/runtime/collective.h"
 
 #ifdef CAIRN_HAS_NCCL
 #include <nccl.h>

@@ -3,7 +3,7 @@
 #include <cublasLt.h>
 
 #include "engine/cuda/handles.h"
-#include "engine/device.h"
+#include "engine/runtime/device.h"
 
 namespace cairn {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/cuda/handles.h"
-#include "engine/device.h"
+#include "engine/runtime/device.h"
 
 namespace cairn {
 

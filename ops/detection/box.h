@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "engine/kernel.h"
+#include "engine/runtime/kernel.h"
 
 namespace cairn {
 

@@ -1,6 +1,6 @@
 #include "ops/detection/chart_targets.h"
 
-#include "engine/binder.h"
+#include "engine/runtime/binder.h"
 #include "ops/detection/chart_targets_kernels.h"
 
 namespace cairn {

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "engine/portable.h"
+#include "engine/graph/portable.h"
 
 namespace cairn {
 

@@ -1,6 +1,6 @@
 #include "ops/detection/matching.h"
 
-#include "engine/binder.h"
+#include "engine/runtime/binder.h"
 #include "ops/detection/matching_kernels.h"
 
 namespace cairn {

@@ -2,8 +2,8 @@
 
 // What the ops that read from a pyramid share: see pyramid_kernels.h.
 
-#include "engine/autodiff.h"
-#include "engine/binder.h"
+#include "engine/graph/autodiff.h"
+#include "engine/runtime/binder.h"
 #include "ops/detection/pyramid_kernels.h"
 #include "ops/detection/types.h"
 

@@ -3,7 +3,7 @@
 // The gradient of reading a pyramid is a gather. Each pixel adds up the bins that read it, in a fixed order, so the sum
 // has the same bits on every run.
 
-#include "engine/epilogue_kernels.h"
+#include "engine/runtime/epilogue_kernels.h"
 #include "ops/detection/keys.h"
 #include "ops/detection/pyramid_kernels.h"
 

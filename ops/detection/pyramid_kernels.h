@@ -6,7 +6,7 @@
 #include <array>
 #include <cstdint>
 
-#include "engine/kernel.h"
+#include "engine/runtime/kernel.h"
 #include "ops/nn/grid.h"
 
 namespace cairn {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "engine/binder.h"
+#include "engine/runtime/binder.h"
 #include "ops/detection/ranking_kernels.h"
 
 namespace cairn {

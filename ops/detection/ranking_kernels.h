@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "engine/kernel.h"
+#include "engine/runtime/kernel.h"
 #include "ops/detection/keys.h"
 
 namespace cairn {

@@ -1,6 +1,6 @@
 #include "ops/detection/rois.h"
 
-#include "engine/binder.h"
+#include "engine/runtime/binder.h"
 #include "ops/detection/rois_kernels.h"
 
 namespace cairn {

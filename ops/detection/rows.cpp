@@ -1,6 +1,6 @@
 #include "ops/detection/rows.h"
 
-#include "engine/binder.h"
+#include "engine/runtime/binder.h"
 #include "ops/detection/rows_kernels.h"
 
 namespace cairn {

@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "engine/kernel.h"
-#include "engine/random.h"
+#include "engine/graph/random.h"
+#include "engine/runtime/kernel.h"
 #include "ops/detection/keys.h"
 
 namespace cairn {

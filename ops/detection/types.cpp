@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "engine/binder.h"
+#include "engine/runtime/binder.h"
 
 namespace cairn {
 

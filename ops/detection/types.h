@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "engine/graph.h"
+#include "engine/graph/graph.h"
 #include "ops/detection/lists_kernels.h"
 #include "ops/detection/pyramid_kernels.h"
 

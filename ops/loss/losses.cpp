@@ -1,7 +1,7 @@
 #include "ops/loss/losses.h"
 
-#include "engine/autodiff.h"
-#include "engine/binder.h"
+#include "engine/graph/autodiff.h"
+#include "engine/runtime/binder.h"
 #include "ops/loss/losses_kernels.h"
 
 namespace cairn {

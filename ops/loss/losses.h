@@ -5,7 +5,7 @@
 
 #include <optional>
 
-#include "engine/graph.h"
+#include "engine/graph/graph.h"
 
 namespace cairn {
 

@@ -1,6 +1,6 @@
 #include "ops/loss/partial_softmax.h"
 
-#include "engine/autodiff.h"
+#include "engine/graph/autodiff.h"
 #include "ops/loss/losses_kernels.h"
 #include "ops/loss/partial_softmax_kernels.h"
 #include "ops/nn/row_sum.h"

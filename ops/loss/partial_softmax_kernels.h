@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "engine/kernel.h"
+#include "engine/runtime/kernel.h"
 
 namespace cairn {
 

@@ -1,7 +1,7 @@
 #include "ops/nn/bilinear.h"
 
-#include "engine/autodiff.h"
-#include "engine/binder.h"
+#include "engine/graph/autodiff.h"
+#include "engine/runtime/binder.h"
 #include "ops/nn/bilinear_kernels.h"
 
 namespace cairn {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/epilogue_kernels.h"
+#include "engine/runtime/epilogue_kernels.h"
 #include "ops/nn/grid.h"
 
 namespace cairn {

@@ -1,7 +1,7 @@
 #include "ops/nn/class_linear.h"
 
-#include "engine/autodiff.h"
-#include "engine/binder.h"
+#include "engine/graph/autodiff.h"
+#include "engine/runtime/binder.h"
 #include "ops/nn/class_linear_kernels.h"
 
 namespace cairn {

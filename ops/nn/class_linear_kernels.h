@@ -2,7 +2,7 @@
 
 // R rows of P positions, C inputs and K outputs for each class.
 
-#include "engine/epilogue_kernels.h"
+#include "engine/runtime/epilogue_kernels.h"
 
 namespace cairn {
 

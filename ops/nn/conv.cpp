@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "engine/autodiff.h"
-#include "engine/binder.h"
+#include "engine/graph/autodiff.h"
+#include "engine/runtime/binder.h"
 #include "ops/nn/pointwise.h"
 #include "ops/nn/sum.h"
 

@@ -1,7 +1,7 @@
 #include "ops/nn/fold_norm.h"
 
-#include "engine/autodiff.h"
-#include "engine/binder.h"
+#include "engine/graph/autodiff.h"
+#include "engine/runtime/binder.h"
 #include "ops/nn/fold_norm_kernels.h"
 
 namespace cairn {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/portable.h"
+#include "engine/graph/portable.h"
 
 namespace cairn {
 

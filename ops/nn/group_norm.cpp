@@ -1,6 +1,6 @@
 #include "ops/nn/group_norm.h"
 
-#include "engine/autodiff.h"
+#include "engine/graph/autodiff.h"
 #include "ops/nn/group_norm_kernels.h"
 #include "ops/nn/row_sum.h"
 

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "engine/epilogue_kernels.h"
+#include "engine/runtime/epilogue_kernels.h"
 #include "ops/nn/sum_kernels.h"
 
 namespace cairn {

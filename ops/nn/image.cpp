@@ -1,6 +1,6 @@
 #include "ops/nn/image.h"
 
-#include "engine/binder.h"
+#include "engine/runtime/binder.h"
 #include "ops/nn/image_kernels.h"
 
 namespace cairn {

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "engine/graph.h"
+#include "engine/graph/graph.h"
 
 namespace cairn {
 

@@ -1,6 +1,6 @@
 #include "ops/nn/join.h"
 
-#include "engine/binder.h"
+#include "engine/runtime/binder.h"
 #include "ops/nn/join_kernels.h"
 
 namespace cairn {

@@ -1,7 +1,7 @@
 #include "ops/nn/overlap.h"
 
-#include "engine/autodiff.h"
-#include "engine/binder.h"
+#include "engine/graph/autodiff.h"
+#include "engine/runtime/binder.h"
 #include "ops/nn/overlap_kernels.h"
 #include "ops/nn/sum.h"
 

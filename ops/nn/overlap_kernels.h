@@ -2,7 +2,7 @@
 
 // Along each axis, cell k of pixel i's block lies on the fine pixel 2i + k - 1.
 
-#include "engine/kernel.h"
+#include "engine/runtime/kernel.h"
 #include "ops/nn/grid.h"
 
 namespace cairn {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/kernel.h"
+#include "engine/runtime/kernel.h"
 
 namespace cairn {
 

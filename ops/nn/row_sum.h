@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/binder.h"
+#include "engine/runtime/binder.h"
 #include "ops/nn/sum_kernels.h"
 
 namespace cairn {

@@ -1,6 +1,6 @@
 #include "ops/nn/softmax.h"
 
-#include "engine/binder.h"
+#include "engine/runtime/binder.h"
 #include "ops/nn/softmax_kernels.h"
 
 namespace cairn {

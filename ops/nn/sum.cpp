@@ -1,6 +1,6 @@
 #include "ops/nn/sum.h"
 
-#include "engine/autodiff.h"
+#include "engine/graph/autodiff.h"
 #include "ops/nn/row_sum.h"
 
 namespace cairn {

@@ -1,7 +1,7 @@
 #include "ops/nn/upsample.h"
 
-#include "engine/autodiff.h"
-#include "engine/binder.h"
+#include "engine/graph/autodiff.h"
+#include "engine/runtime/binder.h"
 #include "ops/nn/upsample_kernels.h"
 
 namespace cairn {

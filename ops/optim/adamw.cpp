@@ -1,6 +1,6 @@
 #include "ops/optim/adamw.h"
 
-#include "engine/binder.h"
+#include "engine/runtime/binder.h"
 #include "ops/optim/adamw_kernels.h"
 
 namespace cairn {

@@ -2,7 +2,7 @@
 
 // These work on flat buffers, f32[M] with M a multiple of kFlatRow. Those that they change are stored tensors.
 
-#include "engine/graph.h"
+#include "engine/graph/graph.h"
 
 namespace cairn {
 

@@ -1,6 +1,6 @@
 #include "ops/optim/sgd.h"
 
-#include "engine/binder.h"
+#include "engine/runtime/binder.h"
 #include "ops/optim/sgd_kernels.h"
 
 namespace cairn {

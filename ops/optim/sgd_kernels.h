@@ -2,7 +2,7 @@
 
 // A work item is a row of kFlatRow elements.
 
-#include "engine/kernel.h"
+#include "engine/runtime/kernel.h"
 
 namespace cairn {
 

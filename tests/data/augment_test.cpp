@@ -1,8 +1,8 @@
-#include "data/augment.h"
+#include "data/loader/augment.h"
 
 #include <set>
 
-#include "data/loader.h"
+#include "data/loader/loader.h"
 #include "tests/support/fixtures.h"
 
 namespace cairn::test {

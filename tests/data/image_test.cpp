@@ -1,11 +1,11 @@
-#include "data/image.h"
+#include "data/image/image.h"
 
 #include <opencv2/imgcodecs.hpp>
 
-#include "data/batch.h"
-#include "data/draw.h"
-#include "data/resize.h"
-#include "data/sample.h"
+#include "data/draw/draw.h"
+#include "data/draw/sample.h"
+#include "data/image/resize.h"
+#include "data/loader/batch.h"
 #include "tests/support/fixtures.h"
 
 namespace cairn::test {

@@ -1,9 +1,9 @@
-#include "data/loader.h"
+#include "data/loader/loader.h"
 
 #include <map>
 #include <numeric>
 
-#include "data/prefetcher.h"
+#include "engine/io/prefetcher.h"
 #include "tests/support/fixtures.h"
 
 namespace cairn::test {

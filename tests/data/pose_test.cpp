@@ -1,6 +1,6 @@
 #include "data/densepose.h"
 #include "data/keypoints.h"
-#include "data/pose_batch.h"
+#include "data/loader/pose_batch.h"
 #include "tests/support/fixtures.h"
 
 namespace cairn::test {

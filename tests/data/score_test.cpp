@@ -1,8 +1,8 @@
-#include "data/score.h"
+#include "data/score/score.h"
 
 #include <nlohmann/json.hpp>
 
-#include "data/results.h"
+#include "data/formats/results.h"
 #include "tests/support/fixtures.h"
 
 namespace cairn::test {

@@ -1,4 +1,4 @@
-#include "engine/collective.h"
+#include "engine/runtime/collective.h"
 
 #include <algorithm>
 #include <cmath>

@@ -6,8 +6,8 @@
 #include <omp.h>
 
 #include "engine/cpu/device.h"
-#include "engine/cpu/launch.h"
 #include "engine/cpu/lowering.h"
+#include "engine/runtime/cpu_launch.h"
 #include "tests/support/files.h"
 
 namespace cairn {

@@ -7,10 +7,10 @@
 
 #include <gmock/gmock.h>
 
-#include "engine/binder.h"
 #include "engine/cuda/check.h"
 #include "engine/cuda/diagnosis.h"
-#include "engine/error.h"
+#include "engine/io/error.h"
+#include "engine/runtime/binder.h"
 
 namespace cairn {
 namespace {

@@ -1,6 +1,6 @@
 #include "engine/cuda/diagnosis.h"
 #include "engine/cuda/health.h"
-#include "engine/device.h"
+#include "engine/runtime/device.h"
 #include "tests/support/files.h"
 
 namespace cairn {

@@ -4,11 +4,11 @@
 
 #include <unistd.h>
 
-#include "engine/binder.h"
 #include "engine/cuda/check.h"
 #include "engine/cuda/diagnosis.h"
 #include "engine/cuda/nccl.h"
-#include "engine/stray_kernels.h"
+#include "engine/runtime/binder.h"
+#include "engine/runtime/stray_kernels.h"
 #include "tests/support/files.h"
 
 namespace cairn::test {

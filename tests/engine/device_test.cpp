@@ -1,4 +1,4 @@
-#include "engine/device.h"
+#include "engine/runtime/device.h"
 
 #include <algorithm>
 #include <cmath>
@@ -10,8 +10,8 @@
 #include <gtest/gtest.h>
 
 #include "engine/cuda/diagnosis.h"
-#include "engine/error.h"
-#include "engine/reals.h"
+#include "engine/graph/floats.h"
+#include "engine/io/error.h"
 #include "tools/selftest/cases/convolution_reference.h"
 
 namespace cairn {

@@ -1,16 +1,16 @@
-#include "engine/graph.h"
+#include "engine/graph/graph.h"
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <ranges>
 
-#include "engine/autodiff.h"
-#include "engine/binder.h"
-#include "engine/passes.h"
-#include "engine/program.h"
-#include "engine/random.h"
-#include "engine/weights.h"
+#include "engine/graph/autodiff.h"
+#include "engine/graph/passes.h"
+#include "engine/graph/random.h"
+#include "engine/runtime/binder.h"
+#include "engine/runtime/program.h"
+#include "engine/runtime/weights.h"
 #include "tests/support/files.h"
 
 namespace cairn::test {

@@ -3,8 +3,8 @@
 
 #include <gmock/gmock.h>
 
-#include "engine/random.h"
-#include "engine/reals.h"
+#include "engine/graph/floats.h"
+#include "engine/graph/random.h"
 
 namespace cairn::test {
 namespace {

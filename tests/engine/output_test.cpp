@@ -1,4 +1,4 @@
-#include "engine/output.h"
+#include "engine/io/output.h"
 
 #include <csignal>
 

@@ -4,8 +4,8 @@
 
 #include <gmock/gmock.h>
 
-#include "engine/binder.h"
-#include "engine/stem_kernels.h"
+#include "engine/runtime/binder.h"
+#include "engine/runtime/stem_kernels.h"
 #include "tools/selftest/cases/convolution_reference.h"
 
 namespace cairn {

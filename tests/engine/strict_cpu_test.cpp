@@ -6,11 +6,11 @@
 
 #include <gmock/gmock.h>
 
-#include "engine/binder.h"
 #include "engine/cpu/strict.h"
-#include "engine/error.h"
-#include "engine/program.h"
-#include "engine/stray_kernels.h"
+#include "engine/io/error.h"
+#include "engine/runtime/binder.h"
+#include "engine/runtime/program.h"
+#include "engine/runtime/stray_kernels.h"
 
 namespace cairn {
 namespace {

@@ -1,9 +1,9 @@
-#include "engine/weights.h"
+#include "engine/runtime/weights.h"
 
 #include <cmath>
 #include <numeric>
 
-#include "engine/program.h"
+#include "engine/runtime/program.h"
 #include "tests/support/files.h"
 
 namespace cairn::test {

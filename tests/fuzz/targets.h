@@ -9,7 +9,7 @@
 
 #include "data/dataset.h"
 #include "data/limits.h"
-#include "engine/safetensors.h"
+#include "engine/io/safetensors.h"
 
 namespace cairn::fuzz {
 

@@ -5,8 +5,8 @@
 
 #include <gmock/gmock.h>
 
-#include "engine/autodiff.h"
-#include "engine/program.h"
+#include "engine/graph/autodiff.h"
+#include "engine/runtime/program.h"
 #include "ops/detection/roi_align.h"
 #include "ops/nn/group_norm.h"
 #include "ops/nn/image.h"

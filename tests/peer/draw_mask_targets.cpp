@@ -5,7 +5,7 @@
 #include <iostream>
 #include <vector>
 
-#include "engine/program.h"
+#include "engine/runtime/program.h"
 #include "ops/detection/mask_targets.h"
 
 namespace cairn {

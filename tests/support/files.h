@@ -7,8 +7,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "engine/error.h"
-#include "engine/file.h"
+#include "engine/io/error.h"
+#include "engine/io/file.h"
 
 // Skips a test that needs the named environment variable. In CI it fails instead.
 #define CAIRN_REQUIRE_ENV(name)                                                 \

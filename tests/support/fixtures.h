@@ -10,8 +10,8 @@
 #include <fmt/core.h>
 
 #include "data/dataset.h"
-#include "data/image.h"
-#include "engine/random.h"
+#include "data/image/image.h"
+#include "engine/graph/random.h"
 #include "tests/support/files.h"
 
 // Where a test's answer comes from a Python library, that library was given the same numbers from Dice.

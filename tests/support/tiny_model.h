@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "tools/model/detector.h"
-#include "tools/model/first_weights.h"
+#include "tools/detection/detector.h"
+#include "tools/detection/initial_weights.h"
 
 namespace cairn::test {
 

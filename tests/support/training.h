@@ -6,8 +6,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "data/image.h"
-#include "engine/random.h"
+#include "data/image/image.h"
+#include "engine/graph/random.h"
 #include "tests/support/program.h"
 
 namespace cairn::test {

@@ -8,8 +8,8 @@
 #include "data/densepose.h"
 #include "tests/support/fixtures.h"
 #include "tests/support/tiny_model.h"
-#include "tools/library/cairn.h"
-#include "tools/model/model_file.h"
+#include "tools/detection/cairn.h"
+#include "tools/detection/model_file.h"
 
 namespace cairn::test {
 namespace {

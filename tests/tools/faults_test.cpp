@@ -2,13 +2,13 @@
 
 #include <sys/ptrace.h>
 
-#include "engine/autodiff.h"
+#include "engine/graph/autodiff.h"
 #include "ops/detection/roi_align.h"
 #include "ops/nn/conv.h"
 #include "ops/nn/pointwise.h"
 #include "ops/nn/pool.h"
 #include "tests/support/training.h"
-#include "tools/model/model_file.h"
+#include "tools/detection/model_file.h"
 #include "tools/train/memory.h"
 
 namespace cairn::test {

@@ -1,8 +1,8 @@
-#include "tools/model/hub.h"
+#include "models/weights/hub.h"
 
 #include <future>
 
-#include "engine/safetensors.h"
+#include "engine/io/safetensors.h"
 #include "tests/support/mock_hub.h"
 #include "tests/support/training.h"
 #include "tools/config/config.h"

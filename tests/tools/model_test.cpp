@@ -1,9 +1,9 @@
 #include <cmath>
 
+#include "models/weights/hub.h"
 #include "tests/support/files.h"
 #include "tests/support/tiny_model.h"
-#include "tools/model/hub.h"
-#include "tools/model/model_file.h"
+#include "tools/detection/model_file.h"
 
 namespace cairn::test {
 namespace {

@@ -7,7 +7,7 @@
 #include "tests/support/fixtures.h"
 #include "tests/support/program.h"
 #include "tests/support/tiny_model.h"
-#include "tools/model/model_file.h"
+#include "tools/detection/model_file.h"
 
 namespace cairn::test {
 namespace {

@@ -6,8 +6,8 @@
 #include "tests/support/fixtures.h"
 #include "tests/support/tiny_model.h"
 #include "tests/support/training.h"
-#include "tools/library/cairn.h"
-#include "tools/model/model_file.h"
+#include "tools/detection/cairn.h"
+#include "tools/detection/model_file.h"
 
 namespace cairn::test {
 namespace {

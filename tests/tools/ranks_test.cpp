@@ -1,7 +1,7 @@
 #include <cmath>
 #include <deque>
 
-#include "engine/safetensors.h"
+#include "engine/io/safetensors.h"
 #include "tests/support/training.h"
 #include "tools/train/hosts.h"
 

@@ -8,10 +8,10 @@
 #include <gtest/gtest.h>
 
 #include "engine/cuda/cudnn.h"
-#include "engine/weights.h"
+#include "engine/runtime/weights.h"
 #include "tests/support/cards.h"
 #include "tests/support/sparse_cpu.h"
-#include "tools/model/programs.h"
+#include "tools/detection/programs.h"
 
 namespace cairn {
 namespace {

@@ -1,7 +1,7 @@
 #include "tests/support/training.h"
+#include "tools/detection/saved_detections.h"
 #include "tools/report/history.h"
 #include "tools/report/mistakes.h"
-#include "tools/report/saved_detections.h"
 
 namespace cairn::test {
 namespace {

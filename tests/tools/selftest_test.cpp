@@ -1,6 +1,6 @@
 #include <nlohmann/json.hpp>
 
-#include "data/sample.h"
+#include "data/draw/sample.h"
 #include "engine/cpu/strict.h"
 #include "engine/cuda/diagnosis.h"
 #include "tests/support/program.h"

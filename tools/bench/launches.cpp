@@ -8,9 +8,9 @@
 #include <nlohmann/json.hpp>
 #include <sys/mman.h>
 
-#include "data/resize.h"
+#include "data/image/resize.h"
 #include "engine/cpu/cpu_device.h"
-#include "tools/model/programs.h"
+#include "tools/detection/programs.h"
 #include "tools/train/memory.h"
 #include "tools/train/update.h"
 

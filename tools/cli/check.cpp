@@ -3,15 +3,15 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
-#include "data/draw.h"
+#include "data/draw/draw.h"
 #include "data/errors.h"
 #include "data/survey.h"
 #include "engine/cuda/diagnosis.h"
+#include "engine/io/console.h"
+#include "models/weights/hub.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/outputs.h"
-#include "tools/model/first_weights.h"
-#include "tools/model/hub.h"
-#include "tools/train/console.h"
+#include "tools/detection/initial_weights.h"
 #include "tools/train/memory.h"
 #include "tools/train/review.h"
 

@@ -7,9 +7,9 @@
 
 #include "engine/cuda/diagnosis.h"
 #include "engine/cuda/health.h"
-#include "engine/error.h"
+#include "engine/io/console.h"
+#include "engine/io/error.h"
 #include "tools/cli/commands.h"
-#include "tools/train/console.h"
 
 namespace cairn {
 namespace {

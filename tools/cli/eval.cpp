@@ -3,18 +3,18 @@
 
 #include <nlohmann/json.hpp>
 
-#include "data/results.h"
+#include "data/formats/results.h"
 #include "engine/cpu/limits.h"
 #include "engine/cuda/diagnosis.h"
-#include "engine/error.h"
+#include "engine/io/console.h"
+#include "engine/io/error.h"
 #include "tools/cli/child.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/outputs.h"
 #include "tools/config/heads.h"
-#include "tools/model/model_file.h"
-#include "tools/model/saved_model.h"
-#include "tools/model/shares.h"
-#include "tools/train/console.h"
+#include "tools/detection/model_file.h"
+#include "tools/detection/saved_model.h"
+#include "tools/detection/shares.h"
 #include "tools/train/run_folder.h"
 
 namespace cairn {

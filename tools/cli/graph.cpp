@@ -4,12 +4,12 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
-#include "data/loader.h"
-#include "engine/error.h"
-#include "engine/weights.h"
+#include "data/loader/loader.h"
+#include "engine/io/error.h"
+#include "engine/runtime/weights.h"
 #include "tools/cli/commands.h"
 #include "tools/config/heads.h"
-#include "tools/model/programs.h"
+#include "tools/detection/programs.h"
 #include "tools/train/update.h"
 
 namespace cairn {

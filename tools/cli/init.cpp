@@ -6,18 +6,18 @@
 #include <nlohmann/json.hpp>
 
 #include "data/densepose.h"
-#include "data/discover.h"
 #include "data/errors.h"
+#include "data/formats/discover.h"
 #include "data/hold_out.h"
 #include "data/keypoints.h"
 #include "data/survey.h"
 #include "engine/cuda/diagnosis.h"
-#include "engine/output.h"
+#include "engine/io/console.h"
+#include "engine/io/output.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/starter.h"
 #include "tools/config/setting.h"
-#include "tools/model/model_file.h"
-#include "tools/train/console.h"
+#include "tools/detection/model_file.h"
 
 namespace cairn {
 namespace {

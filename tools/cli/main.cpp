@@ -5,11 +5,11 @@
 #include <fmt/core.h>
 
 #include "engine/cpu/device.h"
-#include "engine/error.h"
+#include "engine/io/console.h"
+#include "engine/io/error.h"
 #include "tools/cli/commands.h"
 #include "tools/report/report.h"
 #include "tools/train/commands.h"
-#include "tools/train/console.h"
 
 namespace cairn {
 namespace {

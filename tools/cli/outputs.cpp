@@ -4,9 +4,9 @@
 
 #include <sys/stat.h>
 
-#include "engine/error.h"
-#include "tools/model/saved_model.h"
-#include "tools/train/console.h"
+#include "engine/io/console.h"
+#include "engine/io/error.h"
+#include "tools/detection/saved_model.h"
 
 namespace cairn {
 

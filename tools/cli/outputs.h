@@ -8,7 +8,7 @@
 
 #include <sys/types.h>
 
-#include "engine/output.h"
+#include "engine/io/output.h"
 
 namespace cairn {
 

@@ -5,9 +5,9 @@
 #include <ranges>
 #include <set>
 
-#include "data/draw.h"
-#include "data/results.h"
-#include "engine/error.h"
+#include "data/draw/draw.h"
+#include "data/formats/results.h"
+#include "engine/io/error.h"
 
 namespace cairn {
 namespace {

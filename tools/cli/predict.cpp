@@ -3,14 +3,14 @@
 
 #include <fmt/format.h>
 
-#include "data/image.h"
-#include "data/results.h"
-#include "engine/error.h"
+#include "data/formats/results.h"
+#include "data/image/image.h"
+#include "engine/io/console.h"
+#include "engine/io/error.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/pictures.h"
-#include "tools/model/model_file.h"
-#include "tools/model/saved_model.h"
-#include "tools/train/console.h"
+#include "tools/detection/model_file.h"
+#include "tools/detection/saved_model.h"
 #include "tools/train/process.h"
 
 namespace cairn {

@@ -1,9 +1,9 @@
-#include "data/sample.h"
+#include "data/draw/sample.h"
 
 #include <nlohmann/json.hpp>
 
-#include "engine/error.h"
-#include "engine/output.h"
+#include "engine/io/error.h"
+#include "engine/io/output.h"
 #include "tools/cli/commands.h"
 
 namespace cairn {

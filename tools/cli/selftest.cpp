@@ -7,11 +7,11 @@
 #include <nlohmann/json.hpp>
 #include <unistd.h>
 
-#include "data/sample.h"
+#include "data/draw/sample.h"
 #include "engine/cpu/strict.h"
 #include "engine/cuda/diagnosis.h"
 #include "engine/cuda/health.h"
-#include "engine/error.h"
+#include "engine/io/error.h"
 #include "tools/cli/child.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/short_training.h"

@@ -6,8 +6,8 @@
 #include <nlohmann/json.hpp>
 #include <xxhash.h>
 
-#include "tools/model/detector.h"
-#include "tools/model/first_weights.h"
+#include "tools/detection/detector.h"
+#include "tools/detection/initial_weights.h"
 #include "tools/train/step.h"
 
 namespace cairn {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
-#include "engine/error.h"
+#include "engine/io/error.h"
 #include "tools/config/keys.h"
 #include "tools/config/recipes.h"
 #include "tools/config/setting.h"

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "data/batch.h"
 #include "data/dataset.h"
-#include "engine/device.h"
+#include "data/loader/batch.h"
+#include "engine/runtime/device.h"
 #include "models/options.h"
 
 namespace cairn {

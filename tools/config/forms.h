@@ -10,7 +10,7 @@
 #include <fmt/format.h>
 
 #include "data/skeleton.h"
-#include "engine/error.h"
+#include "engine/io/error.h"
 #include "tools/config/setting.h"
 
 namespace cairn {

@@ -2,7 +2,7 @@
 
 #include "data/densepose.h"
 #include "data/keypoints.h"
-#include "engine/error.h"
+#include "engine/io/error.h"
 
 namespace cairn {
 namespace {

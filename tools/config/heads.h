@@ -2,8 +2,8 @@
 
 // What a model's heads ask of the data.
 
-#include "data/loader.h"
-#include "data/score.h"
+#include "data/loader/loader.h"
+#include "data/score/score.h"
 #include "tools/config/config.h"
 
 namespace cairn {

@@ -6,8 +6,8 @@
 
 #include <fmt/format.h>
 
-#include "data/score.h"
-#include "engine/error.h"
+#include "data/score/score.h"
+#include "engine/io/error.h"
 #include "tools/config/forms.h"
 
 namespace cairn {

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "engine/file.h"
+#include "engine/io/file.h"
 
 namespace cairn {
 

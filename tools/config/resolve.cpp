@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engine/error.h"
+#include "engine/io/error.h"
 #include "tools/config/config.h"
 
 namespace cairn {

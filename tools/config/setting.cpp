@@ -10,7 +10,7 @@
 #include <nlohmann/json.hpp>
 #include <yaml-cpp/eventhandler.h>
 
-#include "engine/error.h"
+#include "engine/io/error.h"
 
 namespace cairn {
 namespace {

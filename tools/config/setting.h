@@ -7,7 +7,7 @@
 
 #include <yaml-cpp/yaml.h>
 
-#include "engine/file.h"
+#include "engine/io/file.h"
 
 namespace cairn {
 

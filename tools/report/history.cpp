@@ -4,7 +4,7 @@
 
 #include <simdjson.h>
 
-#include "engine/portable.h"
+#include "engine/graph/portable.h"
 
 namespace cairn {
 namespace {

@@ -3,7 +3,7 @@
 #include <limits>
 #include <unordered_set>
 
-#include "data/score.h"
+#include "data/score/score.h"
 
 namespace cairn {
 namespace {

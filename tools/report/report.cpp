@@ -7,13 +7,13 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include "engine/error.h"
-#include "engine/output.h"
+#include "engine/io/console.h"
+#include "engine/io/error.h"
+#include "engine/io/output.h"
+#include "tools/detection/saved_detections.h"
 #include "tools/report/history.h"
 #include "tools/report/mistakes.h"
-#include "tools/report/saved_detections.h"
 #include "tools/report/thumbnail.h"
-#include "tools/train/console.h"
 #include "tools/train/run_folder.h"
 
 namespace cairn {

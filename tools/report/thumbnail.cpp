@@ -3,7 +3,7 @@
 #include <opencv2/imgcodecs.hpp>
 #include <yaml-cpp/binary.h>
 
-#include "data/resize.h"
+#include "data/image/resize.h"
 
 namespace cairn {
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "engine/file.h"
+#include "engine/io/file.h"
 
 namespace cairn {
 

@@ -4,12 +4,12 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include "engine/io/console.h"
 #include "ops/nn/conv.h"
 #include "ops/nn/pointwise.h"
-#include "tools/model/detector.h"
-#include "tools/model/first_weights.h"
+#include "tools/detection/detector.h"
+#include "tools/detection/initial_weights.h"
 #include "tools/train/commands.h"
-#include "tools/train/console.h"
 #include "tools/train/profile.h"
 #include "tools/train/step.h"
 

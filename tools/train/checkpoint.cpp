@@ -6,7 +6,7 @@
 
 #include <fmt/core.h>
 
-#include "tools/model/model_file.h"
+#include "tools/detection/model_file.h"
 
 namespace cairn {
 namespace {

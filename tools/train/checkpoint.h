@@ -6,8 +6,8 @@
 #include <stdexcept>
 #include <vector>
 
-#include "engine/safetensors.h"
-#include "engine/weights.h"
+#include "engine/io/safetensors.h"
+#include "engine/runtime/weights.h"
 #include "tools/train/storage.h"
 
 namespace cairn {

@@ -4,9 +4,9 @@
 
 #include "engine/cpu/limits.h"
 #include "engine/cuda/diagnosis.h"
-#include "engine/error.h"
-#include "tools/model/first_weights.h"
-#include "tools/train/console.h"
+#include "engine/io/console.h"
+#include "engine/io/error.h"
+#include "tools/detection/initial_weights.h"
 #include "tools/train/hosts.h"
 #include "tools/train/resume.h"
 #include "tools/train/supervisor.h"

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/file.h"
+#include "engine/io/file.h"
 
 namespace cairn {
 

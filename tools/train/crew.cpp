@@ -7,7 +7,7 @@
 
 #include <fmt/format.h>
 
-#include "tools/train/console.h"
+#include "engine/io/console.h"
 
 namespace cairn {
 namespace {

@@ -5,9 +5,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "data/loader.h"
+#include "data/loader/loader.h"
 #include "data/text.h"
-#include "engine/error.h"
+#include "engine/io/error.h"
 #include "tools/train/storage.h"
 
 namespace cairn {

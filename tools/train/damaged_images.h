@@ -11,7 +11,7 @@
 #include <nlohmann/json_fwd.hpp>
 
 #include "data/dataset.h"
-#include "data/image.h"
+#include "data/image/image.h"
 #include "tools/config/config.h"
 
 namespace cairn {

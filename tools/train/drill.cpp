@@ -7,9 +7,9 @@
 #include <regex>
 #include <thread>
 
-#include "engine/binder.h"
-#include "engine/error.h"
-#include "engine/stray_kernels.h"
+#include "engine/io/error.h"
+#include "engine/runtime/binder.h"
+#include "engine/runtime/stray_kernels.h"
 
 namespace cairn {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/program.h"
+#include "engine/runtime/program.h"
 #include "tools/train/trail.h"
 
 namespace cairn {

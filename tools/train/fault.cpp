@@ -8,7 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "engine/cuda/health.h"
-#include "tools/train/console.h"
+#include "engine/io/console.h"
 
 namespace cairn {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "engine/file.h"
-#include "engine/inspect.h"
+#include "engine/io/file.h"
+#include "engine/runtime/inspect.h"
 #include "tools/train/trail.h"
 
 namespace cairn {

@@ -7,8 +7,8 @@
 
 #include <fmt/format.h>
 
-#include "engine/error.h"
-#include "tools/train/console.h"
+#include "engine/io/console.h"
+#include "engine/io/error.h"
 #include "tools/train/process.h"
 
 namespace cairn {

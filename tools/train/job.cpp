@@ -2,7 +2,7 @@
 
 #include "data/keypoints.h"
 #include "engine/cpu/device.h"
-#include "engine/error.h"
+#include "engine/io/error.h"
 #include "tools/config/heads.h"
 
 namespace cairn {

@@ -3,8 +3,8 @@
 #include <memory>
 #include <optional>
 
-#include "data/loader.h"
-#include "tools/model/programs.h"
+#include "data/loader/loader.h"
+#include "tools/detection/programs.h"
 #include "tools/train/damaged_images.h"
 
 namespace cairn {

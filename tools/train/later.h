@@ -4,7 +4,7 @@
 #include <future>
 #include <vector>
 
-#include "engine/program.h"
+#include "engine/runtime/program.h"
 
 namespace cairn {
 

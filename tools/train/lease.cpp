@@ -11,8 +11,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "engine/error.h"
-#include "tools/train/console.h"
+#include "engine/io/console.h"
+#include "engine/io/error.h"
 
 namespace cairn {
 namespace {

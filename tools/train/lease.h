@@ -4,7 +4,7 @@
 
 #include <sys/types.h>
 
-#include "engine/file.h"
+#include "engine/io/file.h"
 
 namespace cairn {
 

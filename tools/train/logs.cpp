@@ -7,7 +7,7 @@
 #include <nlohmann/json.hpp>
 #include <unistd.h>
 
-#include "tools/train/console.h"
+#include "engine/io/console.h"
 
 namespace cairn {
 namespace {

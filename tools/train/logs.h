@@ -5,7 +5,7 @@
 
 #include <nlohmann/json_fwd.hpp>
 
-#include "engine/file.h"
+#include "engine/io/file.h"
 
 namespace cairn {
 

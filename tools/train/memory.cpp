@@ -1,9 +1,9 @@
 #include "tools/train/memory.h"
 
 #include "engine/cuda/health.h"
-#include "engine/error.h"
+#include "engine/io/console.h"
+#include "engine/io/error.h"
 #include "tools/train/checkpoint.h"
-#include "tools/train/console.h"
 
 namespace cairn {
 namespace {

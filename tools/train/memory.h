@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/weights.h"
+#include "engine/runtime/weights.h"
 #include "tools/train/job.h"
 #include "tools/train/run_folder.h"
 

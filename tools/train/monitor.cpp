@@ -8,8 +8,8 @@
 #include <nlohmann/json.hpp>
 
 #include "engine/cuda/health.h"
-#include "tools/report/events.h"
-#include "tools/train/console.h"
+#include "engine/io/console.h"
+#include "tools/train/events.h"
 
 namespace cairn {
 namespace {

@@ -6,7 +6,7 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include "tools/train/console.h"
+#include "engine/io/console.h"
 
 namespace cairn {
 namespace {

@@ -7,8 +7,8 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
-#include "tools/model/model_file.h"
-#include "tools/train/console.h"
+#include "engine/io/console.h"
+#include "tools/detection/model_file.h"
 #include "tools/train/data_changes.h"
 #include "tools/train/update.h"
 

@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "data/resize.h"
+#include "data/image/resize.h"
 #include "data/survey.h"
 
 namespace cairn {

@@ -10,9 +10,9 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "engine/error.h"
+#include "engine/io/console.h"
+#include "engine/io/error.h"
 #include "tools/train/checkpoint.h"
-#include "tools/train/console.h"
 
 namespace cairn {
 namespace {

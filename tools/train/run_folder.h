@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "engine/file.h"
+#include "engine/io/file.h"
 #include "tools/train/lease.h"
 #include "tools/train/logs.h"
 

@@ -3,7 +3,7 @@
 #include <bit>
 #include <cmath>
 
-#include "engine/inspect.h"
+#include "engine/runtime/inspect.h"
 
 namespace cairn {
 

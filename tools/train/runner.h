@@ -4,8 +4,8 @@
 #include <optional>
 #include <stdexcept>
 
-#include "engine/error.h"
-#include "engine/program.h"
+#include "engine/io/error.h"
+#include "engine/runtime/program.h"
 #include "tools/train/drill.h"
 
 namespace cairn {

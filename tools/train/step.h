@@ -3,8 +3,8 @@
 #include <map>
 #include <optional>
 
-#include "data/prefetcher.h"
-#include "engine/collective.h"
+#include "engine/io/prefetcher.h"
+#include "engine/runtime/collective.h"
 #include "tools/train/memory.h"
 #include "tools/train/reference_work.h"
 #include "tools/train/runner.h"

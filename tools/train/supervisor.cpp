@@ -3,8 +3,8 @@
 #include <csignal>
 #include <utility>
 
-#include "engine/error.h"
-#include "tools/train/console.h"
+#include "engine/io/console.h"
+#include "engine/io/error.h"
 #include "tools/train/crew.h"
 #include "tools/train/storage.h"
 

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/store.h"
+#include "engine/runtime/store.h"
 
 namespace cairn {
 

@@ -8,10 +8,10 @@
 #include <nlohmann/json.hpp>
 #include <xxhash.h>
 
-#include "tools/model/model_file.h"
-#include "tools/report/events.h"
-#include "tools/report/saved_detections.h"
-#include "tools/train/console.h"
+#include "engine/io/console.h"
+#include "tools/detection/model_file.h"
+#include "tools/detection/saved_detections.h"
+#include "tools/train/events.h"
 #include "tools/train/resume.h"
 
 namespace cairn {

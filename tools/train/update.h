@@ -2,7 +2,7 @@
 
 // What follows the backward pass.
 
-#include "engine/weights.h"
+#include "engine/runtime/weights.h"
 #include "tools/config/config.h"
 
 namespace cairn {

@@ -6,10 +6,10 @@
 
 #include <nlohmann/json.hpp>
 
-#include "data/prefetcher.h"
+#include "engine/io/console.h"
+#include "engine/io/prefetcher.h"
 #include "tools/config/heads.h"
-#include "tools/model/shares.h"
-#include "tools/train/console.h"
+#include "tools/detection/shares.h"
 
 namespace cairn {
 namespace {

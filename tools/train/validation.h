@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "engine/collective.h"
-#include "tools/model/detector.h"
+#include "engine/runtime/collective.h"
+#include "tools/detection/detector.h"
 #include "tools/train/memory.h"
 #include "tools/train/runner.h"
 

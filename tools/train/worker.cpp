@@ -7,10 +7,10 @@
 #include <nlohmann/json.hpp>
 #include <unistd.h>
 
-#include "tools/model/first_weights.h"
-#include "tools/report/events.h"
-#include "tools/train/console.h"
+#include "engine/io/console.h"
+#include "tools/detection/initial_weights.h"
 #include "tools/train/data_changes.h"
+#include "tools/train/events.h"
 #include "tools/train/resume.h"
 #include "tools/train/review.h"
 #include "tools/train/training.h"

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "engine/collective.h"
+#include "engine/runtime/collective.h"
 #include "tools/train/job.h"
 #include "tools/train/run_folder.h"
 #include "tools/train/runner.h"

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "engine/device.h"
+#include "engine/runtime/device.h"
 
 namespace cairn::selftest {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/random.h"
+#include "engine/graph/random.h"
 #include "ops/detection/rois.h"
 #include "ops/detection/sampling.h"
 #include "tools/selftest/cases/boxes.h"

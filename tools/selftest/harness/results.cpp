@@ -3,7 +3,7 @@
 
 #include <fmt/core.h>
 
-#include "engine/passes.h"
+#include "engine/graph/passes.h"
 #include "tools/selftest/harness/checks.h"
 #include "tools/selftest/harness/rig.h"
 

@@ -6,8 +6,8 @@
 
 #include <fmt/core.h>
 
-#include "engine/passes.h"
-#include "engine/reals.h"
+#include "engine/graph/floats.h"
+#include "engine/graph/passes.h"
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>

@@ -6,9 +6,9 @@
 
 #include <fmt/core.h>
 
-#include "engine/autodiff.h"
-#include "engine/random.h"
-#include "engine/reals.h"
+#include "engine/graph/autodiff.h"
+#include "engine/graph/floats.h"
+#include "engine/graph/random.h"
 #include "ops/nn/pointwise.h"
 
 namespace cairn::selftest {

@@ -17,8 +17,8 @@
 #include <string>
 #include <vector>
 
-#include "engine/checked.h"
-#include "engine/graph.h"
+#include "engine/graph/graph.h"
+#include "engine/runtime/checked.h"
 #include "tools/selftest/harness/array.h"
 
 namespace cairn::selftest {
