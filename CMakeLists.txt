@@ -28,12 +28,11 @@ if(CMAKE_UNITY_BUILD)  # GCC would take each included source for a header
 endif()
 # So that LD_LIBRARY_PATH can choose a host's own NVIDIA libraries. Not every linker has this as its default.
 add_link_options(LINKER:--enable-new-dtags)
-include_directories(${PROJECT_SOURCE_DIR})
 
 include(Cuda)
-include(Parts)
-foreach(part engine ops models data tools)
-  add_subdirectory(${part})
+include(Folders)
+foreach(folder engine ops models data tools)
+  add_subdirectory(${folder})
 endforeach()
 include(Install)
 

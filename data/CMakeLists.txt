@@ -1,3 +1,4 @@
+find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(pugixml REQUIRED)
 find_package(simdjson REQUIRED)
 find_package(Threads REQUIRED)
@@ -10,6 +11,12 @@ foreach(module imgcodecs imgproc core)
   list(APPEND opencv_libraries ${OPENCV_${module}_LIBRARY})
 endforeach()
 
-cairn_part(data cairn_engine pugixml::pugixml simdjson::simdjson Threads::Threads ${XXHASH_LIBRARY} ${opencv_libraries}
-           ${YAML_CPP_LIBRARIES})
-target_include_directories(cairn_data SYSTEM PUBLIC ${OPENCV_INCLUDE_DIR})
+include_directories(${PROJECT_SOURCE_DIR})  # until the includes below point one way
+cairn_folder(data INCLUDES engine/io LINKS OpenMP::OpenMP_CXX Threads::Threads ${opencv_libraries} ${YAML_CPP_LIBRARIES})
+target_include_directories(data SYSTEM PUBLIC ${OPENCV_INCLUDE_DIR})
+cairn_folder(data/image INCLUDES data)
+cairn_folder(data/formats INCLUDES data/image LINKS pugixml::pugixml simdjson::simdjson)
+cairn_folder(data/loader INCLUDES data/image)
+cairn_folder(data/score INCLUDES data)
+cairn_folder(data/draw INCLUDES data/image)
+cairn_library(data cairn_engine)

@@ -6,11 +6,22 @@ find_library(DNNL_LIBRARY dnnl REQUIRED)
 find_library(GLOO_LIBRARY gloo REQUIRED)
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
 
-cairn_part(engine fmt::fmt nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX ${DNNL_LIBRARY} ${GLOO_LIBRARY}
-           ${XXHASH_LIBRARY})
-# No box arithmetic is in this file, so it may fuse multiplies and adds.
+if(CAIRN_HAS_CUDA)
+  set(toolkit LINKS cairn_cuda)
+else()
+  set(toolkit ONLY "/(diagnosis|facts|health)")  # what explains an unusable GPU needs none of NVIDIA's headers
+endif()
+
+cairn_folder(engine/graph LINKS fmt::fmt)
+cairn_folder(engine/io INCLUDES engine/graph LINKS nlohmann_json::nlohmann_json ${XXHASH_LIBRARY})
+cairn_folder(engine/runtime INCLUDES engine/io LINKS OpenMP::OpenMP_CXX)
+cairn_folder(engine/cpu INCLUDES engine/runtime LINKS ${DNNL_LIBRARY} ${GLOO_LIBRARY})
+cairn_folder(engine/cuda INCLUDES engine/cpu ${toolkit})
+cairn_folder(engine INCLUDES engine/cuda)
+cairn_library(engine)
+
+# This file labels nothing by a tie, so it may fuse multiplies and adds.
 set_source_files_properties(cpu/winograd.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
 if(CAIRN_HAS_CUDA)
-  target_link_libraries(cairn_engine PUBLIC cairn_cuda)
-  target_compile_definitions(cairn_engine PRIVATE "CAIRN_CUDA_TARGETS=\"${CAIRN_CUDA_TARGETS}\"")
+  target_compile_definitions(engine_cuda PRIVATE "CAIRN_CUDA_TARGETS=\"${CAIRN_CUDA_TARGETS}\"")
 endif()

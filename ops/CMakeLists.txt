@@ -1,1 +1,5 @@
-cairn_part(ops cairn_engine)
+cairn_folder(ops/nn INCLUDES engine/runtime)
+cairn_folder(ops/loss INCLUDES ops/nn)
+cairn_folder(ops/detection INCLUDES ops/nn)
+cairn_folder(ops/optim INCLUDES ops/nn)
+cairn_library(ops cairn_engine)

@@ -1,12 +1,13 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
+include_directories(${PROJECT_SOURCE_DIR})
 
 # Makes the program <name>_tests from every source below tests/<name>.
 function(cairn_tests name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
   add_executable(${name}_tests ${sources})
   target_link_libraries(${name}_tests PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
-  cairn_unite_folders(${name}_tests)
+  set_target_properties(${name}_tests PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
   target_compile_options(${name}_tests PRIVATE -O1)
   target_compile_definitions(${name}_tests PRIVATE CAIRN_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   gtest_discover_tests(${name}_tests TEST_PREFIX ${name}. DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
@@ -29,9 +30,10 @@ target_compile_options(draw_mask_targets PRIVATE -O0)
 
 # For ThreadSanitizer: the tests of the code that starts threads, with only the sources that they need.
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
-  set(sources tests/data/loader_test data/augment data/batch data/image data/image_header data/loader data/mask data/resize
-              data/pose_batch data/sampler engine/file tests/tools/checkpoint_test tools/train/checkpoint tools/train/storage
-              engine/output engine/safetensors engine/tensor engine/weights)
+  set(sources tests/data/loader_test data/loader/augment data/loader/batch data/image/image data/image/image_header
+              data/loader/loader data/mask data/image/resize data/loader/pose_batch data/loader/sampler engine/io/file
+              tests/tools/checkpoint_test tools/train/checkpoint tools/train/storage engine/io/output engine/io/safetensors
+              engine/graph/tensor engine/runtime/weights)
   list(TRANSFORM sources REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0.cpp")
   add_executable(threads_tests ${sources})
   find_package(fmt REQUIRED)

@@ -1,12 +1,15 @@
 find_package(CLI11 REQUIRED)
-find_package(CURL REQUIRED)
-find_package(OpenSSL REQUIRED)
 find_package(yaml-cpp REQUIRED)
 
+include_directories(${PROJECT_SOURCE_DIR})  # until the includes below point one way
 add_subdirectory(bench)
 add_subdirectory(selftest)
-cairn_part(tools cairn_models cairn_data CURL::libcurl OpenSSL::Crypto ${YAML_CPP_LIBRARIES})
-target_compile_definitions(cairn_tools PUBLIC CAIRN_VERSION="${PROJECT_VERSION}")
+cairn_folder(tools/config INCLUDES models data/formats data/loader data/score LINKS ${YAML_CPP_LIBRARIES})
+cairn_folder(tools/detection INCLUDES tools/config models/weights engine)
+cairn_folder(tools/train INCLUDES tools/detection ops/optim)
+cairn_folder(tools/report INCLUDES tools/detection)
+cairn_folder(tools/cli INCLUDES tools/report data/draw)
+cairn_library(tools cairn_models cairn_data)
 include(report/page.cmake)
 
 add_executable(cairn cli/main.cpp)

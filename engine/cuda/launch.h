@@ -1,8 +1,9 @@
 #pragma once
 
-// Runs the shared kernels on a GPU. Only nvcc reads this file, through engine/runtime/kernel.h.
+// Runs the shared kernels on a GPU. Only nvcc reads this file, ahead of each folder's kernels.
 
 #include "engine/cuda/check.h"
+#include "engine/runtime/kernel.h"
 
 namespace cairn {
 

@@ -86,7 +86,6 @@ struct Several {
 
 // Each *_kernels.h names its kernels with this, inside namespace cairn, so that nvcc compiles them.
 #ifdef __CUDACC__
-#include "engine/cuda/launch.h"
 #define CAIRN_CUDA_KERNEL(...) template void launch_cuda(void*, const Work&, const __VA_ARGS__&)
 #else
 #define CAIRN_CUDA_KERNEL(...) static_assert(std::is_trivially_copyable_v<__VA_ARGS__>)

@@ -1,6 +1,7 @@
 # Built only by tests/fuzz/run, with Clang, and from only the sources that the parsers need.
-set(sources data/coco data/coco_fields data/dataset data/errors data/image data/image_header data/json_file data/mask
-            data/source data/voc engine/file engine/output engine/safetensors engine/tensor)
+set(sources data/formats/coco data/formats/coco_fields data/dataset data/errors data/image/image data/image/image_header
+            data/formats/json_file data/mask data/formats/source data/formats/voc engine/io/file engine/io/output
+            engine/io/safetensors engine/graph/tensor)
 list(TRANSFORM sources REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0.cpp")
 add_executable(fuzzer EXCLUDE_FROM_ALL fuzzer.cpp ${sources})
 foreach(package fmt pugixml simdjson)

@@ -7,4 +7,4 @@ endforeach()
 string(CONFIGURE "${page_html}" page @ONLY)
 file(CONFIGURE OUTPUT report_page.cpp @ONLY
      CONTENT "namespace cairn { extern const char* const kReportPage = R\"page(@page@)page\"; }\n")
-target_sources(cairn_tools PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/report_page.cpp)
+target_sources(tools_report PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/report_page.cpp)
