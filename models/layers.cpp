@@ -33,13 +33,15 @@ Tensor weight_parameter(const Scope& scope, const Shape& shape, Fill fill, const
 
 Tensor bias_parameter(const Scope& scope, Index channels) { return scope.parameter({"bias", {channels}}); }
 
-// Of a transposed convolution, as the matrix [window * window * outputs, inputs].
-Tensor transposed_weight(const Scope& scope, Index window, Index inputs, Index outputs) {
-  const Init init{Init::Kind::normal, std::sqrt(2 / static_cast<float>(window * window * inputs))};
+// Of a transposed convolution, as the matrix [kernel_size * kernel_size * outputs, inputs].
+Tensor transposed_weight(const Scope& scope, Index kernel_size, Index inputs, Index outputs) {
+  const Init init{Init::Kind::normal, std::sqrt(2 / static_cast<float>(kernel_size * kernel_size * inputs))};
   return scope
-      .parameter(
-          {.name = "weight", .shape = {window, window, outputs, inputs}, .init = init, .file_axes = {3, 2, 0, 1}})
-      .reshaped({window * window * outputs, inputs});
+      .parameter({.name = "weight",
+                  .shape = {kernel_size, kernel_size, outputs, inputs},
+                  .init = init,
+                  .file_axes = {3, 2, 0, 1}})
+      .reshaped({kernel_size * kernel_size * outputs, inputs});
 }
 
 }  // namespace
@@ -49,12 +51,13 @@ Affine affine_parameters(const Scope& scope, const Shape& shape, Fill fill) {
 }
 
 Tensor conv_layer(const Scope& scope, const Tensor& x, ConvShape shape, Fill fill) {
-  const Affine layer = affine_parameters(scope, {shape.channels, shape.window, shape.window, x[-1]}, fill);
+  const Affine layer = affine_parameters(scope, {shape.channels, shape.kernel_size, shape.kernel_size, x[-1]}, fill);
   return conv(scope, x, layer.weight, layer.bias, shape.stride);
 }
 
 Tensor normed_conv_layer(const Scope& scope, const Tensor& x, ConvShape shape, Norm norm) {
-  const Tensor weight = weight_parameter(scope, {shape.channels, shape.window, shape.window, x[-1]}, Fill::he);
+  const Tensor weight =
+      weight_parameter(scope, {shape.channels, shape.kernel_size, shape.kernel_size, x[-1]}, Fill::he);
   const Scope norm_scope = scope.part("norm");
   const auto constant = [&](const char* name, float value) {
     const Update update = norm == Norm::group ? Update::undecayed : Update::frozen;

@@ -24,7 +24,7 @@ Affine affine_parameters(const Scope& scope, const Shape& shape, Fill fill);
 
 struct ConvShape {
   Index channels;
-  Index window;
+  Index kernel_size;
   Index stride = 1;
 };
 

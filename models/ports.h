@@ -27,7 +27,7 @@ struct TrainingPorts {
   Outlines outlines;  // these three are each unset without their head
   Tensor keypoints;
   Charts charts;
-  Tensor draws;  // see sample_rows
+  Tensor random_key;  // see sample_rows
   std::vector<Loss> losses;
   Tensor foreground;  // i32[1]: how many of the first stage's RoIs are on an object
 };

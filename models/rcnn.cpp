@@ -36,7 +36,7 @@ TrainingPorts training_inputs(Graph& graph, const ModelOptions& options, const B
                     graph.input(DType::i32, {objects, shape.chart_points}),
                     graph.input(DType::i32, {objects, Charts::kSide, Charts::kSide / 32})};
   }
-  ports.draws = graph.input(DType::i32, {3});
+  ports.random_key = graph.input(DType::i32, {3});
   return ports;
 }
 
@@ -54,7 +54,7 @@ TrainingPorts add_losses(Graph& graph, const ModelOptions& options, const BatchS
   const Pyramid pyramid = backbone(model, ports.images, options);
   const Rpn rpn(model / "proposal_generator", pyramid, options.rpn);
   const BoxLists proposals = rpn.propose(ports.images.sizes, options.rpn.pre_nms, options.rpn.post_nms);
-  ports.losses = rpn.losses(ports.truth, ports.draws);
+  ports.losses = rpn.losses(ports.truth, ports.random_key);
 
   const Scope heads = model / "roi_heads";
   const Pyramid features = head_levels(pyramid);

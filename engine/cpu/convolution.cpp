@@ -49,15 +49,15 @@ Cut cut_columns(Index columns, Index most) {
 }
 
 // Points the block at `matrix`, whose rows have `width` elements, if it lies there densely and in the right type.
-bool borrow(Block& block, Reals matrix, Index width) {
-  if (!matrix || matrix.narrow != block.data.narrow || block.columns.size != width) return false;
+bool borrow(Block& block, Floats matrix, Index width) {
+  if (!matrix || matrix.is_bf16 != block.data.is_bf16 || block.columns.size != width) return false;
   block.data = matrix + block.rows.first * width;
   return true;
 }
 
 void clear_rows(const Lowering& lowering, const Block& block, Span rows) {
   for (Index plane = 0; plane < lowering.planes; ++plane) {
-    clear_reals(block.row(rows.first) + plane * block.plane_stride, rows.size * block.columns.size);
+    clear_floats(block.row(rows.first) + plane * block.plane_stride, rows.size * block.columns.size);
   }
 }
 
@@ -80,7 +80,7 @@ class Room {
     return {rows, columns, {scratch + offset_, false}, plane_stride_};
   }
   Block weights(std::byte* scratch, Span columns) const {
-    Block block{{0, lowering_.depth}, columns, {scratch + offset_, lowering_.narrow}, plane_stride_};
+    Block block{{0, lowering_.depth}, columns, {scratch + offset_, lowering_.is_bf16}, plane_stride_};
     if (lowering_.transposed_weights) std::swap(block.rows, block.columns);
     const Index width = lowering_.transposed_weights ? lowering_.depth : lowering_.columns;
     if (!borrow(block, lowering_.dense_weights, width)) lowering_.read_weights(block);
@@ -95,8 +95,8 @@ class Room {
 
  private:
   Block read_padded(std::byte* scratch, Span rows, Span columns, void (Lowering::*read)(const Block&) const,
-                    Reals dense, Index width) const {
-    Block block{rows, columns, {scratch + offset_, lowering_.narrow}, plane_stride_};
+                    Floats dense, Index width) const {
+    Block block{rows, columns, {scratch + offset_, lowering_.is_bf16}, plane_stride_};
     const Span padding{rows.end(), padded(rows.size) - rows.size};
     if (padding.size == 0 && borrow(block, dense, width)) return block;
     (lowering_.*read)(block);
@@ -118,12 +118,14 @@ void multiply_planes(Multiplier& multiplier, Index planes, const Product& produc
 }  // namespace
 
 Operands::Operands(const Convolution& convolution) {
-  const auto reals = [&](void* data) { return Reals{static_cast<std::byte*>(data), convolution.dtype == DType::bf16}; };
-  source = reals(convolution.x);
-  weights = reals(convolution.w);
-  result = reals(convolution.y);
-  bias = reals(convolution.bias);
-  epilogue = {reals(convolution.addend), reals(convolution.gate), convolution.relu};
+  const auto floats = [&](void* data) {
+    return Floats{static_cast<std::byte*>(data), convolution.dtype == DType::bf16};
+  };
+  source = floats(convolution.x);
+  weights = floats(convolution.w);
+  result = floats(convolution.y);
+  bias = floats(convolution.bias);
+  epilogue = {floats(convolution.addend), floats(convolution.gate), convolution.relu};
   source_channels = convolution.in_channels;
   result_channels = convolution.out_channels;
   if (convolution.pass == Convolution::Pass::data_gradient) {
@@ -197,7 +199,7 @@ void Convolver::compute_results(const Lowering& lowering) {
     const Product product{.rows = padded(rows.size),
                           .columns = columns.size,
                           .depth = depth,
-                          .narrow = lowering.narrow,
+                          .is_bf16 = lowering.is_bf16,
                           .transposed_b = lowering.transposed_weights};
     Block sums = for_sums.sums(scratch(thread), rows, columns);
     if (product.rows == rows.size) borrow(sums, lowering.dense_results, lowering.columns);
@@ -252,7 +254,7 @@ void Convolver::compute_weights(const Lowering& lowering) {
       const Product product{.rows = sums.rows.size,
                             .columns = sums.columns.size,
                             .depth = padded(blocks[block].size),
-                            .narrow = lowering.narrow,
+                            .is_bf16 = lowering.is_bf16,
                             .transposed_a = true,
                             .accumulate = block > first};
       const Block results = for_results.results(scratch(thread), blocks[block], sums.rows);

@@ -25,9 +25,9 @@ class CpuDevice : public Device, public CpuQueue {
   void* share(void* pages, std::size_t) override { return pages; }
 
   using Device::bind;
-  Task bind(const Convolution& convolution) override;
-  Task bind(Mark mark) override;
-  Task record(Task task) override { return task; }
+  Command bind(const Convolution& convolution) override;
+  Command bind(Mark mark) override;
+  Command record(Command command) override { return command; }
   void launch(const Work& work, Index pack, const Body& body) override;
 
  private:

@@ -68,11 +68,11 @@ std::future<std::vector<std::byte>> CpuDevice::download_later(const void* from, 
   return result.get_future();
 }
 
-Task CpuDevice::bind(const Convolution& convolution) {
+Command CpuDevice::bind(const Convolution& convolution) {
   return [this, convolution] { convolver_.run(convolution); };
 }
 
-Task CpuDevice::bind(Mark mark) {
+Command CpuDevice::bind(Mark mark) {
   return [mark] { *mark.place = mark.node; };
 }
 

@@ -1,4 +1,4 @@
-// A patch is the source's pixels under the window, end to end (im2col).
+// A patch is the source's pixels under the kernel, end to end (im2col).
 
 #include <algorithm>
 
@@ -9,12 +9,12 @@ namespace cairn {
 namespace {
 
 // Result j along an axis lies at result_first + j * result_step. Its tap t multiplies the source at
-// source_first + j * source_step + t by the window at window_first + t * window_step.
+// source_first + j * source_step + t by the kernel at tap_first + t * tap_step.
 struct Axis {
   Index source_size, result_size;
   Index results, result_first, result_step;
   Index taps, source_first, source_step;
-  Index window_first, window_step;
+  Index tap_first, tap_step;
 
   bool covers_source() const { return taps == 1 && source_step == 1 && results == source_size; }
   // Those that miss the padding, when tap 0 is at `position` in the source.
@@ -24,14 +24,14 @@ struct Axis {
   }
 };
 
-Axis forward_axis(Index size, Index window, Index stride) {
+Axis forward_axis(Index size, Index kernel_size, Index stride) {
   const Index results = ceil_div(size, stride);
-  return {size, results, results, 0, 1, window, -(window / 2), stride, 0, 1};
+  return {size, results, results, 0, 1, kernel_size, -(kernel_size / 2), stride, 0, 1};
 }
 
-// The pixels of x that lie `phase` past a multiple of the stride all meet the same taps of the window, perhaps none.
-Axis gradient_axis(Index size, Index window, Index stride, Index phase) {
-  const Index pad = window / 2;
+// The pixels of x that lie `phase` past a multiple of the stride all meet the same taps of the kernel, perhaps none.
+Axis gradient_axis(Index size, Index kernel_size, Index stride, Index phase) {
+  const Index pad = kernel_size / 2;
   const Index first = ceil_div(phase - pad + pad * stride, stride) - pad;
   const Index taps = (phase + pad) / stride + 1 - first;
   return {ceil_div(size, stride),       size,   ceil_div(size - phase, stride), phase, stride, taps, first, 1,
@@ -39,10 +39,10 @@ Axis gradient_axis(Index size, Index window, Index stride, Index phase) {
 }
 
 // Copies exactly, widens, or rounds.
-void copy_reals(Reals from, Index count, Reals to) {
-  if (from.narrow == to.narrow) {
+void copy_floats(Floats from, Index count, Floats to) {
+  if (from.is_bf16 == to.is_bf16) {
     std::copy(from.data, (from + count).data, to.data);
-  } else if (from.narrow) {
+  } else if (from.is_bf16) {
     std::transform(from.bf16(), from.bf16() + count, to.f32(), from_bf16);
   } else {
     std::transform(from.f32(), from.f32() + count, to.bf16(), to_bf16);
@@ -56,9 +56,9 @@ void for_each_row(const Block& block, Body body) {
   });
 }
 
-void read_matrix(Reals matrix, Index width, const Block& to) {
-  for_each_row(to,
-               [&](Index row) { copy_reals(matrix + (row * width + to.columns.first), to.columns.size, to.row(row)); });
+void read_matrix(Floats matrix, Index width, const Block& to) {
+  for_each_row(
+      to, [&](Index row) { copy_floats(matrix + (row * width + to.columns.first), to.columns.size, to.row(row)); });
 }
 
 // Item: a row of the block.
@@ -90,19 +90,19 @@ struct WriteDirectResults {
 class Direct final : public Lowering {
  public:
   Direct(const Convolution& convolution, Isa isa, Axis down, Axis across)
-      : operands_(convolution), isa_(isa), window_(convolution.window), down_(down), across_(across) {
+      : operands_(convolution), isa_(isa), kernel_size_(convolution.kernel_size), down_(down), across_(across) {
     rows = convolution.batch * down.results * across.results;
     depth = down.taps * across.taps * operands_.source_channels;
     columns = operands_.result_channels;
     block_rows = 480;
-    narrow = operands_.source.narrow && isa >= Isa::avx512_bf16;
+    is_bf16 = operands_.source.is_bf16 && isa >= Isa::avx512_bf16;
     transposed_weights = convolution.pass == Convolution::Pass::forward;
     if (down.covers_source() && across.covers_source()) dense_patches = operands_.source;
     if (across.result_step == 1) dense_results = operands_.result;
-    if (transposed_weights || window_ == 1) dense_weights = operands_.weights;
+    if (transposed_weights || kernel_size_ == 1) dense_weights = operands_.weights;
   }
 
-  // Each line of the window is one run of the source, less what lies in the padding or outside the block.
+  // Each line of the kernel is one run of the source, less what lies in the padding or outside the block.
   void read_patches(const Block& to) const override {
     if (dense_patches) return read_matrix(dense_patches, depth, to);
     const Index channels = operands_.source_channels;
@@ -114,15 +114,15 @@ class Direct final : public Lowering {
       const Index left = across_.source_first + row % across_.results * across_.source_step;
       const Span lines = down_.taps_inside(top);
       const Span pixels = across_.taps_inside(left);
-      if (lines.size < down_.taps || pixels.size < across_.taps) clear_reals(to.row(row), to.columns.size);
-      const Reals corner =
+      if (lines.size < down_.taps || pixels.size < across_.taps) clear_floats(to.row(row), to.columns.size);
+      const Floats corner =
           operands_.source + ((line / down_.results * down_.source_size + top) * source_line + left * channels);
-      const Reals patch = to.row(row);
+      const Floats patch = to.row(row);
       for (Index tap = lines.first; tap < lines.end(); ++tap) {
         const Index first = std::max(tap * run + pixels.first * channels, to.columns.first);
         const Index end = std::min(tap * run + pixels.end() * channels, to.columns.end());
         if (first >= end) continue;
-        copy_reals(corner + (tap * (source_line - run) + first), end - first, patch + (first - to.columns.first));
+        copy_floats(corner + (tap * (source_line - run) + first), end - first, patch + (first - to.columns.first));
       }
     });
   }
@@ -133,10 +133,10 @@ class Direct final : public Lowering {
     if (transposed_weights) return read_matrix(dense_weights, depth, to);
     for_each_row(to, [&](Index row) {
       const Index tap = row / operands_.source_channels;
-      const Index y = down_.window_first + tap / across_.taps * down_.window_step;
-      const Index x = across_.window_first + tap % across_.taps * across_.window_step;
-      const Index from = (row % operands_.source_channels * window_ + y) * window_ + x;
-      copy_reals(operands_.weights + (from * columns + to.columns.first), to.columns.size, to.row(row));
+      const Index y = down_.tap_first + tap / across_.taps * down_.tap_step;
+      const Index x = across_.tap_first + tap % across_.taps * across_.tap_step;
+      const Index from = (row % operands_.source_channels * kernel_size_ + y) * kernel_size_ + x;
+      copy_floats(operands_.weights + (from * columns + to.columns.first), to.columns.size, to.row(row));
     });
   }
 
@@ -150,14 +150,14 @@ class Direct final : public Lowering {
 
   void write_weights(const Block& from) const override {
     for_each_row(from, [&](Index row) {
-      copy_reals(from.row(row), from.columns.size, operands_.weights + (row * depth + from.columns.first));
+      copy_floats(from.row(row), from.columns.size, operands_.weights + (row * depth + from.columns.first));
     });
   }
 
  private:
   Operands operands_;
   Isa isa_;
-  Index window_;
+  Index kernel_size_;
   Axis down_;
   Axis across_;
 };
@@ -167,8 +167,8 @@ class Direct final : public Lowering {
 std::vector<std::unique_ptr<Lowering>> lower_directly(const Convolution& convolution, Isa isa) {
   const bool backward = convolution.pass == Convolution::Pass::data_gradient;
   const auto axis = [&](Index size, Index phase) {
-    return backward ? gradient_axis(size, convolution.window, convolution.stride, phase)
-                    : forward_axis(size, convolution.window, convolution.stride);
+    return backward ? gradient_axis(size, convolution.kernel_size, convolution.stride, phase)
+                    : forward_axis(size, convolution.kernel_size, convolution.stride);
   };
   const Index phases = backward ? convolution.stride : 1;
   std::vector<std::unique_ptr<Lowering>> lowerings;

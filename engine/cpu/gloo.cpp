@@ -63,7 +63,7 @@ class GlooCollective final : public Collective {
       : context_(std::make_shared<gloo::rendezvous::Context>(membership.rank, membership.ranks)) {
     post([&] {
       auto network = open_network(membership.one_host);
-      PatientFileStore store(membership.meeting);
+      PatientFileStore store(membership.rendezvous);
       context_->setTimeout(kEndlessWait);
       context_->connectFullMesh(store, network);
     });
@@ -118,7 +118,7 @@ class GlooCollective final : public Collective {
     return parts;
   }
 
-  void post(Task call) {
+  void post(Command call) {
     const std::scoped_lock lock(mutex_);
     calls_.push_back(std::move(call));
     changed_.notify_all();
@@ -135,7 +135,7 @@ class GlooCollective final : public Collective {
 
     std::unique_lock lock(mutex_);
     while (changed_.wait(lock, stop, [&] { return !calls_.empty(); })) {
-      const Task call = std::move(calls_.front());
+      const Command call = std::move(calls_.front());
       lock.unlock();
       if (!failure_) attempt(call);
       lock.lock();
@@ -144,7 +144,7 @@ class GlooCollective final : public Collective {
     }
   }
 
-  void attempt(const Task& call) {
+  void attempt(const Command& call) {
     try {
       call();
     } catch (const InputError&) {
@@ -157,7 +157,7 @@ class GlooCollective final : public Collective {
   std::shared_ptr<gloo::rendezvous::Context> context_;
   std::mutex mutex_;
   std::condition_variable_any changed_;
-  std::deque<Task> calls_;      // the first may be running
+  std::deque<Command> calls_;   // the first may be running
   std::exception_ptr failure_;  // others read it only while there are no calls
   std::jthread thread_{[this](const std::stop_token& stop) { serve(stop); }};
 };

@@ -6,7 +6,7 @@
 
 namespace cairn {
 
-// Sums and gathers host memory over TCP. It returns once every rank has come to the meeting.
+// Sums and gathers host memory over TCP. It returns once every rank has come to the rendezvous.
 std::unique_ptr<Collective> open_gloo(const Membership& membership);
 
 }  // namespace cairn

@@ -10,7 +10,7 @@
 
 namespace cairn {
 
-inline void clear_reals(Reals to, Index count) { std::fill(to.data, (to + count).data, std::byte{}); }
+inline void clear_floats(Floats to, Index count) { std::fill(to.data, (to + count).data, std::byte{}); }
 
 struct Span {
   Index first = 0;
@@ -23,22 +23,22 @@ struct Span {
 struct Block {
   Span rows;
   Span columns;
-  Reals data;
+  Floats data;
   Index plane_stride = 0;
 
   // `index` is that of the whole matrix.
-  Reals row(Index index) const { return data + (index - rows.first) * columns.size; }
-  Reals plane(Index index) const { return data + index * plane_stride; }
+  Floats row(Index index) const { return data + (index - rows.first) * columns.size; }
+  Floats plane(Index index) const { return data + index * plane_stride; }
 };
 
 // A convolution's tensors, by their part in its pass.
 struct Operands {
   explicit Operands(const Convolution& convolution);
 
-  Reals source;  // x, or y in the data gradient
-  Reals weights;
-  Reals result;  // y, or x in the data gradient
-  Reals bias;
+  Floats source;  // x, or y in the data gradient
+  Floats weights;
+  Floats result;  // y, or x in the data gradient
+  Floats bias;
   BoundEpilogue epilogue;
   Index source_channels;
   Index result_channels;
@@ -66,13 +66,13 @@ class Lowering {
   Index columns = 0;
   Index block_rows = 0;             // enough to repay a pass over the weights
   Index most_bytes = INT64_MAX;     // of a thread's blocks together
-  bool narrow = false;              // the factors are bf16
+  bool is_bf16 = false;             // the factors are bf16
   bool transposed_weights = false;  // read_weights gives [columns, depth]
 
   // Set where a tensor already is the matrix, in whichever type.
-  Reals dense_patches;
-  Reals dense_results;
-  Reals dense_weights;
+  Floats dense_patches;
+  Floats dense_results;
+  Floats dense_weights;
 };
 
 // Both take a convolution whose batch is all live.

@@ -11,14 +11,14 @@
 namespace cairn {
 namespace {
 
-dnnl::memory::desc describe_matrix(Index rows, Index columns, bool narrow, bool transposed) {
+dnnl::memory::desc describe_matrix(Index rows, Index columns, bool is_bf16, bool transposed) {
   using Type = dnnl::memory::data_type;
   using Layout = dnnl::memory::format_tag;
-  return {{rows, columns}, narrow ? Type::bf16 : Type::f32, transposed ? Layout::ba : Layout::ab};
+  return {{rows, columns}, is_bf16 ? Type::bf16 : Type::f32, transposed ? Layout::ba : Layout::ab};
 }
 
 void run_sgemm(const Product& product, const float* a, const float* b, float* c) {
-  const auto& [rows, columns, depth, narrow, transposed_a, transposed_b, accumulate] = product;
+  const auto& [rows, columns, depth, is_bf16, transposed_a, transposed_b, accumulate] = product;
   dnnl::error::wrap_c_api(
       dnnl_sgemm(transposed_a ? 'T' : 'N', transposed_b ? 'T' : 'N', rows, columns, depth, 1, a,
                  transposed_a ? rows : depth, b, transposed_b ? depth : columns, accumulate ? 1 : 0, c, columns),
@@ -28,8 +28,8 @@ void run_sgemm(const Product& product, const float* a, const float* b, float* c)
 class Matmul {
  public:
   Matmul(const dnnl::engine& engine, const Product& product) {
-    const auto a = describe_matrix(product.rows, product.depth, product.narrow, product.transposed_a);
-    const auto b = describe_matrix(product.depth, product.columns, product.narrow, product.transposed_b);
+    const auto a = describe_matrix(product.rows, product.depth, product.is_bf16, product.transposed_a);
+    const auto b = describe_matrix(product.depth, product.columns, product.is_bf16, product.transposed_b);
     const auto c = describe_matrix(product.rows, product.columns, false, false);
     dnnl::post_ops sum;
     if (product.accumulate) sum.append_sum();
@@ -106,9 +106,9 @@ Multiplier::Multiplier() try : state_(std::make_unique<State>()) {
 
 Multiplier::~Multiplier() = default;
 
-void Multiplier::multiply(const Product& product, Reals a, Reals b, float* c) try {
+void Multiplier::multiply(const Product& product, Floats a, Floats b, float* c) try {
   // The primitive would transpose a copy of a, which sgemm reads in place.
-  if (!product.narrow && product.transposed_a) return run_sgemm(product, a.f32(), b.f32(), c);
+  if (!product.is_bf16 && product.transposed_a) return run_sgemm(product, a.f32(), b.f32(), c);
   auto& [engine, stream, matmuls, scratchpad] = *state_;
   const Matmul& matmul = matmuls.try_emplace(product, engine, product).first->second;
   if (scratchpad.size() < matmul.scratchpad_bytes()) scratchpad.resize(matmul.scratchpad_bytes());

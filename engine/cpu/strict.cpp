@@ -31,7 +31,7 @@ void on_stray(int number, siginfo_t* info, void*) {
 }
 
 // Returns whether it ran to its end. Kernels own nothing, so one can be left at any point.
-bool run_caught(const Task& kernel) {
+bool run_caught(const Command& kernel) {
   [[maybe_unused]] static const int installed = [] {
     struct sigaction action{};
     action.sa_sigaction = on_stray;
@@ -94,13 +94,13 @@ class StrictCpu final : public CpuDevice {
   }
 
   // Work that the host does not wait for. It is done before the next that is run.
-  void queue(Task task) {
+  void queue(Command command) {
     require_alive();
-    queued_.push_back(std::move(task));
+    queued_.push_back(std::move(command));
   }
 
   // A GPU's libraries never see the count.
-  Task bind(const Convolution& convolution) override {
+  Command bind(const Convolution& convolution) override {
     Convolution whole = convolution;
     whole.count = nullptr;
     const bool sums_rows = convolution.pass == Convolution::Pass::weight_gradient && convolution.count != nullptr;
@@ -109,18 +109,18 @@ class StrictCpu final : public CpuDevice {
       call();
     });
   }
-  Task bind(Mark mark) override { return on_device(CpuDevice::bind(mark)); }
+  Command bind(Mark mark) override { return on_device(CpuDevice::bind(mark)); }
 
-  Task bind(NodeTasks node) override {
-    return on_device([fresh = std::move(node.fresh), tasks = in_order(std::move(node.tasks))] {
+  Command bind(NodeCommands node) override {
+    return on_device([fresh = std::move(node.fresh), commands = in_order(std::move(node.commands))] {
       // NaN as f32 and as bf16, and far out of range as an integer.
       for (const std::span<std::byte> bytes : fresh) {
         std::fill_n(reinterpret_cast<std::uint16_t*>(bytes.data()), bytes.size() / 2, 0x7FFF);
       }
-      tasks();
+      commands();
     });
   }
-  Task record(Task task) override { return on_device(std::move(task)); }
+  Command record(Command command) override { return on_device(std::move(command)); }
 
   void launch(const Work& work, Index pack, const Body& body) override {
     run([&] { strayed_ = !run_caught([&] { shuffle(work, pack, body); }); });
@@ -163,28 +163,28 @@ class StrictCpu final : public CpuDevice {
   };
 
   void require_idle() const {
-    if (unlocks_ != 0) throw std::logic_error("a task copied or waited, which a CUDA graph cannot hold");
+    if (unlocks_ != 0) throw std::logic_error("a command copied or waited, which a CUDA graph cannot hold");
   }
   void require_alive() const {
     if (lost_)
       throw DeviceLost("an earlier kernel made an illegal access, which is sticky: this process has lost the device");
   }
 
-  void run(const Task& task) {
+  void run(const Command& command) {
     require_alive();
     if (strayed_) return;
     const Unlocked unlocked(*this);
-    for (const Task& earlier : std::exchange(queued_, {})) earlier();
-    task();
+    for (const Command& earlier : std::exchange(queued_, {})) earlier();
+    command();
   }
-  Task on_device(Task task) {
-    return [this, task = std::move(task)] { run(task); };
+  Command on_device(Command command) {
+    return [this, command = std::move(command)] { run(command); };
   }
 
   std::mt19937_64 random_;
   std::map<std::byte*, std::size_t> sizes_;  // of the buffers
   int unlocks_ = 0;
-  std::vector<Task> queued_;
+  std::vector<Command> queued_;
   bool strayed_ = false;
   bool lost_ = false;  // the host has learnt of it
 };

@@ -3,7 +3,7 @@
 //
 //   y = A' [(B' x B) * (G w G')] A        dw = G' [(B' x B) * (A dy A')] G
 //
-// and the data gradient is the first of these with the window turned round. A row is a tile, and a plane one of the 36.
+// and the data gradient is the first of these with the kernel turned round. A row is a tile, and a plane one of the 36.
 
 #include <array>
 #include <utility>
@@ -107,7 +107,7 @@ void transpose_packs(Pack* packs, std::integer_sequence<int, Lane...>) {
 }
 
 // A tile's pixels are visited in an order that the processor's own prefetcher cannot follow.
-void prefetch_next_tile(Reals at, Index channels) { __builtin_prefetch((at + kTile * channels).data); }
+void prefetch_next_tile(Floats at, Index channels) { __builtin_prefetch((at + kTile * channels).data); }
 
 struct Tiling {
   Index height;
@@ -136,7 +136,7 @@ struct Tiling {
 template <const auto& M>
 struct ReadTiles {
   Tiling tiling;
-  Reals map;
+  Floats map;
   Index channels;
   Block to;
 
@@ -148,7 +148,7 @@ struct ReadTiles {
       transform_square<M>(
           [&](int i) {
             if (pixels[i] < 0) return packs.zero();
-            const Reals from = map + (pixels[i] * channels + to.columns.first + c);
+            const Floats from = map + (pixels[i] * channels + to.columns.first + c);
             prefetch_next_tile(from, channels);
             return packs.load(from);
           },
@@ -174,7 +174,7 @@ struct WriteTiles {
                             [&](int i, auto value) {
                               if (pixels[i] < 0) return;
                               const Index at = pixels[i] * operands.result_channels + channel;
-                              for (const Reals map : {operands.result, operands.epilogue.gate}) {
+                              for (const Floats map : {operands.result, operands.epilogue.gate}) {
                                 if (map) prefetch_next_tile(map + at, operands.result_channels);
                               }
                               operands.epilogue.store(packs, operands.result, at, value + bias);
@@ -186,7 +186,7 @@ struct WriteTiles {
 // Item: W rows of the block. Its rows are C and its columns K in the forward pass, and the reverse in the data
 // gradient.
 struct ReadWindows {
-  Reals weights;
+  Floats weights;
   Index in_channels;
   bool forward;
   Block to;
@@ -197,7 +197,7 @@ struct ReadWindows {
     const Index row = to.rows.first + item * kWidth;
     for (const Index offset : packs) {
       const Index column = to.columns.first + offset;
-      const Reals corner = weights + (forward ? column * 9 * in_channels + row : row * 9 * in_channels + column);
+      const Floats corner = weights + (forward ? column * 9 * in_channels + row : row * 9 * in_channels + column);
       PackOf<Packs> taps[9][kWidth];
       for (int k = 0; k < kWidth; ++k) {
         for (int tap = 0; tap < 9; ++tap)
@@ -216,17 +216,17 @@ struct ReadWindows {
 
 // Item: a row of the block, which is one of the K.
 struct WriteWindows {
-  Reals weights;
+  Floats weights;
   Index in_channels;
   Block from;
 
   template <class Packs>
   void operator()(Index item, Packs packs) const {
     const Index k = from.rows.first + item;
-    const Reals window = weights + (k * 9 * in_channels + from.columns.first);
+    const Floats kernel_size = weights + (k * 9 * in_channels + from.columns.first);
     for (const Index c : packs) {
       transform_square<kGt>([&](int plane) { return packs.load(from.row(k).f32() + plane * from.plane_stride + c); },
-                            [&](int tap, auto value) { packs.store(window + (tap * in_channels + c), value); });
+                            [&](int tap, auto value) { packs.store(kernel_size + (tap * in_channels + c), value); });
     }
   }
 };
@@ -286,7 +286,7 @@ std::unique_ptr<Lowering> lower_by_winograd(const Convolution& convolution, Isa 
 
 bool winograd_wins(const Convolution& convolution, Isa isa) {
   const auto fits = [](Index channels) { return channels % 16 == 0 && channels <= kMostChannels; };
-  if (convolution.window != 3 || convolution.stride != 1) return false;
+  if (convolution.kernel_size != 3 || convolution.stride != 1) return false;
   if (!fits(convolution.in_channels) || !fits(convolution.out_channels)) return false;
   // Its products are f32, for bf16 would lose too much in them.
   const bool fast_direct = convolution.dtype == DType::bf16 && isa >= Isa::avx512_bf16;

@@ -10,16 +10,16 @@ class CudaConvolutions {
  public:
   explicit CudaConvolutions(const Queue& queue);
 
-  Task bind(const Convolution& convolution);
+  Command bind(const Convolution& convolution);
 
  private:
   enum class Relu { apart, fused };
   using Library = LibraryCall (CudaConvolutions::*)(Convolution, Relu);
 
-  Task on_all_rows(const Convolution& c);
-  Task on_cells(const Convolution& c);
-  Task with_sound_relu(const Convolution& c, Library library);
-  // Each does the whole convolution. The first gives an empty task where it cannot.
+  Command on_all_rows(const Convolution& c);
+  Command on_cells(const Convolution& c);
+  Command with_sound_relu(const Convolution& c, Library library);
+  // Each does the whole convolution. The first gives an empty command where it cannot.
   LibraryCall on_cublas(Convolution c, Relu relu);
   LibraryCall on_cudnn(Convolution c, Relu relu);
 

@@ -56,11 +56,11 @@ class OperationList {
   // cuDNN lists the axes as N, C, H, W whatever the layout.
   void* tensor(Role role, Index n, Index h, Index w, Index c) {
     const bool is_virtual = role >= Role::convolved;
-    const bool narrow = c_.dtype == DType::bf16 && !is_virtual;
+    const bool is_bf16 = c_.dtype == DType::bf16 && !is_virtual;
     return keep(
         DescriptorBuilder(CUDNN_BACKEND_TENSOR_DESCRIPTOR)
             .integers(CUDNN_ATTR_TENSOR_UNIQUE_ID, {static_cast<std::int64_t>(role)})
-            .set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, narrow ? CUDNN_DATA_BFLOAT16 : CUDNN_DATA_FLOAT)
+            .set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, is_bf16 ? CUDNN_DATA_BFLOAT16 : CUDNN_DATA_FLOAT)
             .integers(CUDNN_ATTR_TENSOR_DIMENSIONS, {n, c, h, w})
             .integers(CUDNN_ATTR_TENSOR_STRIDES, {h * w * c, 1, w * c, c})
             .integers(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, {Queue::kTensorAlignment})
@@ -83,7 +83,7 @@ class OperationList {
     operations_.push_back(
         keep(DescriptorBuilder(names.operation)
                  .link(names.x, tensor(Role::x, c_.batch, c_.height, c_.width, c_.in_channels))
-                 .link(names.w, tensor(Role::w, c_.out_channels, c_.window, c_.window, c_.in_channels))
+                 .link(names.w, tensor(Role::w, c_.out_channels, c_.kernel_size, c_.kernel_size, c_.in_channels))
                  .link(names.y, y)
                  .link(names.convolution, geometry)
                  .real(names.alpha, 1)
@@ -233,7 +233,7 @@ std::shared_ptr<const CudnnPlan> CudnnPlanner::plan(const Convolution& convoluti
                                   c.width,
                                   c.in_channels,
                                   c.out_channels,
-                                  c.window,
+                                  c.kernel_size,
                                   c.stride,
                                   bias,
                                   addend,
@@ -244,11 +244,12 @@ std::shared_ptr<const CudnnPlan> CudnnPlanner::plan(const Convolution& convoluti
   if (!chosen && relu) chosen = choose(c, bias, addend, false);
   if (!chosen && bias) chosen = choose(c, false, false, false);
   if (!chosen) {
-    fail_in_library("cuDNN's planning",
-                    fmt::format("no deterministic engine within {} MiB for the {} of {} with the weight {}, stride {}",
-                                Queue::kWorkspaceBytes >> 20, names_of(c.pass).text,
-                                describe(c.dtype, {c.batch, c.height, c.width, c.in_channels}),
-                                describe(c.dtype, {c.out_channels, c.window, c.window, c.in_channels}), c.stride));
+    fail_in_library(
+        "cuDNN's planning",
+        fmt::format("no deterministic engine within {} MiB for the {} of {} with the weight {}, stride {}",
+                    Queue::kWorkspaceBytes >> 20, names_of(c.pass).text,
+                    describe(c.dtype, {c.batch, c.height, c.width, c.in_channels}),
+                    describe(c.dtype, {c.out_channels, c.kernel_size, c.kernel_size, c.in_channels}), c.stride));
   }
   return plans_[key] = std::make_shared<const CudnnPlan>(std::move(*chosen));
 }
@@ -276,8 +277,8 @@ std::vector<Convolution> CudnnPlanner::split(const Convolution& convolution) {
   return parts;
 }
 
-Task CudnnPlanner::bind(std::shared_ptr<const CudnnPlan> plan, const Convolution& convolution,
-                        const Queue& queue) const {
+Command CudnnPlanner::bind(std::shared_ptr<const CudnnPlan> plan, const Convolution& convolution,
+                           const Queue& queue) const {
   std::vector roles{Role::x, Role::w, Role::y};
   std::vector addresses{convolution.x, convolution.w, convolution.y};
   if (plan->adds_bias) {

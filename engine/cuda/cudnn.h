@@ -49,7 +49,7 @@ class CudnnPlanner {
   // copy of both tensors. A weight gradient stays whole.
   std::vector<Convolution> split(const Convolution& convolution);
 
-  Task bind(std::shared_ptr<const CudnnPlan> plan, const Convolution& convolution, const Queue& queue) const;
+  Command bind(std::shared_ptr<const CudnnPlan> plan, const Convolution& convolution, const Queue& queue) const;
 
  private:
   std::optional<CudnnPlan> choose(const Convolution& convolution, bool bias, bool addend, bool relu) const;

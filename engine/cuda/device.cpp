@@ -86,14 +86,14 @@ class CudaDevice final : public Device {
     return mapped;
   }
 
-  Task bind(const Convolution& convolution) override {
+  Command bind(const Convolution& convolution) override {
     if (convolution.dtype == DType::bf16 && !card_.has_bf16())
       reject("{} has no bf16: add --set precision=fp32", name());
     return convolutions_.bind(convolution);
   }
 
   // The card's front end writes it, with no launch.
-  Task bind(Mark mark) override {
+  Command bind(Mark mark) override {
     return [this, mark] {
       const CUresult result = write_value_(stream_.get(), reinterpret_cast<CUdeviceptr>(mark.place), mark.node, 0);
       check_cuda(static_cast<cudaError_t>(result), "cuStreamWriteValue32");  // the two share their numbers
@@ -101,16 +101,16 @@ class CudaDevice final : public Device {
   }
 
   // Nsight Systems ties the ranges that were open during a capture to the graph's kernels.
-  Task bind(NodeTasks node) override {
-    return [name = std::move(node.name), run = in_order(std::move(node.tasks))] {
+  Command bind(NodeCommands node) override {
+    return [name = std::move(node.name), run = in_order(std::move(node.commands))] {
       nvtxRangePushA(name.c_str());
       run();
       nvtxRangePop();
     };
   }
 
-  Task record(Task task) override {
-    return [replay = std::make_shared<Replay>(std::move(task), stream_.get())] { replay->run(); };
+  Command record(Command command) override {
+    return [replay = std::make_shared<Replay>(std::move(command), stream_.get())] { replay->run(); };
   }
 
  private:

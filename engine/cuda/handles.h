@@ -51,7 +51,7 @@ struct Queue {
 };
 
 struct LibraryCall {
-  Task task;
+  Command command;
   Index algorithm = 0;  // the library's number for its family of kernels
 };
 

@@ -4,12 +4,12 @@
 
 namespace cairn {
 
-CudaGraph capture(const Task& task, cudaStream_t stream) {
+CudaGraph capture(const Command& command, cudaStream_t stream) {
   // The other modes would forbid what a library does on a kernel's first use, such as loading it.
   CAIRN_CUDA_CALL(cudaStreamBeginCapture, stream, cudaStreamCaptureModeRelaxed);
   std::exception_ptr failure;
   try {
-    task();
+    command();
   } catch (...) {
     failure = std::current_exception();  // the stream is of no use until its capture has ended
   }
@@ -23,8 +23,8 @@ CudaGraph capture(const Task& task, cudaStream_t stream) {
   return captured;
 }
 
-Replay::Replay(Task task, cudaStream_t stream) : task_(std::move(task)), stream_(stream) {
-  const CudaGraph graph = capture(task_, stream);
+Replay::Replay(Command command, cudaStream_t stream) : command_(std::move(command)), stream_(stream) {
+  const CudaGraph graph = capture(command_, stream);
   CAIRN_CUDA_CALL(cudaGraphInstantiate, std::out_ptr(graph_), graph.get(), 0);
 }
 

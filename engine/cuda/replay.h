@@ -7,22 +7,22 @@ namespace cairn {
 
 using CudaGraph = Owned<cudaGraph_t, cudaGraphDestroy>;
 
-// What the task would queue on the stream.
-CudaGraph capture(const Task& task, cudaStream_t stream);
+// What the command would queue on the stream.
+CudaGraph capture(const Command& command, cudaStream_t stream);
 
-// A task as a CUDA graph. It is called once, to capture it.
+// A command as a CUDA graph. It is called once, to capture it.
 class Replay {
  public:
-  Replay(Task task, cudaStream_t stream);
+  Replay(Command command, cudaStream_t stream);
   Replay(const Replay&) = delete;
   Replay& operator=(const Replay&) = delete;
-  // Queued work may still need the plans that the task holds.
+  // Queued work may still need the plans that the command holds.
   ~Replay() { cudaStreamSynchronize(stream_); }
 
   void run() const { CAIRN_CUDA_CALL(cudaGraphLaunch, graph_.get(), stream_); }
 
  private:
-  Task task_;
+  Command command_;
   cudaStream_t stream_;
   Owned<cudaGraphExec_t, cudaGraphExecDestroy> graph_;
 };

@@ -29,18 +29,18 @@ CAIRN_SHARED inline float from_bf16(std::uint16_t half) {
 
 // A pointer to activations, which are stored as f32 or bf16 and computed on as f32. The type is the same for a whole
 // launch: see Access in pack.h.
-struct Reals {
+struct Floats {
   std::byte* data = nullptr;
-  bool narrow = false;  // bf16
+  bool is_bf16 = false;
 
   CAIRN_SHARED explicit operator bool() const { return data != nullptr; }
-  CAIRN_SHARED Reals operator+(Index elements) const { return {data + elements * (narrow ? 2 : 4), narrow}; }
+  CAIRN_SHARED Floats operator+(Index elements) const { return {data + elements * (is_bf16 ? 2 : 4), is_bf16}; }
   CAIRN_SHARED float* f32() const { return reinterpret_cast<float*>(data); }
   CAIRN_SHARED std::uint16_t* bf16() const { return reinterpret_cast<std::uint16_t*>(data); }
 
-  CAIRN_SHARED float operator[](Index at) const { return narrow ? from_bf16(bf16()[at]) : f32()[at]; }
+  CAIRN_SHARED float operator[](Index at) const { return is_bf16 ? from_bf16(bf16()[at]) : f32()[at]; }
   CAIRN_SHARED void set(Index at, float value) const {
-    if (narrow) {
+    if (is_bf16) {
       bf16()[at] = to_bf16(value);
     } else {
       f32()[at] = value;

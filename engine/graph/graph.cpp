@@ -119,7 +119,7 @@ void NodeBuilder::input(std::string_view name, const Tensor& tensor, DType dtype
   input(name, tensor, dtype, tensor.shape);
 }
 
-void NodeBuilder::reals(std::string_view name, const Tensor& tensor, const Shape& shape) {
+void NodeBuilder::floats(std::string_view name, const Tensor& tensor, const Shape& shape) {
   input(name, tensor, tensor.dtype == DType::bf16 ? DType::bf16 : DType::f32, shape);
 }
 

@@ -144,7 +144,7 @@ class NodeBuilder {
   void input(std::string_view name, const Tensor& tensor, DType dtype, const Shape& shape);
   void input(std::string_view name, const Tensor& tensor, DType dtype = DType::f32);
   // An input of f32 or bf16.
-  void reals(std::string_view name, const Tensor& tensor, const Shape& shape);
+  void floats(std::string_view name, const Tensor& tensor, const Shape& shape);
   void require(bool condition, std::string_view expectation) const;
 
   Tensor output(DType dtype, Shape shape, ValueId count = kNoValue);

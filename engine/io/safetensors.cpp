@@ -217,9 +217,9 @@ std::vector<float> TensorFile::floats(const std::string& name) const {
     read(entry.offset, std::as_writable_bytes(std::span(wide)));
     std::ranges::copy(wide, values.begin());
   } else {
-    std::vector<std::uint16_t> narrow(values.size());
-    read(entry.offset, std::as_writable_bytes(std::span(narrow)));
-    std::ranges::transform(narrow, values.begin(), entry.dtype == "F16" ? from_half : from_bf16);
+    std::vector<std::uint16_t> halves(values.size());
+    read(entry.offset, std::as_writable_bytes(std::span(halves)));
+    std::ranges::transform(halves, values.begin(), entry.dtype == "F16" ? from_half : from_bf16);
   }
   return values;
 }

@@ -15,24 +15,24 @@ namespace cairn {
 class Program;
 
 template <class Kernel>
-Task bind_kernel(const Device& device, const Work& work, const Kernel& kernel) {
+Command bind_kernel(const Device& device, const Work& work, const Kernel& kernel) {
 #ifdef CAIRN_HAS_CUDA
   if (device.target() == Target::cuda) return [=, stream = device.stream()] { launch_cuda(stream, work, kernel); };
 #endif
   return [=, queue = device.stream(), target = device.target()] { launch_cpu(queue, target, work, kernel); };
 }
 
-// What a node sees while it turns itself into tasks on fixed addresses.
+// What a node sees while it turns itself into commands on fixed addresses.
 class Binder {
  public:
-  Binder(const Program& program, int node, std::vector<Task>& tasks);
+  Binder(const Program& program, int node, std::vector<Command>& commands);
 
   // The address of one of the node's own tensors, or null for an unset one.
   template <class T = float>
   T* data(const Tensor& tensor) const {
     return reinterpret_cast<T*>(address(tensor.value));
   }
-  Reals reals(const Tensor& tensor) const {
+  Floats floats(const Tensor& tensor) const {
     if (tensor && tensor.dtype != DType::bf16) access_ = Access::any;
     return {address(tensor.value), tensor.dtype == DType::bf16};
   }
@@ -45,7 +45,7 @@ class Binder {
   Finite finite(const Tensor& tensor) const { return {data(tensor), guard_}; }
   Count live_rows(const Tensor& tensor) const { return counts({tensor.count}, tensor[0]); }
   BoundEpilogue epilogue() const {
-    return {reals(node_.epilogue.addend), reals(node_.epilogue.gate), node_.epilogue.relu};
+    return {floats(node_.epilogue.addend), floats(node_.epilogue.gate), node_.epilogue.relu};
   }
 
   static Work items(Index items, Index channels = 0) { return {{.capacity = items}, 1, channels}; }
@@ -59,7 +59,7 @@ class Binder {
 
   template <class Kernel>
   void launch(const Work& work, const Kernel& kernel) {
-    tasks_.push_back(bind_kernel(device_, completed(work), kernel));
+    commands_.push_back(bind_kernel(device_, completed(work), kernel));
   }
 
   // For a packed kernel that depends on no other of the node, so that all can share a launch.
@@ -71,7 +71,7 @@ class Binder {
     const auto* open = std::any_cast<std::shared_ptr<Shared>>(&shared_launch_);
     if (open == nullptr || (*open)->count == Shared::kMost) {
       open = &shared_launch_.emplace<std::shared_ptr<Shared>>(std::make_shared<Shared>());
-      tasks_.emplace_back([&device = device_, all = *open, mark = std::exchange(mark_, {})] {
+      commands_.emplace_back([&device = device_, all = *open, mark = std::exchange(mark_, {})] {
         bind_kernel(device, {{.capacity = all->starts[all->count]}, 1, Shared::kChannels, Access::any, mark}, *all)();
       });
     }
@@ -79,8 +79,8 @@ class Binder {
   }
 
   void call(const Convolution& convolution) {
-    if (mark_.place != nullptr) tasks_.push_back(device_.bind(std::exchange(mark_, {})));
-    tasks_.push_back(device_.bind(convolution));
+    if (mark_.place != nullptr) commands_.push_back(device_.bind(std::exchange(mark_, {})));
+    commands_.push_back(device_.bind(convolution));
   }
 
  private:
@@ -95,9 +95,9 @@ class Binder {
   const Node& node_;
   Device& device_;
   Guard guard_;
-  std::vector<Task>& tasks_;
-  Mark mark_;                             // until the node's first task has it
-  mutable Access access_ = Access::bf16;  // that fits all the Reals given out so far
+  std::vector<Command>& commands_;
+  Mark mark_;                             // until the node's first command has it
+  mutable Access access_ = Access::bf16;  // that fits all the Floats given out so far
   std::any shared_launch_;
 };
 

@@ -20,7 +20,7 @@ struct Membership {
   int rank = 0;
   int ranks = 1;
   bool one_host = true;  // then nothing listens beyond loopback
-  fs::path meeting;      // a fresh folder that all ranks see
+  fs::path rendezvous;   // a fresh folder that all ranks see
 };
 
 // What the ranks of a job do together. All make the same calls in the same order, from one thread. No call has a time

@@ -14,14 +14,14 @@ struct ClearDeadRows {
   static constexpr Index kItems = 4096;
   const std::int32_t* count;
   Index rows;
-  std::array<Reals, 2> tensors;
+  std::array<Floats, 2> tensors;
   std::array<Index, 2> row_sizes;
   Index stretch;  // that an item clears in one turn
 
   static ClearDeadRows of(const Convolution& c) {
     const Index x_row = c.height * c.width * c.in_channels;
     const Index y_row = c.out_height() * c.out_width() * c.out_channels;
-    return {c.count, c.batch, {c.reals(c.x), c.reals(c.y)}, {x_row, y_row}, std::gcd(std::gcd(x_row, y_row), 256)};
+    return {c.count, c.batch, {c.floats(c.x), c.floats(c.y)}, {x_row, y_row}, std::gcd(std::gcd(x_row, y_row), 256)};
   }
   Work work() const { return {{.capacity = smaller(Index{kItems}, rows * row_sizes[0] / stretch)}, 1, stretch}; }
 

@@ -2,9 +2,9 @@
 
 namespace cairn {
 
-Task in_order(std::vector<Task> tasks) {
-  return [tasks = std::move(tasks)] {
-    for (const Task& task : tasks) task();
+Command in_order(std::vector<Command> commands) {
+  return [commands = std::move(commands)] {
+    for (const Command& command : commands) command();
   };
 }
 

@@ -15,17 +15,18 @@
 namespace cairn {
 
 // Work bound to fixed addresses. Calling it runs the work on a CPU, and queues it on a GPU.
-using Task = std::function<void()>;
+using Command = std::function<void()>;
 
-// One task that calls these.
-Task in_order(std::vector<Task> tasks);
+// One command that calls these.
+Command in_order(std::vector<Command> commands);
 
 // Device memory, aligned to kAlignment.
 using Buffer = std::unique_ptr<std::byte, std::function<void(std::byte*)>>;
 constexpr std::size_t kAlignment = 256;
 
-// y[N, H', W', K] = relu(x[N, H, W, C] * w[K, window, window, C] + bias[K] + addend[N, H', W', K]), zero-padded by
-// window / 2, or one of its gradients. With a window and a stride of 1 it is a matrix product, and runs as one.
+// y[N, H', W', K] = relu(x[N, H, W, C] * w[K, kernel_size, kernel_size, C] + bias[K] + addend[N, H', W', K]),
+// zero-padded by kernel_size / 2, or one of its gradients. With a kernel size and a stride of 1 it is a matrix product,
+// and runs as one.
 struct Convolution {
   enum class Pass { forward, data_gradient, weight_gradient };  // writes y, x or w, and reads the other two
 
@@ -35,7 +36,7 @@ struct Convolution {
   Index width = 0;
   Index in_channels = 0;
   Index out_channels = 0;
-  Index window = 1;  // odd, for a device
+  Index kernel_size = 1;  // odd, for a device
   Index stride = 1;
 
   DType dtype = DType::f32;  // of every tensor here: f32 or bf16. Sums are in fp32.
@@ -53,12 +54,13 @@ struct Convolution {
   // call may overwrite them: those of its result, or of x and y for a weight gradient.
   const std::int32_t* count = nullptr;
 
-  Reals reals(void* tensor) const { return {static_cast<std::byte*>(tensor), dtype == DType::bf16}; }
-  Index padding() const { return (window - 1) / 2; }
-  Index out_height() const { return (height + 2 * padding() - window) / stride + 1; }
-  Index out_width() const { return (width + 2 * padding() - window) / stride + 1; }
+  Floats floats(void* tensor) const { return {static_cast<std::byte*>(tensor), dtype == DType::bf16}; }
+  Index padding() const { return (kernel_size - 1) / 2; }
+  Index out_height() const { return (height + 2 * padding() - kernel_size) / stride + 1; }
+  Index out_width() const { return (width + 2 * padding() - kernel_size) / stride + 1; }
   double flops() const {
-    return 2.0 * static_cast<double>(batch * out_height() * out_width() * out_channels * window * window * in_channels);
+    return 2.0 * static_cast<double>(batch * out_height() * out_width() * out_channels * kernel_size * kernel_size *
+                                     in_channels);
   }
 };
 
@@ -69,9 +71,9 @@ struct Mark {
 };
 
 // All that one node of a graph does.
-struct NodeTasks {
+struct NodeCommands {
   std::string name;
-  std::vector<Task> tasks;
+  std::vector<Command> commands;
   std::vector<std::span<std::byte>> fresh;  // memory whose life begins with the node
 };
 
@@ -105,13 +107,13 @@ class Device {
   virtual void* share(void* pages, std::size_t bytes) = 0;
 
   // It uses the device's own workspace, whose size is fixed when the device opens. Binding may overwrite the result.
-  virtual Task bind(const Convolution& convolution) = 0;
+  virtual Command bind(const Convolution& convolution) = 0;
   // For a node that starts with a library call. A kernel of our own leaves the mark itself.
-  virtual Task bind(Mark mark) = 0;
-  virtual Task bind(NodeTasks node) { return in_order(std::move(node.tasks)); }
+  virtual Command bind(Mark mark) = 0;
+  virtual Command bind(NodeCommands node) { return in_order(std::move(node.commands)); }
 
-  // A task that replays it: as a CUDA graph on a GPU.
-  virtual Task record(Task task) = 0;
+  // A command that replays it: as a CUDA graph on a GPU.
+  virtual Command record(Command command) = 0;
 };
 
 enum class DeviceChoice { automatic, cpu, cuda };

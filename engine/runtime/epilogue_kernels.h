@@ -6,13 +6,13 @@ namespace cairn {
 
 // An Epilogue on addresses, for kernels to apply before they store.
 struct BoundEpilogue {
-  Reals addend;
-  Reals gate;
+  Floats addend;
+  Floats gate;
   bool relu = false;
 
   // The ReLU passes NaN on.
   template <class Packs>
-  CAIRN_SHARED void store(Packs packs, Reals y, Index at, PackOf<Packs> value) const {
+  CAIRN_SHARED void store(Packs packs, Floats y, Index at, PackOf<Packs> value) const {
     if (addend) value += packs.load(addend + at);
     if (relu) value = if_at_most(value, packs.zero(), packs.zero(), value);
     if (gate) value = if_at_most(packs.load(gate + at), packs.zero(), packs.zero(), value);
@@ -22,10 +22,10 @@ struct BoundEpilogue {
 
 // y = epilogue(x + bias), in place if need be. The bias is optional. Item: a pixel.
 struct ApplyEpilogue {
-  Reals x;
-  Reals bias;
+  Floats x;
+  Floats bias;
   BoundEpilogue epilogue;
-  Reals y;
+  Floats y;
   Index channels;
 
   template <class Packs>

@@ -16,7 +16,7 @@ struct Summary {
   std::string text;
 };
 
-Summary summarize_reals(Reals values, Index size) {
+Summary summarize_floats(Floats values, Index size) {
   Index bad = 0;
   float largest = 0;
   for (Index at = 0; at < size; ++at) {
@@ -41,7 +41,7 @@ Summary summarize(const Program& program, const Tensor& tensor) {
   }
   std::vector<std::byte> bytes = program.read<std::byte>(tensor);
   if (bytes.empty()) return {true, "with no live row"};
-  return summarize_reals({bytes.data(), tensor.dtype == DType::bf16}, bytes.size() / size_of(tensor.dtype));
+  return summarize_floats({bytes.data(), tensor.dtype == DType::bf16}, bytes.size() / size_of(tensor.dtype));
 }
 
 // A merged node converts the weights of many layers, so its own name does not say whose an output is.

@@ -15,55 +15,55 @@ namespace cairn {
 #ifdef __CUDACC__
 
 template <int W>
-struct alignas(W < 4 ? 4 * W : 16) Floats {
+struct alignas(W < 4 ? 4 * W : 16) PackOf {
   float lanes[W];
 
   CAIRN_SHARED float operator[](int lane) const { return lanes[lane]; }
   template <class Rule>
-  CAIRN_SHARED static Floats from(Rule rule) {
-    Floats result;
+  CAIRN_SHARED static PackOf from(Rule rule) {
+    PackOf result;
     for (int i = 0; i < W; ++i) result.lanes[i] = rule(i);
     return result;
   }
-  CAIRN_SHARED Floats operator+(Floats b) const {
+  CAIRN_SHARED PackOf operator+(PackOf b) const {
     return from([&](int i) { return lanes[i] + b[i]; });
   }
-  CAIRN_SHARED Floats operator-(Floats b) const {
+  CAIRN_SHARED PackOf operator-(PackOf b) const {
     return from([&](int i) { return lanes[i] - b[i]; });
   }
-  CAIRN_SHARED Floats operator*(Floats b) const {
+  CAIRN_SHARED PackOf operator*(PackOf b) const {
     return from([&](int i) { return lanes[i] * b[i]; });
   }
-  CAIRN_SHARED Floats operator/(Floats b) const {
+  CAIRN_SHARED PackOf operator/(PackOf b) const {
     return from([&](int i) { return lanes[i] / b[i]; });
   }
-  CAIRN_SHARED Floats operator+(float b) const {
+  CAIRN_SHARED PackOf operator+(float b) const {
     return from([&](int i) { return lanes[i] + b; });
   }
-  CAIRN_SHARED Floats operator-(float b) const {
+  CAIRN_SHARED PackOf operator-(float b) const {
     return from([&](int i) { return lanes[i] - b; });
   }
-  CAIRN_SHARED Floats operator*(float b) const {
+  CAIRN_SHARED PackOf operator*(float b) const {
     return from([&](int i) { return lanes[i] * b; });
   }
-  CAIRN_SHARED Floats& operator+=(Floats b) { return *this = *this + b; }
+  CAIRN_SHARED PackOf& operator+=(PackOf b) { return *this = *this + b; }
 };
 
 // Lane by lane, a <= b ? then : otherwise. A NaN in a or b gives `otherwise`.
 template <int W>
-CAIRN_SHARED Floats<W> if_at_most(Floats<W> a, Floats<W> b, Floats<W> then, Floats<W> otherwise) {
-  return Floats<W>::from([&](int i) { return a[i] <= b[i] ? then[i] : otherwise[i]; });
+CAIRN_SHARED PackOf<W> if_at_most(PackOf<W> a, PackOf<W> b, PackOf<W> then, PackOf<W> otherwise) {
+  return PackOf<W>::from([&](int i) { return a[i] <= b[i] ? then[i] : otherwise[i]; });
 }
 
 // a * b + c. A GPU rounds it once and a CPU twice, so it is not for box arithmetic.
 template <int W>
-CAIRN_SHARED Floats<W> multiply_add(Floats<W> a, float b, Floats<W> c) {
-  return Floats<W>::from([&](int i) { return fmaf(a[i], b, c[i]); });
+CAIRN_SHARED PackOf<W> multiply_add(PackOf<W> a, float b, PackOf<W> c) {
+  return PackOf<W>::from([&](int i) { return fmaf(a[i], b, c[i]); });
 }
 
 template <int W>
-CAIRN_SHARED Floats<W> square_root(Floats<W> a) {
-  return Floats<W>::from([&](int i) { return sqrtf(a[i]); });
+CAIRN_SHARED PackOf<W> square_root(PackOf<W> a) {
+  return PackOf<W>::from([&](int i) { return sqrtf(a[i]); });
 }
 
 // From sm_80 this is one instruction. It rounds as to_bf16 does, and NaN stays NaN.
@@ -78,17 +78,17 @@ CAIRN_SHARED inline std::uint32_t to_bf16_pair(float low, float high) {
 }
 
 template <int W>
-CAIRN_SHARED Floats<W> load_f32(const float* from) {
-  return *reinterpret_cast<const Floats<W>*>(from);
+CAIRN_SHARED PackOf<W> load_f32(const float* from) {
+  return *reinterpret_cast<const PackOf<W>*>(from);
 }
 
 template <int W>
-CAIRN_SHARED void store_f32(float* to, Floats<W> pack) {
-  *reinterpret_cast<Floats<W>*>(to) = pack;
+CAIRN_SHARED void store_f32(float* to, PackOf<W> pack) {
+  *reinterpret_cast<PackOf<W>*>(to) = pack;
 }
 
 template <int W, bool kReadOnly>
-CAIRN_SHARED Floats<W> load_bf16(const std::uint16_t* from) {
+CAIRN_SHARED PackOf<W> load_bf16(const std::uint16_t* from) {
   if constexpr (W == 8) {
     const auto* whole = reinterpret_cast<const uint4*>(from);
 #ifdef __CUDA_ARCH__
@@ -97,15 +97,15 @@ CAIRN_SHARED Floats<W> load_bf16(const std::uint16_t* from) {
     const uint4 bits = *whole;
 #endif
     const std::uint32_t pairs[] = {bits.x, bits.y, bits.z, bits.w};
-    return Floats<W>::from(
+    return PackOf<W>::from(
         [&](int i) { return std::bit_cast<float>(i % 2 == 0 ? pairs[i / 2] << 16 : pairs[i / 2] & 0xFFFF0000U); });
   } else {
-    return Floats<W>::from([&](int i) { return from_bf16(from[i]); });
+    return PackOf<W>::from([&](int i) { return from_bf16(from[i]); });
   }
 }
 
 template <int W>
-CAIRN_SHARED void store_bf16(std::uint16_t* to, Floats<W> pack) {
+CAIRN_SHARED void store_bf16(std::uint16_t* to, PackOf<W> pack) {
   if constexpr (W == 8) {
     const auto pair = [&](int i) { return to_bf16_pair(pack[i], pack[i + 1]); };
     *reinterpret_cast<uint4*>(to) = {pair(0), pair(2), pair(4), pair(6)};
@@ -115,7 +115,7 @@ CAIRN_SHARED void store_bf16(std::uint16_t* to, Floats<W> pack) {
 }
 
 template <int W>
-using FloatPack = Floats<W>;
+using FloatPack = PackOf<W>;
 
 #else
 
@@ -244,12 +244,12 @@ struct PackRange {
   CAIRN_SHARED static void store(float* to, Pack pack) { store_f32<W>(aligned(to), pack); }
 
   template <bool kReadOnly = false>
-  CAIRN_SHARED static Pack load(Reals from) {
+  CAIRN_SHARED static Pack load(Floats from) {
     return is_bf16(from) ? load_bf16<W, kReadOnly>(aligned(from.bf16())) : load(from.f32());
   }
   // A load from a tensor that the launch does not write.
-  CAIRN_SHARED static Pack read(Reals from) { return load<true>(from); }
-  CAIRN_SHARED static void store(Reals to, Pack pack) {
+  CAIRN_SHARED static Pack read(Floats from) { return load<true>(from); }
+  CAIRN_SHARED static void store(Floats to, Pack pack) {
     is_bf16(to) ? store_bf16<W>(aligned(to.bf16()), pack) : store(to.f32(), pack);
   }
 
@@ -267,7 +267,7 @@ struct PackRange {
   }
 
  private:
-  CAIRN_SHARED static bool is_bf16(Reals values) { return kAllBf16 || values.narrow; }
+  CAIRN_SHARED static bool is_bf16(Floats values) { return kAllBf16 || values.is_bf16; }
 
   template <class T>
   CAIRN_SHARED static T* aligned(T* address) {

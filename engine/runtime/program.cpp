@@ -8,13 +8,13 @@
 
 namespace cairn {
 
-Binder::Binder(const Program& program, int node, std::vector<Task>& tasks)
+Binder::Binder(const Program& program, int node, std::vector<Command>& commands)
     : program_(program),
       node_(program.graph().nodes.at(node)),
       device_(program.store().device()),
       guard_{program.store().fault_record(), node},
-      tasks_(tasks),
-      mark_{&program.store().trail()->node, node} {}
+      commands_(commands),
+      mark_{&program.store().heartbeat()->node, node} {}
 
 std::byte* Binder::address(ValueId value) const {
   if (value == kNoValue) return nullptr;
@@ -39,7 +39,7 @@ Program::Program(Graph graph, const Plan& plan, Store& store) : graph_(std::move
   }
 
   if (graph_.nodes.size() > Store::kMostNodes) throw std::logic_error("the graph has too many nodes");
-  for (int node = 0; node < std::ssize(graph_.nodes); ++node) tasks_.push_back(bind(node, plan));
+  for (int node = 0; node < std::ssize(graph_.nodes); ++node) commands_.push_back(bind(node, plan));
 }
 
 std::vector<std::span<std::byte>> Program::fresh_memory(const Node& node, const Plan& plan) const {
@@ -54,12 +54,12 @@ std::vector<std::span<std::byte>> Program::fresh_memory(const Node& node, const 
   return fresh;
 }
 
-Task Program::bind(int node, const Plan& plan) const {
-  std::vector<Task> tasks;
-  Binder binder(*this, node, tasks);
+Command Program::bind(int node, const Plan& plan) const {
+  std::vector<Command> commands;
+  Binder binder(*this, node, commands);
   graph_.nodes[node].bind(binder);
   const Node& bound = graph_.nodes[node];
-  return store_.device().bind(NodeTasks{bound.name, std::move(tasks), fresh_memory(bound, plan)});
+  return store_.device().bind(NodeCommands{bound.name, std::move(commands), fresh_memory(bound, plan)});
 }
 
 bool Program::is_timed(std::size_t node, Timing timing) const {
@@ -68,7 +68,7 @@ bool Program::is_timed(std::size_t node, Timing timing) const {
 }
 
 void Program::run(std::size_t first, std::size_t last, Timing timing) {
-  Task& recording = recordings_[{first, last, timing}];
+  Command& recording = recordings_[{first, last, timing}];
   if (!recording) {
     recording = store_.device().record([=, this] {
       for (std::size_t node = first; node < last; ++node) {
@@ -82,12 +82,12 @@ void Program::run(std::size_t first, std::size_t last, Timing timing) {
 }
 
 void Program::mark(std::size_t node) {
-  const MarkNode kernel{store_.run()->run.data(), static_cast<std::int32_t>(node), store_.trail()->run.data(),
+  const MarkNode kernel{store_.run()->run.data(), static_cast<std::int32_t>(node), store_.heartbeat()->run.data(),
                         store_.node_times()};
   bind_kernel(store_.device(), Binder::items(1), kernel)();
 }
 
-void Program::run_node(std::size_t node) { tasks_.at(node)(); }
+void Program::run_node(std::size_t node) { commands_.at(node)(); }
 
 void Program::write_bytes(const Tensor& tensor, std::span<const std::byte> bytes) {
   if (bytes.size() > tensor.bytes()) throw std::logic_error("too many values for " + describe(tensor));

@@ -54,13 +54,13 @@ class Program {
   void write_bytes(const Tensor& tensor, std::span<const std::byte> bytes);
   std::size_t live_bytes(const Tensor& tensor) const;
   std::vector<std::span<std::byte>> fresh_memory(const Node& node, const Plan& plan) const;
-  Task bind(int node, const Plan& plan) const;
+  Command bind(int node, const Plan& plan) const;
 
   Graph graph_;
   Store& store_;
   std::vector<std::byte*> addresses_;  // by value
-  std::vector<Task> tasks_;            // by node
-  std::map<std::tuple<std::size_t, std::size_t, Timing>, Task> recordings_;
+  std::vector<Command> commands_;      // by node
+  std::map<std::tuple<std::size_t, std::size_t, Timing>, Command> recordings_;
 };
 
 }  // namespace cairn

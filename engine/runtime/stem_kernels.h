@@ -14,20 +14,20 @@ struct MakeCells {
   Index height;
   Index width;
   Index shift;  // of the cells, up and to the left
-  Reals pixels;
-  Reals cells;
+  Floats pixels;
+  Floats cells;
 
   static bool suits(const Convolution& c) {
-    return c.pass == Convolution::Pass::forward && c.in_channels == 3 && c.window == 7 && c.stride == 2;
+    return c.pass == Convolution::Pass::forward && c.in_channels == 3 && c.kernel_size == 7 && c.stride == 2;
   }
-  static MakeCells of_images(const Convolution& c) { return {c.batch, c.height, c.width, 1, c.reals(c.x)}; }
-  static MakeCells of_filters(const Convolution& c) { return {c.out_channels, 7, 7, 0, c.reals(c.w)}; }
+  static MakeCells of_images(const Convolution& c) { return {c.batch, c.height, c.width, 1, c.floats(c.x)}; }
+  static MakeCells of_filters(const Convolution& c) { return {c.out_channels, 7, 7, 0, c.floats(c.w)}; }
   // That equals `c`, once those two have made their cells.
   static Convolution convolution(Convolution c, const MakeCells& images, const MakeCells& filters) {
     c.height = images.rows();
     c.width = images.columns();
     c.in_channels = kChannels;
-    c.window = filters.rows();
+    c.kernel_size = filters.rows();
     c.stride = 1;
     c.x = images.cells.data;
     c.w = filters.cells.data;

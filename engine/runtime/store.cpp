@@ -6,12 +6,13 @@
 
 namespace cairn {
 
-Store::Store(Device& device, std::size_t arena_bytes, Position* trail)
+Store::Store(Device& device, std::size_t arena_bytes, Position* heartbeat)
     : device_(device),
       arena_(own(arena_bytes)),
       fault_(own<FaultRecord>(1)),
       run_(own<Position>(1)),
-      trail_(trail != nullptr ? static_cast<Position*>(device.share(trail, sizeof *trail)) : own<Position>(1)),
+      heartbeat_(heartbeat != nullptr ? static_cast<Position*>(device.share(heartbeat, sizeof *heartbeat))
+                                      : own<Position>(1)),
       node_times_(own<std::uint64_t>(kMostNodes + 1)) {}
 
 std::span<std::byte> Store::own(std::size_t bytes) {

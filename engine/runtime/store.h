@@ -24,8 +24,8 @@ class Store {
  public:
   static constexpr std::size_t kMostNodes = 1 << 14;  // of one program
 
-  // `trail` is optional, and lies in pages of the host that outlive the device.
-  Store(Device& device, std::size_t arena_bytes, Position* trail = nullptr);
+  // `heartbeat` is optional, and lies in pages of the host that outlive the device.
+  Store(Device& device, std::size_t arena_bytes, Position* heartbeat = nullptr);
 
   Device& device() const { return device_; }
   std::span<std::byte> arena() const { return arena_; }
@@ -45,7 +45,7 @@ class Store {
   // Names the runs that are queued from now on.
   void name_run(const std::array<std::int32_t, 3>& run) { device_.upload(run_, &run, sizeof run); }
   const Position* run() const { return run_; }
-  Position* trail() const { return trail_; }
+  Position* heartbeat() const { return heartbeat_; }
   // When the last program's nodes began and when it ended, in nanoseconds of the device's own clock.
   std::uint64_t* node_times() const { return node_times_; }
 
@@ -61,7 +61,7 @@ class Store {
   std::span<std::byte> arena_;
   FaultRecord* fault_;
   Position* run_;
-  Position* trail_;
+  Position* heartbeat_;
   std::uint64_t* node_times_;
   std::map<std::string, std::span<std::byte>> named_;
 };

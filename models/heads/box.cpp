@@ -74,7 +74,7 @@ BoxTraining box_losses(const Scope& scope, const Pyramid& features, const BoxLis
   const BoxLists lists = append_truth(scope / "proposals", proposals, batch.truth);
   const Tensor labels = label_boxes(scope / "labels", lists, batch.truth, {stages[0].match.iou, stages[0].match.iou});
   Rois rois =
-      take_rois(scope / "rois", lists.boxes, sample_rows(scope / "sample", labels, batch.draws, sampling), images);
+      take_rois(scope / "rois", lists.boxes, sample_rows(scope / "sample", labels, batch.random_key, sampling), images);
 
   BoxTraining result;
   for (const Stage& stage : stages) {

@@ -45,11 +45,12 @@ BoxLists Rpn::propose(const Tensor& sizes, Index pre_nms, Index post_nms) const 
 
 // Only the sampled anchors carry loss. So the head runs again on their 3x3 patches alone, and only that is
 // differentiated: the dense head needs no backward pass, and keeps nothing.
-std::vector<Loss> Rpn::losses(const Truth& truth, const Tensor& draws) const {
+std::vector<Loss> Rpn::losses(const Truth& truth, const Tensor& random_key) const {
   const Index images = truth.boxes[0];
   const Tensor labels = label_boxes(scope_ / "labels", {anchors_}, truth,
                                     {.negative_below = 0.3F, .positive_from = 0.7F, .keep_best = true});
-  const Tensor rows = sample_rows(scope_ / "sample", labels, draws, {options_.samples, options_.positive_fraction});
+  const Tensor rows =
+      sample_rows(scope_ / "sample", labels, random_key, {options_.samples, options_.positive_fraction});
   const Tensor positive = gather_rows(scope_ / "positive", labels.reshaped({labels.size(), 1}), rows);
   const Rois sampled = take_rois(scope_ / "sampled_anchors", anchors_, rows, images);
   const Targets targets = match_rois(scope_ / "targets", sampled, {truth.boxes, {}, truth.counts}, {});

@@ -12,7 +12,7 @@ class Rpn {
 
   // Each image's best boxes, after NMS within each level.
   BoxLists propose(const Tensor& sizes, Index pre_nms, Index post_nms) const;
-  std::vector<Loss> losses(const Truth& truth, const Tensor& draws) const;
+  std::vector<Loss> losses(const Truth& truth, const Tensor& random_key) const;
 
  private:
   Scope scope_;

@@ -79,14 +79,14 @@ struct BoxDecoder {
   Finite sizes;
 
   // The deltas start at the element `first`.
-  CAIRN_SHARED Box operator()(const Box& from, Reals deltas, Index first, Index image) const {
+  CAIRN_SHARED Box operator()(const Box& from, Floats deltas, Index first, Index image) const {
     Box box{};
     decode(from.x0, from.width(), deltas, first, sizes[2 * image], box.x0, box.x1);
     decode(from.y0, from.height(), deltas, first + 1, sizes[2 * image + 1], box.y0, box.y1);
     return box;
   }
 
-  CAIRN_SHARED void decode(float start, float side, Reals deltas, Index at, float limit, float& low,
+  CAIRN_SHARED void decode(float start, float side, Floats deltas, Index at, float limit, float& low,
                            float& high) const {
     constexpr float kMostGrowth = 4.135166556742356F;  // log(1000 / 16)
     const float centre = sizes.guard.finite(deltas[at], at) / weights.centre * side + (start + 0.5F * side);

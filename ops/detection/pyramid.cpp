@@ -78,7 +78,7 @@ class PyramidSum final : public Backward::Postponed {
     const std::vector<Share> shares = std::exchange(shares_, {});
     NodeBuilder node(Scope(back.scope().graph(), {"pyramid.grad", source_}), kPyramidGrad);
     for (const Share& share : shares) {
-      node.reals("dy", share.dy, share.dy.shape);
+      node.floats("dy", share.dy, share.dy.shape);
       share.read.declare_taps(node);
       share.readers.declare(node);
     }
@@ -86,17 +86,17 @@ class PyramidSum final : public Backward::Postponed {
     Pyramid gradient;
     for (const Tensor& level : pyramid_) {
       const Tensor so_far = earlier.emplace_back(back.of(level));
-      node.reals("earlier", so_far, level.shape);
+      node.floats("earlier", so_far, level.shape);
       back.replace(level,
                    gradient.emplace_back(so_far ? node.output_over(so_far) : node.output(level.dtype, level.shape)));
     }
     node.on_bind([=](Binder& b) {
       SumBinGradients sum{.gradient = levels_of(b, gradient)};
       sum.pixels = sum.gradient.pixels(sum.gradient.count);
-      for (const auto& [level, so_far] : std::views::enumerate(earlier)) sum.earlier.at(level) = b.reals(so_far);
+      for (const auto& [level, so_far] : std::views::enumerate(earlier)) sum.earlier.at(level) = b.floats(so_far);
       for (const auto& [read, readers, dy, scale] : shares) {
         sum.shares.at(sum.count++) = {read.taps(b), readers.bind(b), static_cast<int>(read.pyramid_.size()),
-                                      b.reals(dy), scale};
+                                      b.floats(dy), scale};
       }
       b.launch(Binder::items(gradient[0][0] * sum.pixels, gradient[0][3]), sum);
     });
@@ -122,7 +122,7 @@ Levels levels_of(const Pyramid& pyramid) {
 
 Levels levels_of(const Binder& b, const Pyramid& pyramid) {
   Levels levels = levels_of(pyramid);
-  for (const auto& [level, x] : std::views::enumerate(pyramid)) levels.levels.at(level).data = b.reals(x);
+  for (const auto& [level, x] : std::views::enumerate(pyramid)) levels.levels.at(level).data = b.floats(x);
   return levels;
 }
 

@@ -24,7 +24,7 @@ class PyramidRead {
   template <class Reader>
   void bind(Binder& b, const Reader& reader) const {
     b.launch(b.rows(result_, 2 * result_[1]), FindTaps<Reader>{reader, taps(b)});
-    b.launch(b.pixels(result_), ReadBins{levels_of(b, pyramid_), taps(b), b.reals(result_)});
+    b.launch(b.pixels(result_), ReadBins{levels_of(b, pyramid_), taps(b), b.floats(result_)});
   }
 
   // Adds `scale` times its share to the pyramid's gradient. The rows must be ordered by image. One later node sums the

@@ -85,7 +85,7 @@ struct BinGradients {
   BinTaps taps;
   Readers readers;
   int levels;  // that the op reads
-  Reals dy;    // [R, bins, bins, C]
+  Floats dy;   // [R, bins, bins, C]
   float scale;
 
   // Calls visit(the number of a bin in dy, its weight) for each bin that read the pixel.
@@ -123,7 +123,7 @@ struct SumBinGradients {
   static constexpr int kMostShares = 8;
   std::array<BinGradients, kMostShares> shares;
   int count;
-  std::array<Reals, kMostLevels> earlier;  // each level's gradient from elsewhere; optional
+  std::array<Floats, kMostLevels> earlier;  // each level's gradient from elsewhere; optional
   Levels gradient;
   Index pixels;  // of one image
 
@@ -142,9 +142,9 @@ struct SumBinGradients {
       constexpr int kPacks = std::tuple_size_v<decltype(sums)>;
       CAIRN_ROLLED
       for (int index = 0; index < count; ++index) {
-        const Reals dy = shares[index].dy + c;
+        const Floats dy = shares[index].dy + c;
         shares[index].for_each_bin(image, at, [&](Index bin, float weight) {
-          const Reals from = dy + bin * channels;
+          const Floats from = dy + bin * channels;
           for (int i = 0; i < kPacks; ++i) sums[i] = multiply_add(packs.read(from + i * kWidth), weight, sums[i]);
         });
       }

@@ -15,7 +15,7 @@ constexpr int kMostLevels = 5;
 
 struct LevelMap {
   Grid grid;
-  Reals data;
+  Floats data;
 
   CAIRN_SHARED Index pixels() const { return grid.height * grid.width; }
 };
@@ -102,7 +102,7 @@ struct ReadBins {
   static constexpr int kRegisters = 80;
   Levels levels;
   BinTaps taps;
-  Reals y;
+  Floats y;
 
   template <class Packs>
   CAIRN_SHARED void operator()(Index item, Packs packs) const {
@@ -120,10 +120,10 @@ struct ReadBins {
       constexpr int kPacks = std::tuple_size_v<decltype(sums)>;
       CAIRN_ROLLED
       for (int i = ys.first; i < ys.last; ++i) {
-        const Reals line = level.data + (level.grid.offset(place.image, i, 0) + c);
+        const Floats line = level.data + (level.grid.offset(place.image, i, 0) + c);
         for (int j = xs.first; j < xs.last; ++j) {
           const float weight = y_weights[i] * x_weights[j];
-          const Reals from = line + j * channels;
+          const Floats from = line + j * channels;
           for (int k = 0; k < kPacks; ++k) sums[k] = multiply_add(packs.read(from + k * kWidth), weight, sums[k]);
         }
       }

@@ -52,7 +52,7 @@ RefinedBoxes refine_boxes(const Scope& scope, const Rois& rois, const Tensor& de
                        node.output_per_row(rois.boxes, DType::i32)};
   node.on_bind([=](Binder& b) {
     b.launch(b.rows(rois.boxes, classes), RefineBoxes{boxes_of(b, rois.boxes), b.indices(rois.images, sizes[0]),
-                                                      b.reals(deltas), BoxDecoder{weights, b.finite(sizes)}, classes,
+                                                      b.floats(deltas), BoxDecoder{weights, b.finite(sizes)}, classes,
                                                       b.data(refined.boxes), b.ints(refined.nonempty)});
   });
   return refined;

@@ -43,7 +43,7 @@ CAIRN_CUDA_KERNEL(TakeRois);
 struct RefineBoxes {
   Boxes boxes;
   Indices images;
-  Reals deltas;
+  Floats deltas;
   BoxDecoder decode;
   Index classes;
   float* refined;

@@ -14,8 +14,8 @@ struct SampleOptions {
 // Draws from each image's labels i32[N, L] (1 positive, 0 negative, -1 neither) up to most_positives() positives, then
 // negatives to make up `samples`. -> counted i32[N * min(samples, L)], holding image * L + index, ordered by image.
 //
-// `draws` is i32[3]: the seed, the step, and the first image's place in the global batch. Candidates are taken in the
-// order of Random::word(index), whose purpose is the scope's name. Each image's positives come first.
-Tensor sample_rows(const Scope& scope, const Tensor& labels, const Tensor& draws, const SampleOptions& options);
+// `random_key` is i32[3]: the seed, the step, and the first image's place in the global batch. Candidates are taken in
+// the order of Random::word(index), whose purpose is the scope's name. Each image's positives come first.
+Tensor sample_rows(const Scope& scope, const Tensor& labels, const Tensor& random_key, const SampleOptions& options);
 
 }  // namespace cairn

@@ -11,7 +11,7 @@ namespace cairn {
 // Writes keys[N, 2, L]: an image's positives, then its negatives. Item: the four places that share a random block.
 struct DrawKeys {
   const std::int32_t* labels;  // compared, and never an index
-  const std::uint32_t* draws;
+  const std::uint32_t* random_key;
   std::uint32_t purpose;
   Index length;
   SortKey* keys;
@@ -19,7 +19,8 @@ struct DrawKeys {
   CAIRN_SHARED void operator()(Index item) const {
     const Index image = item / ceil_div(length, 4);
     const Index block = item % ceil_div(length, 4);
-    const auto words = Random{draws[0], purpose, draws[1], draws[2] + static_cast<std::uint32_t>(image)}.words(block);
+    const auto words =
+        Random{random_key[0], purpose, random_key[1], random_key[2] + static_cast<std::uint32_t>(image)}.words(block);
     for (int word = 0; word < 4; ++word) {
       const Index i = 4 * block + word;
       if (i >= length) return;

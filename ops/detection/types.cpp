@@ -10,7 +10,7 @@ void declare(NodeBuilder& node, const Pyramid& pyramid) {
   constexpr std::array<std::string_view, kMostLevels> kNames{"p2", "p3", "p4", "p5", "p6"};
   node.require(!pyramid.empty() && std::ssize(pyramid) <= kMostLevels, "one to five levels");
   for (std::size_t level = 0; level < pyramid.size(); ++level) {
-    node.reals(kNames[level], pyramid[level], {pyramid[0][0], kAny, kAny, pyramid[0][-1]});
+    node.floats(kNames[level], pyramid[level], {pyramid[0][0], kAny, kAny, pyramid[0][-1]});
   }
 }
 

@@ -24,7 +24,7 @@ Tensor partial_softmax_loss(const Scope& scope, const Tensor& logits, const Tens
   node.on_bind([=](Binder& b) {
     const Work work = b.rows(logits, labels[1]);
     const Indices checked = b.indices(labels, logits[2] + 1);
-    const PlainTerm live_terms{b.reals(terms), terms.size(), 1, work.rows, work.per_row};
+    const PlainTerm live_terms{b.floats(terms), terms.size(), 1, work.rows, work.per_row};
     b.launch(work, FlagLabelled{checked, b.data(terms)});
     sum.bind(b, live_terms, b.data(labelled));
     b.launch(work, PartialSoftmaxLoss{b.data(logits), checked, logits[3], weight, b.data(labelled), b.data(terms),

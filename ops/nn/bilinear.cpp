@@ -14,13 +14,13 @@ const Op kSampleUpsampledGrad{"sample_upsampled_grad"};
 
 template <bool kGradient>
 Tensor resample_twofold(NodeBuilder& node, const Tensor& x, DType dtype) {
-  node.reals("x", x, {kAny, kAny, kAny, kAny});
+  node.floats("x", x, {kAny, kAny, kAny, kAny});
   node.fusion(Fusion::producer);
   const Grid from{x[1], x[2], x[3]};
   const Grid to = kGradient ? Grid{x[1] / 2, x[2] / 2, x[3]} : Grid{2 * x[1], 2 * x[2], x[3]};
   Tensor y = node.output_per_row(x, dtype, {to.height, to.width, to.channels});
   node.on_bind([=](Binder& b) {
-    b.launch(b.pixels(y), ResampleTwofold<kGradient>{from, to, b.reals(x), b.epilogue(), b.reals(y)});
+    b.launch(b.pixels(y), ResampleTwofold<kGradient>{from, to, b.floats(x), b.epilogue(), b.floats(y)});
   });
   return y;
 }

@@ -38,9 +38,9 @@ struct ResampleTwofold {
   static constexpr int kTaps = kGradient ? 4 : 2;
   Grid from;
   Grid to;
-  Reals x;
+  Floats x;
   BoundEpilogue epilogue;
-  Reals y;
+  Floats y;
 
   CAIRN_SHARED static LinearTap tap(Index pixel, int which, Index size) {
     return kGradient ? LinearTap::of_coarse(pixel, which, size) : LinearTap::of_fine(pixel, which, size);

@@ -30,8 +30,8 @@ void differentiate_classes(Backward& back, const ClassLinearSizes& sizes, const 
     const Indices checked = b.indices(labels, sizes.classes + 1);
     const BlockGradients sums{b.data(weight_sums), b.data(bias_sums), blocks};
     const auto pass = [&]<int K> {
-      b.launch(b.rows(x, blocks, sizes.channels), ClassLinearGrad<K>{sizes, checked, b.reals(x), b.data(dy),
-                                                                     b.data(weight), b.epilogue(), b.reals(dx), sums});
+      b.launch(b.rows(x, blocks, sizes.channels), ClassLinearGrad<K>{sizes, checked, b.floats(x), b.data(dy),
+                                                                     b.data(weight), b.epilogue(), b.floats(dx), sums});
     };
     sizes.outputs == 1 ? pass.operator()<1>() : pass.operator()<4>();
     const ClassMembers members{b.data<std::uint32_t>(sets), sets[1]};
@@ -48,7 +48,7 @@ void differentiate_classes(Backward& back, const ClassLinearSizes& sizes, const 
 Tensor class_linear(const Scope& scope, const Tensor& x, const Tensor& weight, const Tensor& bias,
                     const Tensor& labels) {
   NodeBuilder node(scope, kClassLinear);
-  node.reals("x", x, {kAny, kAny, kAny});
+  node.floats("x", x, {kAny, kAny, kAny});
   node.input("weight", weight, DType::f32, {kAny, kAny, x[2]});
   node.input("bias", bias, DType::f32, {weight[0], weight[1]});
   node.input("labels", labels, DType::i32, {x[0]});
@@ -57,8 +57,9 @@ Tensor class_linear(const Scope& scope, const Tensor& x, const Tensor& weight, c
   Tensor y = node.output_per_row(x, DType::f32, {sizes.positions, sizes.outputs});
   node.flops(2.0 * static_cast<double>(y.size() * sizes.channels));
   node.on_bind([=](Binder& b) {
-    b.launch(b.rows(y, y.row_size(), sizes.channels), ClassLinear{sizes, b.indices(labels, sizes.classes + 1),
-                                                                  b.reals(x), b.data(weight), b.data(bias), b.data(y)});
+    b.launch(
+        b.rows(y, y.row_size(), sizes.channels),
+        ClassLinear{sizes, b.indices(labels, sizes.classes + 1), b.floats(x), b.data(weight), b.data(bias), b.data(y)});
   });
   node.on_gradient([=](Backward& back) { differentiate_classes(back, sizes, x, weight, bias, labels, back.of(y)); });
   return y;

@@ -19,7 +19,7 @@ struct ClassLinear {
   using Team = TeamOf<4>;  // which reads 64 neighbouring bytes at a time
   ClassLinearSizes sizes;
   Indices labels;
-  Reals x;
+  Floats x;
   const float* weight;
   const float* bias;
   float* y;
@@ -31,7 +31,7 @@ struct ClassLinear {
     float result = 0;
     if (label != sizes.classes) {
       const Index output = label * sizes.outputs + item - position * sizes.outputs;
-      const Reals inputs = x + position * sizes.channels;
+      const Floats inputs = x + position * sizes.channels;
       const float* weights = weight + output * sizes.channels;
       const auto products = team.sum(sizes.channels / Packs::kWidth, [&](int pack) {
         return packs.read(inputs + pack * Packs::kWidth) * packs.load(weights + pack * Packs::kWidth);
@@ -58,11 +58,11 @@ struct ClassLinearGrad {
   static constexpr int kRun = 4 / K;  // positions whose loads overlap
   ClassLinearSizes sizes;
   Indices labels;
-  Reals x;
+  Floats x;
   const float* dy;
   const float* weight;
   BoundEpilogue epilogue;
-  Reals dx;
+  Floats dx;
   BlockGradients sums;
 
   template <class Packs>

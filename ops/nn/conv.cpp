@@ -37,14 +37,14 @@ void bind_pass(NodeBuilder& node, const Convolution& sizes, Pass pass, const Ten
 
     // Devices fuse what models need. The rest is a second pass.
     BoundEpilogue rest = b.epilogue();
-    const auto fits = [&](Reals operand) { return operand.narrow == b.reals(x).narrow; };
+    const auto fits = [&](Floats operand) { return operand.is_bf16 == b.floats(x).is_bf16; };
     if (fits(rest.addend)) call.addend = std::exchange(rest.addend, {}).data;
     if (!rest.addend && pass == Pass::forward) call.relu = std::exchange(rest.relu, false);
     if (!rest.addend && pass == Pass::data_gradient && fits(rest.gate)) call.gate = std::exchange(rest.gate, {}).data;
     b.call(call);
     if (!rest.addend && !rest.relu && !rest.gate) return;
     const Tensor& result = pass == Pass::forward ? y : x;
-    b.launch(b.pixels(result), ApplyEpilogue{b.reals(result), {}, rest, b.reals(result), result[-1]});
+    b.launch(b.pixels(result), ApplyEpilogue{b.floats(result), {}, rest, b.floats(result), result[-1]});
   });
 }
 
@@ -81,10 +81,10 @@ Tensor convolution(const Scope& scope, const ConvolutionOps& ops, const Convolut
   const Tensor stored_weight = cast(scope.part("weight"), weight, x.dtype);
   const Tensor stored_bias = cast(scope.part("bias"), bias, x.dtype);
   NodeBuilder node(scope, ops.forward);
-  node.reals("x", x, shapes.x);
+  node.floats("x", x, shapes.x);
   node.input("weight", stored_weight, x.dtype, shapes.weight);
   node.input("bias", stored_bias, x.dtype, {sizes.out_channels});
-  node.require(sizes.window % 2 == 1, "an odd window");
+  node.require(sizes.kernel_size % 2 == 1, "an odd kernel size");
   Tensor y = node.output(x.dtype, shapes.y, x.count);
   bind_pass(node, sizes, Pass::forward, x, stored_weight, y, stored_bias);
   node.on_gradient([=, &ops](Backward& back) { differentiate(back, ops, sizes, x, stored_weight, bias, y); });
@@ -99,10 +99,10 @@ Tensor conv(const Scope& scope, const Tensor& x, const Tensor& weight, const Ten
                           .width = x[-2],
                           .in_channels = x[-1],
                           .out_channels = weight[0],
-                          .window = weight[1],
+                          .kernel_size = weight[1],
                           .stride = stride};
   const Signature shapes{{kAny, kAny, kAny, kAny},
-                         {kAny, sizes.window, sizes.window, sizes.in_channels},
+                         {kAny, sizes.kernel_size, sizes.kernel_size, sizes.in_channels},
                          {sizes.batch, sizes.out_height(), sizes.out_width(), sizes.out_channels}};
   return convolution(scope, kConv, sizes, shapes, x, weight, bias);
 }

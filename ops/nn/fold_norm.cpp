@@ -13,14 +13,14 @@ const Op kFoldBias{"fold_bias"};
 // It is linear, and its own gradient.
 Tensor fold_weight(const Scope& scope, const Tensor& x, const FrozenNorm& norm, DType dtype) {
   NodeBuilder node(scope, kFoldWeight);
-  node.reals("weight", x, x.shape);
+  node.floats("weight", x, x.shape);
   node.input("scale", norm.weight, DType::f32, {x[0]});
   node.input("variance", norm.variance, DType::f32, {x[0]});
   node.fusion(Fusion::conversion);
   Tensor y = node.output(dtype, x.shape);
   node.on_bind([=](Binder& b) {
     b.launch_together(Binder::items(x[0], x.row_size()),
-                      ScaleRows{{b.data(norm.weight), b.data(norm.variance)}, b.reals(x), b.reals(y), x.row_size()});
+                      ScaleRows{{b.data(norm.weight), b.data(norm.variance)}, b.floats(x), b.floats(y), x.row_size()});
   });
   node.on_gradient([=](Backward& back) { back.add(x, fold_weight(back.scope(), back.of(y), norm, x.dtype)); });
   return y;
@@ -37,7 +37,7 @@ Tensor fold_bias(const Scope& scope, const FrozenNorm& norm, DType dtype) {
   node.on_bind([=](Binder& b) {
     b.launch_together(
         Binder::items(1, y[0]),
-        FoldBias{{b.data(norm.weight), b.data(norm.variance)}, b.data(norm.bias), b.data(norm.mean), b.reals(y)});
+        FoldBias{{b.data(norm.weight), b.data(norm.variance)}, b.data(norm.bias), b.data(norm.mean), b.floats(y)});
   });
   return y;
 }

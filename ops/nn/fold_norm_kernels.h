@@ -18,8 +18,8 @@ struct NormScales {
 // Item: a row of x[K, row_size].
 struct ScaleRows {
   NormScales scales;
-  Reals x;
-  Reals y;
+  Floats x;
+  Floats y;
   Index row_size;
 
   template <class Packs>
@@ -36,7 +36,7 @@ struct FoldBias {
   NormScales scales;
   const float* bias;
   const float* mean;
-  Reals folded;
+  Floats folded;
 
   template <class Packs>
   CAIRN_SHARED void operator()(Index, Packs packs) const {

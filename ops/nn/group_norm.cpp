@@ -13,8 +13,8 @@ const Op kGroupNormGrad{"group_norm_grad"};
 void differentiate_groups(Backward& back, const GroupSizes& sizes, const Tensor& x, const Tensor& weight,
                           const Tensor& bias, const Tensor& statistics, const Tensor& dy) {
   NodeBuilder node(back.scope(), kGroupNormGrad);
-  node.reals("dy", dy, x.shape);
-  node.reals("x", x, x.shape);
+  node.floats("dy", dy, x.shape);
+  node.floats("x", x, x.shape);
   node.input("weight", weight);
   node.input("statistics", statistics);
   const Tensor dx = node.output_over(dy);
@@ -24,11 +24,11 @@ void differentiate_groups(Backward& back, const GroupSizes& sizes, const Tensor&
   const Tensor means = node.scratch(DType::f32, statistics.shape);
   const RowSum sum(node, x[0], sizes.pixels, sizes.channels, GroupGradTerm::kSums);
   node.on_bind([=](Binder& b) {
-    const Standardized in{sizes, b.reals(x), b.data(statistics)};
-    sum.bind(b, GroupGradTerm{in, b.reals(dy)}, b.data(sums));
+    const Standardized in{sizes, b.floats(x), b.data(statistics)};
+    sum.bind(b, GroupGradTerm{in, b.floats(dy)}, b.data(sums));
     b.launch(Binder::items(sizes.channels),
              GroupGradMeans{sizes, x[0], b.data(sums), b.data(weight), b.data(means), b.data(dbias), b.data(dweight)});
-    b.launch(b.pixels(dx), GroupNormGrad{in, b.reals(dy), b.data(weight), b.data(means), b.reals(dx)});
+    b.launch(b.pixels(dx), GroupNormGrad{in, b.floats(dy), b.data(weight), b.data(means), b.floats(dx)});
   });
   back.add(x, dx);
   back.add(weight, dweight);
@@ -39,7 +39,7 @@ void differentiate_groups(Backward& back, const GroupSizes& sizes, const Tensor&
 
 Tensor group_norm(const Scope& scope, const Tensor& x, const Tensor& weight, const Tensor& bias, Index groups) {
   NodeBuilder node(scope, kGroupNorm);
-  node.reals("x", x, {kAny, kAny, kAny, kAny});
+  node.floats("x", x, {kAny, kAny, kAny, kAny});
   node.input("weight", weight, DType::f32, {x[3]});
   node.input("bias", bias, DType::f32, {x[3]});
   node.require(x[3] % groups == 0 && x.count == kNoValue, "whole images, whose channels divide into the groups");
@@ -50,11 +50,11 @@ Tensor group_norm(const Scope& scope, const Tensor& x, const Tensor& weight, con
   const Tensor moments = node.scratch(DType::f32, statistics.shape);
   const RowSum sum(node, x[0], sizes.pixels, sizes.channels, MomentTerm::kSums);
   node.on_bind([=](Binder& b) {
-    sum.bind(b, MomentTerm{sizes, b.reals(x)}, b.data(moments));
-    b.launch(Binder::items(x[0] * groups), GroupStatistics{sizes, b.reals(x), b.data(moments), b.data(statistics)});
+    sum.bind(b, MomentTerm{sizes, b.floats(x)}, b.data(moments));
+    b.launch(Binder::items(x[0] * groups), GroupStatistics{sizes, b.floats(x), b.data(moments), b.data(statistics)});
     b.launch(
         b.pixels(y),
-        GroupNorm{{sizes, b.reals(x), b.data(statistics)}, b.data(weight), b.data(bias), b.epilogue(), b.reals(y)});
+        GroupNorm{{sizes, b.floats(x), b.data(statistics)}, b.data(weight), b.data(bias), b.epilogue(), b.floats(y)});
   });
   node.on_gradient([=](Backward& back) { differentiate_groups(back, sizes, x, weight, bias, statistics, back.of(y)); });
   return y;

@@ -24,7 +24,7 @@ struct GroupSizes {
 struct MomentTerm {
   static constexpr int kSums = 2;
   GroupSizes sizes;
-  Reals x;
+  Floats x;
 
   CAIRN_SHARED Index rows(Index) const { return sizes.pixels; }
   template <class Packs>
@@ -39,7 +39,7 @@ CAIRN_CUDA_KERNEL(SumBlocks<MomentTerm>);
 // Writes the mean and 1 / standard deviation. Item: a group of one image.
 struct GroupStatistics {
   GroupSizes sizes;
-  Reals x;
+  Floats x;
   const float* moments;
   float* statistics;
 
@@ -67,7 +67,7 @@ CAIRN_CUDA_KERNEL(GroupStatistics);
 // (x - mean) / standard deviation.
 struct Standardized {
   GroupSizes sizes;
-  Reals x;
+  Floats x;
   const float* statistics;
 
   template <class Packs>
@@ -83,7 +83,7 @@ struct GroupNorm {
   const float* weight;
   const float* bias;
   BoundEpilogue epilogue;
-  Reals y;
+  Floats y;
 
   template <class Packs>
   CAIRN_SHARED void operator()(Index pixel, Packs packs) const {
@@ -100,7 +100,7 @@ CAIRN_CUDA_KERNEL(GroupNorm);
 struct GroupGradTerm {
   static constexpr int kSums = 2;
   Standardized in;
-  Reals dy;
+  Floats dy;
 
   CAIRN_SHARED Index rows(Index) const { return in.sizes.pixels; }
   template <class Packs>
@@ -142,10 +142,10 @@ CAIRN_CUDA_KERNEL(GroupGradMeans);
 // Item: a pixel.
 struct GroupNormGrad {
   Standardized in;
-  Reals dy;
+  Floats dy;
   const float* weight;
   const float* means;
-  Reals dx;
+  Floats dx;
 
   template <class Packs>
   CAIRN_SHARED void operator()(Index pixel, Packs packs) const {

@@ -28,7 +28,7 @@ Tensor normalize_image(const Scope& scope, const Tensor& pixels, const Tensor& s
   node.on_bind([=](Binder& b) {
     b.launch(b.rows(y, y[1], 3 * y[2]),
              NormalizeImage{repeated(statistics.mean), repeated(statistics.std), y[1], 3 * y[2],
-                            b.data<std::uint8_t>(pixels), b.finite(sizes), b.reals(y)});
+                            b.data<std::uint8_t>(pixels), b.finite(sizes), b.floats(y)});
   });
   return y;
 }

@@ -18,7 +18,7 @@ struct NormalizeImage {
   Index row_size;
   const std::uint8_t* pixels;
   Finite sizes;
-  Reals y;
+  Floats y;
 
   template <class Packs>
   CAIRN_SHARED void operator()(Index row, Packs packs) const {

@@ -21,7 +21,7 @@ Tensor join_rows(const Scope& scope, const Tensor& a, const Tensor& b, Index row
   Tensor y = node.output(dtype, shape);
   node.on_bind([=](Binder& binder) {
     binder.launch(Binder::items(y.size()),
-                  JoinRows{binder.data(a), a.size(), binder.data(b), b.size(), binder.reals(y)});
+                  JoinRows{binder.data(a), a.size(), binder.data(b), b.size(), binder.floats(y)});
   });
   return y;
 }

@@ -10,7 +10,7 @@ struct JoinRows {
   Index a_size;
   const float* b;
   Index b_size;
-  Reals y;
+  Floats y;
 
   CAIRN_SHARED void operator()(Index at) const {
     y.set(at, at < a_size ? a[at] : at - a_size < b_size ? b[at - a_size] : 0);

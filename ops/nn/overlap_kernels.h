@@ -10,7 +10,7 @@ namespace cairn {
 // Item: a fine pixel.
 struct OverlapBlocks {
   Grid fine;
-  Reals x;
+  Floats x;
   const float* bias;
   float* y;
 
@@ -18,17 +18,17 @@ struct OverlapBlocks {
   CAIRN_SHARED void operator()(Index item, Packs packs) const {
     const Grid blocks{fine.height / 2, fine.width / 2, 16 * fine.channels};
     const Pixel at = fine.pixel(item);
-    Reals cells[4];  // null past the edge
+    Floats cells[4];  // null past the edge
     for (int corner = 0; corner < 4; ++corner) {
       const Index row = (at.y + 1) / 2 - corner / 2;
       const Index column = (at.x + 1) / 2 - corner % 2;
       const Index cell = 4 * (at.y + 1 - 2 * row) + at.x + 1 - 2 * column;
       const bool inside = row >= 0 && row < blocks.height && column >= 0 && column < blocks.width;
-      cells[corner] = inside ? x + (blocks.offset(at.image, row, column) + cell * fine.channels) : Reals{};
+      cells[corner] = inside ? x + (blocks.offset(at.image, row, column) + cell * fine.channels) : Floats{};
     }
     for (const Index c : packs) {
       auto sum = packs.load(bias + c);
-      for (const Reals cell : cells) {
+      for (const Floats cell : cells) {
         if (cell) sum += packs.load(cell + c);
       }
       packs.store(y + item * fine.channels + c, sum);
@@ -41,7 +41,7 @@ CAIRN_CUDA_KERNEL(OverlapBlocks);
 struct OverlapBlocksGrad {
   Grid fine;
   const float* dy;
-  Reals dx;
+  Floats dx;
 
   template <class Packs>
   CAIRN_SHARED void operator()(Index item, Packs packs) const {

@@ -14,14 +14,14 @@ const Op kReluGrad{"relu_grad"};
 
 // A node that is nothing but an epilogue, and so can be fused into the producer of x.
 Tensor epilogue_node(NodeBuilder& node, const Tensor& x, const Epilogue& epilogue) {
-  node.reals("x", x, x.shape);
-  node.reals("addend", epilogue.addend, x.shape);
-  node.reals("gate", epilogue.gate, x.shape);
+  node.floats("x", x, x.shape);
+  node.floats("addend", epilogue.addend, x.shape);
+  node.floats("gate", epilogue.gate, x.shape);
   node.fusion(Fusion::pointwise, epilogue);
   Tensor y = node.output_over(x);
   node.on_bind([=](Binder& b) {
     const Work work = b.pixels(y);
-    b.launch(work, ApplyEpilogue{b.reals(x), {}, b.epilogue(), b.reals(y), work.channels});
+    b.launch(work, ApplyEpilogue{b.floats(x), {}, b.epilogue(), b.floats(y), work.channels});
   });
   return y;
 }
@@ -41,12 +41,12 @@ Tensor add(const Scope& scope, const Tensor& x, const Tensor& addend) {
 Tensor cast(const Scope& scope, const Tensor& x, DType dtype) {
   if (!x || x.dtype == dtype) return x;
   NodeBuilder node(scope, kCast);
-  node.reals("x", x, x.shape);
+  node.floats("x", x, x.shape);
   node.fusion(Fusion::conversion);
   Tensor y = node.output(dtype, x.shape, x.count);
   node.on_bind([=](Binder& b) {
     const Work work = y.shape.size() == 1 && y.count == kNoValue ? Binder::items(1, y[0]) : b.pixels(y);
-    b.launch_together(work, Cast{b.reals(x), b.reals(y), work.channels});
+    b.launch_together(work, Cast{b.floats(x), b.floats(y), work.channels});
   });
   node.on_gradient([=](Backward& back) { back.add(x, cast(back.scope(), back.of(y), x.dtype)); });
   return y;

@@ -6,8 +6,8 @@ namespace cairn {
 
 // Item: a pixel.
 struct Cast {
-  Reals x;
-  Reals y;
+  Floats x;
+  Floats y;
   Index channels;
 
   template <class Packs>

@@ -22,8 +22,8 @@ template <bool kTaps>
 struct MaxPool {
   static constexpr int kRegisters = kTaps ? 128 : 64;
   PoolSizes sizes;
-  Reals x;
-  Reals y;
+  Floats x;
+  Floats y;
 
   template <class Packs>
   CAIRN_SHARED void operator()(Index item, Packs packs) const {
@@ -55,9 +55,9 @@ CAIRN_CUDA_KERNEL(MaxPool<true>);
 struct MaxPoolGrad {
   PoolSizes sizes;
   const float* taps;
-  Reals dy;
+  Floats dy;
   BoundEpilogue epilogue;
-  Reals dx;
+  Floats dx;
 
   template <class Packs>
   CAIRN_SHARED void operator()(Index item, Packs packs) const {

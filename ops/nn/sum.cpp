@@ -13,14 +13,14 @@ const Op kRepeatRows{"repeat_rows"};
 
 Tensor sum_rows(const Scope& scope, const Tensor& x) {
   NodeBuilder node(scope, kSumRows);
-  node.reals("x", x, x.shape);
+  node.floats("x", x, x.shape);
   node.require(x.shape.size() >= 2, "x to have rows");
   const Index channels = x[-1];
   const Index rows = x.size() / channels;
   Tensor y = node.output(DType::f32, {channels});
   const RowSum sum(node, 1, rows, channels);
   node.on_bind(
-      [=](Binder& b) { sum.bind(b, PlainTerm{b.reals(x), rows, channels, b.live_rows(x), rows / x[0]}, b.data(y)); });
+      [=](Binder& b) { sum.bind(b, PlainTerm{b.floats(x), rows, channels, b.live_rows(x), rows / x[0]}, b.data(y)); });
   return y;
 }
 

@@ -53,7 +53,7 @@ CAIRN_CUDA_KERNEL(AddBlocks);
 // The first `live * per_live` rows of x[segments, length, channels].
 struct PlainTerm {
   static constexpr int kSums = 1;
-  Reals x;
+  Floats x;
   Index length;
   Index channels;
   Count live = {.capacity = 1};

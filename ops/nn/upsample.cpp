@@ -25,20 +25,22 @@ Tensor swap_axes(const Scope& scope, const Tensor& x) {
 
 Tensor upsample(const Scope& scope, const Tensor& x) {
   NodeBuilder node(scope, kUpsample);
-  node.reals("x", x, {kAny, kAny, kAny, kAny});
+  node.floats("x", x, {kAny, kAny, kAny, kAny});
   node.fusion(Fusion::producer);
   const Grid coarse{x[1], x[2], x[3]};
   const Grid fine{2 * x[1], 2 * x[2], x[3]};
   Tensor y = node.output_per_row(x, x.dtype, {fine.height, fine.width, fine.channels});
-  node.on_bind([=](Binder& b) { b.launch(b.pixels(y), Upsample{coarse, fine, b.reals(x), b.epilogue(), b.reals(y)}); });
+  node.on_bind(
+      [=](Binder& b) { b.launch(b.pixels(y), Upsample{coarse, fine, b.floats(x), b.epilogue(), b.floats(y)}); });
   node.on_gradient([=](Backward& back) {
     const Tensor dy = back.of(y);
     NodeBuilder grad(back.scope(), kUpsampleGrad);
-    grad.reals("dy", dy, y.shape);
+    grad.floats("dy", dy, y.shape);
     grad.fusion(Fusion::producer);
     const Tensor dx = grad.output(x.dtype, x.shape, x.count);
-    grad.on_bind(
-        [=](Binder& b) { b.launch(b.pixels(dx), UpsampleGrad{coarse, fine, b.reals(dy), b.epilogue(), b.reals(dx)}); });
+    grad.on_bind([=](Binder& b) {
+      b.launch(b.pixels(dx), UpsampleGrad{coarse, fine, b.floats(dy), b.epilogue(), b.floats(dx)});
+    });
     back.add(x, dx);
   });
   return y;

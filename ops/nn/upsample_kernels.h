@@ -9,14 +9,14 @@ namespace cairn {
 struct Upsample {
   Grid coarse;
   Grid fine;
-  Reals x;
+  Floats x;
   BoundEpilogue epilogue;
-  Reals y;
+  Floats y;
 
   template <class Packs>
   CAIRN_SHARED void operator()(Index item, Packs packs) const {
     const Pixel at = fine.pixel(item);
-    const Reals from = x + coarse.offset(at.image, at.y / 2, at.x / 2);
+    const Floats from = x + coarse.offset(at.image, at.y / 2, at.x / 2);
     for (const Index c : packs) epilogue.store(packs, y, item * fine.channels + c, packs.load(from + c));
   }
 };
@@ -26,9 +26,9 @@ CAIRN_CUDA_KERNEL(Upsample);
 struct UpsampleGrad {
   Grid coarse;
   Grid fine;
-  Reals dy;
+  Floats dy;
   BoundEpilogue epilogue;
-  Reals dx;
+  Floats dx;
 
   template <class Packs>
   CAIRN_SHARED void operator()(Index item, Packs packs) const {

@@ -20,8 +20,8 @@ using RankBody = std::function<std::string(Device&, Collective&, int rank)>;
 
 // What each forked rank returned or threw. It is empty for one that died.
 Answers run_ranks(int ranks, const RankBody& body, DeviceChoice choice = DeviceChoice::cpu, bool one_host = true) {
-  const test::TempFolder meeting;
-  const auto answer_of = [&](int rank) { return meeting / fmt::format("answer-{}", rank); };
+  const test::TempFolder rendezvous;
+  const auto answer_of = [&](int rank) { return rendezvous / fmt::format("answer-{}", rank); };
   std::vector<pid_t> children;
   for (int rank = 0; rank < ranks; ++rank) {
     write_file(answer_of(rank), "");
@@ -29,7 +29,7 @@ Answers run_ranks(int ranks, const RankBody& body, DeviceChoice choice = DeviceC
     alarm(120);
     try {
       const auto device = open_device({choice, 1, rank});
-      const auto collective = open_collective(*device, {rank, ranks, one_host, meeting.path()});
+      const auto collective = open_collective(*device, {rank, ranks, one_host, rendezvous.path()});
       write_file(answer_of(rank), body(*device, *collective, rank));
     } catch (const PeerLost&) {
       write_file(answer_of(rank), "peer lost");

@@ -40,8 +40,8 @@ TEST(CpuDevice, HandlesNoSignalOffTheStack) {
   const auto device = open_cpu_device(1);
   const Buffer zeros = device->allocate(1 << 20);
   const Buffer w = device->allocate(1 << 20);
-  const Task sum = device->bind(Convolution{Convolution::Pass::weight_gradient, 480, 1, 1, 64, 64, 1, 1, DType::f32,
-                                            zeros.get(), w.get(), zeros.get()});
+  const Command sum = device->bind(Convolution{Convolution::Pass::weight_gradient, 480, 1, 1, 64, 64, 1, 1, DType::f32,
+                                               zeros.get(), w.get(), zeros.get()});
   const auto earlier = std::signal(SIGUSR1, [](int) {
     lowest_frame = std::min(lowest_frame.load(), reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)));
   });
@@ -69,7 +69,8 @@ TEST(CpuDevice, RefusesALayerTooDeepForItsWorkspace) {
 }
 
 TEST(CpuDevice, ChoosesWinogradByShapeAndInstructions) {
-  const Convolution large{.batch = 2, .height = 50, .width = 76, .in_channels = 256, .out_channels = 256, .window = 3};
+  const Convolution large{
+      .batch = 2, .height = 50, .width = 76, .in_channels = 256, .out_channels = 256, .kernel_size = 3};
   for (const Isa isa : {Isa::avx2, Isa::avx512, Isa::avx512_bf16, Isa::amx}) {
     Convolution layer = large;
     EXPECT_TRUE(winograd_wins(layer, isa));

@@ -80,21 +80,21 @@ TEST_F(CudaCard, ARecordedConvolutionFollowsItsCount) {
                         .width = 14,
                         .in_channels = kChannels,
                         .out_channels = kChannels,
-                        .window = 3,
+                        .kernel_size = 3,
                         .x = floats(x),
                         .w = floats(w),
                         .y = floats(x),
                         .count = count};
-  const Task direct = device_->bind(sum);
-  const Task replay = device_->record(direct);
+  const Command direct = device_->bind(sum);
+  const Command replay = device_->record(direct);
   // The counts fall, as a call may clear the dead rows.
   for (const std::int32_t live : {250, 249, 181, 144, 37, 1, 0}) {
     device_->upload(count, &live, sizeof live);
     float expected = 0;
     for (Index row = 0; row < live; ++row) expected += 14 * 14 * x[row * kRowSize] * x[row * kRowSize];
     std::vector<std::vector<float>> results;
-    for (const Task& task : {replay, direct}) {
-      task();
+    for (const Command& command : {replay, direct}) {
+      command();
       device_->download(w.data(), sum.w, w.size() * sizeof(float));
       EXPECT_NEAR(w[4 * kChannels], expected, 1e-4 * expected) << live;  // at the kernel's centre
       results.push_back(w);
@@ -121,8 +121,8 @@ TEST_F(CudaCard, MarksReachSharedPages) {
   auto* mapped = static_cast<std::int32_t*>(device_->share(pages, sizeof pages));
   EXPECT_EQ(device_->share(pages, sizeof pages), mapped);
   const Work marked{.rows = {.capacity = 1}, .channels = 8, .mark = {mapped, 7}};
-  const Reals values{reinterpret_cast<std::byte*>(put(Numbers(4)))};
-  const Task kernel = bind_kernel(*device_, marked, ApplyEpilogue{values, {}, {}, values, 8});
+  const Floats values{reinterpret_cast<std::byte*>(put(Numbers(4)))};
+  const Command kernel = bind_kernel(*device_, marked, ApplyEpilogue{values, {}, {}, values, 8});
   device_->record(in_order({kernel, device_->bind(Mark{mapped + 1, 9})}))();
   device_->synchronize();
   EXPECT_THAT(pages, testing::ElementsAre(7, 9));

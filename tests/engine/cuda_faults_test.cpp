@@ -25,20 +25,20 @@ TEST(CudaErrors, OnlyAStickyOneLosesTheDevice) {
 }
 
 // Only the library is called after the stray write, so our instance of the runtime has not seen the error.
-[[noreturn]] void convolve_after_stray_write(Index window) {
+[[noreturn]] void convolve_after_stray_write(Index kernel_size) {
   const auto device = open_device({.choice = DeviceChoice::cuda});
   const Buffer x = device->allocate(1 << 20);
   const Buffer w = device->allocate(1 << 20);
   const Buffer y = device->allocate(1 << 20);
-  const Task convolve = device->bind(Convolution{.batch = 1,
-                                                 .height = 8,
-                                                 .width = 8,
-                                                 .in_channels = 64,
-                                                 .out_channels = 64,
-                                                 .window = window,
-                                                 .x = x.get(),
-                                                 .w = w.get(),
-                                                 .y = y.get()});
+  const Command convolve = device->bind(Convolution{.batch = 1,
+                                                    .height = 8,
+                                                    .width = 8,
+                                                    .in_channels = 64,
+                                                    .out_channels = 64,
+                                                    .kernel_size = kernel_size,
+                                                    .x = x.get(),
+                                                    .w = w.get(),
+                                                    .y = y.get()});
   convolve();
   bind_kernel(*device, Binder::items(1), WriteAstray{})();
   try {
@@ -56,15 +56,15 @@ TEST(CudaErrors, OnlyAStickyOneLosesTheDevice) {
 TEST(CudaErrors, ALibraryEchoesAnEarlierStickyOne) {
   if (!cuda_card_present()) GTEST_SKIP() << "there is no GPU";
   testing::GTEST_FLAG(death_test_style) = "threadsafe";
-  for (const Index window : {1, 3}) {  // cuBLASLt, then cuDNN
-    EXPECT_EXIT(convolve_after_stray_write(window), testing::ExitedWithCode(0), "after cudaErrorIllegalAddress");
+  for (const Index kernel_size : {1, 3}) {  // cuBLASLt, then cuDNN
+    EXPECT_EXIT(convolve_after_stray_write(kernel_size), testing::ExitedWithCode(0), "after cudaErrorIllegalAddress");
   }
 }
 
 TEST(CudaErrors, LookingForAStickyOneLeavesACaptureSound) {
   if (!cuda_card_present()) GTEST_SKIP() << "there is no GPU";
   const auto device = open_device({.choice = DeviceChoice::cuda});
-  const Task replay =
+  const Command replay =
       device->record([] { EXPECT_THAT([] { fail_in_library("a call", "x"); }, is_library_error("a call")); });
   for (int run = 0; run < 3; ++run) EXPECT_NO_THROW(replay());
 }

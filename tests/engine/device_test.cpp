@@ -23,7 +23,7 @@ constexpr ConvolutionPass kConvolutionPasses[] = {ConvolutionPass::forward, Conv
                                                   ConvolutionPass::weight_gradient};
 
 struct Layer {
-  Index batch, height, width, in_channels, out_channels, window, stride;
+  Index batch, height, width, in_channels, out_channels, kernel_size, stride;
 };
 
 enum EpilogueBits { with_bias = 1, with_addend = 2, with_relu_or_gate = 4, with_all = 7 };
@@ -32,12 +32,18 @@ enum EpilogueBits { with_bias = 1, with_addend = 2, with_relu_or_gate = 4, with_
 class ConvolutionTrial {
  public:
   ConvolutionTrial(Device& device, const Layer& layer, ConvolutionPass pass, DType dtype, int epilogue)
-      : device_(device),
-        c_{pass,         layer.batch,  layer.height, layer.width, layer.in_channels, layer.out_channels,
-           layer.window, layer.stride, dtype} {
+      : device_(device), c_{pass,
+                            layer.batch,
+                            layer.height,
+                            layer.width,
+                            layer.in_channels,
+                            layer.out_channels,
+                            layer.kernel_size,
+                            layer.stride,
+                            dtype} {
     const bool forward = pass == ConvolutionPass::forward;
     tensors.x = random(c_.batch * c_.height * c_.width * c_.in_channels);
-    tensors.w = random(c_.out_channels * c_.window * c_.window * c_.in_channels);
+    tensors.w = random(c_.out_channels * c_.kernel_size * c_.kernel_size * c_.in_channels);
     tensors.y = random(c_.batch * c_.out_height() * c_.out_width() * c_.out_channels);
     std::fill(result().begin(), result().end(), NAN);
     if (pass == ConvolutionPass::weight_gradient) return;
@@ -64,9 +70,9 @@ class ConvolutionTrial {
     bound.gate = put_rows(tensors.gate);
     const Buffer counter = device_.allocate(sizeof(std::int32_t));
     if (count) bound.count = reinterpret_cast<std::int32_t*>(counter.get());
-    const Task task = device_.bind(bound);
+    const Command command = device_.bind(bound);
     if (count) device_.upload(counter.get(), &*count, sizeof *count);
-    task();
+    command();
 
     const bool weights = c_.pass == ConvolutionPass::weight_gradient;
     std::vector<double> written = get(weights ? bound.w : c_.pass == ConvolutionPass::forward ? bound.y : bound.x);
@@ -77,9 +83,9 @@ class ConvolutionTrial {
   }
 
   void check(std::optional<std::int32_t> count = {}) {
-    SCOPED_TRACE(fmt::format("pass {} of {} [{}, {}, {}, {}] -> {}, window {}, stride {}, count {}",
+    SCOPED_TRACE(fmt::format("pass {} of {} [{}, {}, {}, {}] -> {}, kernel size {}, stride {}, count {}",
                              static_cast<int>(c_.pass), name_of(c_.dtype), c_.batch, c_.height, c_.width,
-                             c_.in_channels, c_.out_channels, c_.window, c_.stride, count.value_or(c_.batch)));
+                             c_.in_channels, c_.out_channels, c_.kernel_size, c_.stride, count.value_or(c_.batch)));
     Convolution live = c_;
     live.batch = live_rows(count);
     const std::vector<double> expected = selftest::reference_convolution(live, tensors);
@@ -88,10 +94,10 @@ class ConvolutionTrial {
     // Sums err in proportion to the typical result. A GPU may round bf16 before the epilogue. TF32 would err by 3e-4.
     const double typical = std::sqrt(std::inner_product(expected.begin(), expected.end(), expected.begin(), 0.0) /
                                      std::max<double>(expected.size(), 1));
-    const bool narrow = c_.dtype == DType::bf16;
-    const double of_typical = device_.target() == Target::cuda && narrow ? 2e-2 : 3e-5;
+    const bool is_bf16 = c_.dtype == DType::bf16;
+    const double of_typical = device_.target() == Target::cuda && is_bf16 ? 2e-2 : 3e-5;
     for (std::size_t i = 0; i < expected.size(); ++i) {
-      ASSERT_NEAR(actual[i], expected[i], of_typical * typical + (narrow ? std::abs(expected[i]) / 256 : 0)) << i;
+      ASSERT_NEAR(actual[i], expected[i], of_typical * typical + (is_bf16 ? std::abs(expected[i]) / 256 : 0)) << i;
     }
   }
 
@@ -110,7 +116,7 @@ class ConvolutionTrial {
                                                        : tensors.w;
   }
 
-  Reals reals(std::vector<std::byte>& bytes) const { return {bytes.data(), c_.dtype == DType::bf16}; }
+  Floats floats(std::vector<std::byte>& bytes) const { return {bytes.data(), c_.dtype == DType::bf16}; }
 
   // Exact in the dtype. Some are zero, at which a gate is shut.
   std::vector<double> random(Index size) {
@@ -125,7 +131,7 @@ class ConvolutionTrial {
   void* put(const std::vector<double>& values) {
     if (values.empty()) return nullptr;
     std::vector<std::byte> bytes((values.size() + kGuard) * size_of(c_.dtype), std::byte{0xFF});
-    for (std::size_t i = 0; i < values.size(); ++i) reals(bytes).set(i, values[i]);
+    for (std::size_t i = 0; i < values.size(); ++i) floats(bytes).set(i, values[i]);
     buffers_.push_back(device_.allocate(bytes.size()));
     device_.upload(buffers_.back().get(), bytes.data(), bytes.size());
     return buffers_.back().get();
@@ -135,7 +141,7 @@ class ConvolutionTrial {
     std::vector<double> values(result().size() + kGuard);
     std::vector<std::byte> bytes(values.size() * size_of(c_.dtype));
     device_.download(bytes.data(), from, bytes.size());
-    for (std::size_t i = 0; i < values.size(); ++i) values[i] = reals(bytes)[i];
+    for (std::size_t i = 0; i < values.size(); ++i) values[i] = floats(bytes)[i];
     return values;
   }
 

@@ -17,7 +17,7 @@ namespace cairn::test {
 namespace {
 
 using testing::ElementsAre;
-using Floats = std::vector<float>;
+using Numbers = std::vector<float>;
 
 // The engine has no ops of its own. These are all y = epilogue(x), and differ in what the passes may do with them.
 const Op kToyOp("toy");
@@ -31,7 +31,7 @@ Tensor toy(const Scope& scope, const Tensor& x, Fusion fusion, const Epilogue& e
   node.fusion(fusion, epilogue);
   node.on_bind([=](Binder& binder) {
     binder.launch(binder.rows(x, 1, x.row_size()),
-                  ApplyEpilogue{binder.reals(x), {}, binder.epilogue(), binder.reals(y), x.row_size()});
+                  ApplyEpilogue{binder.floats(x), {}, binder.epilogue(), binder.floats(y), x.row_size()});
   });
   node.on_gradient([=](Backward& backward) {
     const Tensor gradient =
@@ -92,7 +92,7 @@ TEST_F(Graphs, AWrongTypeNamesTheNodeTheExpectationAndWhatCame) {
       fails_with<std::invalid_argument>("layer (toy)", "graph_test.cpp:", "x to be f32[2, 4], but it is f32[2, 3]"));
   EXPECT_THROW(node.input("x", x, DType::f32, {2, 3, kAny}), std::invalid_argument);
   EXPECT_THROW(node.input("x", x, DType::i32), std::invalid_argument);
-  EXPECT_THROW(node.reals("x", graph_.input(DType::i32, {2}), {2}), std::invalid_argument);
+  EXPECT_THROW(node.floats("x", graph_.input(DType::i32, {2}), {2}), std::invalid_argument);
   EXPECT_THAT([&] { node.update(x); }, fails_with<std::invalid_argument>("a stored tensor"));
 }
 
@@ -128,10 +128,10 @@ TEST_F(Graphs, GradientsOfEveryUseReachTheFlatBuffer) {
   optimize(graph_);
   Weights weights(store_, ParameterLayout(graph_.parameters));
   weights.allocate_gradients();
-  weights.set(trained, Floats{1, -1, 2, -2});
+  weights.set(trained, Numbers{1, -1, 2, -2});
   Program program = compile();
-  program.write(slope, Floats{1, 2, 3, 4});
-  Floats gradient(4);
+  program.write(slope, Numbers{1, 2, 3, 4});
+  Numbers gradient(4);
   const auto forward = std::ranges::count(graph_.nodes, Phase::forward, &Node::phase);
   program.run(0, forward, Timing::phases);
   device_->download(gradient.data(), store_.at(Weights::kGradientBuffer).data(), 16);
@@ -231,8 +231,8 @@ TEST_F(Graphs, ConversionsMergeBeforeTheirFirstReaderOrAfterTheirLastWriter) {
   EXPECT_THAT(names_of_nodes(graph_), ElementsAre("weight+1", "a", "between", "b", "gradient+1"));
 
   Program program = compile();
-  program.write(first, Floats{1, 2, 3, 4});
-  program.write(second, Floats{10, 20, 30, 40});
+  program.write(first, Numbers{1, 2, 3, 4});
+  program.write(second, Numbers{10, 20, 30, 40});
   program.run();
   EXPECT_THAT(program.read(gradient), ElementsAre(1, 2, 3, 4));
   EXPECT_THAT(program.read(later), ElementsAre(11, 22, 33, 44));
@@ -274,8 +274,8 @@ TEST_F(Graphs, RandomGraphsSurviveAutodiffFusionAndPlanning) {
     int x = 0;
     int addend = -1;
     bool relu = false;
-    Floats value = Floats(kWidth);
-    Floats gradient = Floats(kWidth);
+    Numbers value = Numbers(kWidth);
+    Numbers gradient = Numbers(kWidth);
   };
   std::size_t fused = 0;
   for (std::uint32_t seed = 0; seed < 300; ++seed) {
@@ -283,8 +283,8 @@ TEST_F(Graphs, RandomGraphsSurviveAutodiffFusionAndPlanning) {
     const auto below = [&](int limit) { return static_cast<int>(Random{seed}.below(limit, draws++)); };
     Graph graph;
     std::vector<Step> steps{{graph.input(DType::f32, {kWidth})}};
-    Floats slope(kWidth);
-    for (Floats* values : {&steps[0].value, &slope}) {
+    Numbers slope(kWidth);
+    for (Numbers* values : {&steps[0].value, &slope}) {
       for (float& value : *values) value = static_cast<float>(below(9) - 4);
     }
     for (int i = 1; i < 16; ++i) {
@@ -334,7 +334,7 @@ TEST_F(Graphs, AProgramFollowsACountAndRecordsTheFirstBadOne) {
   const Tensor y = toy_relu(root_, x);
   graph_.keep(y);
   Program program = compile();
-  program.write(x, Floats{1, -2, 3, 4, 5, 6});
+  program.write(x, Numbers{1, -2, 3, 4, 5, 6});
   const auto run_with = [&](std::int32_t live) {
     program.write(count, std::array{live});
     program.run();
@@ -350,7 +350,7 @@ TEST_F(Graphs, AProgramFollowsACountAndRecordsTheFirstBadOne) {
   EXPECT_EQ(describe(store_.fault().value()), "the count at element 0 is 4, outside [0, 3]");
   store_.clear_fault();
   EXPECT_FALSE(store_.fault());
-  EXPECT_THROW(program.write(x, Floats(7)), std::logic_error);
+  EXPECT_THROW(program.write(x, Numbers(7)), std::logic_error);
 }
 
 TEST_F(Graphs, ANodeCannotBindATensorThatItDidNotDeclare) {

@@ -14,10 +14,10 @@ namespace {
 
 enum class Start { kernel, library };
 
-// The node that the trail names, when the fourth of six writes astray after starting in this way.
+// The node that the heartbeat names, when the fourth of six writes astray after starting in this way.
 int node_blamed(Device& device, Start start) {
   static const Op op{"marked"};
-  alignas(4096) static Position trail;
+  alignas(4096) static Position heartbeat;
   Graph graph;
   const Tensor x = graph.input(DType::f32, {64, 64});
   for (int index = 0; index < 6; ++index) {
@@ -32,13 +32,13 @@ int node_blamed(Device& device, Start start) {
     });
   }
   const Plan plan = plan_memory({&graph});
-  Store store(device, plan.bytes, &trail);
+  Store store(device, plan.bytes, &heartbeat);
   Program program(graph, plan, store);
   try {
     program.run(Timing::phases);
     device.synchronize();
   } catch (const DeviceLost&) {
-    return trail.node;
+    return heartbeat.node;
   }
   return -1;
 }

@@ -34,7 +34,7 @@ TEST(StemCells, GiveTheSameConvolution) {
     std::vector<std::vector<double>> cells;
     for (MakeCells& make : makers) {
       const Index size = make.work().items() * MakeCells::kChannels;
-      make.cells = stem.reals(allocate(size));
+      make.cells = stem.floats(allocate(size));
       bind_kernel(*device, make.work(), make)();
       cells.emplace_back(make.cells.f32(), make.cells.f32() + size);
     }

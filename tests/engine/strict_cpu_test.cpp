@@ -73,7 +73,7 @@ TEST(StrictCpu, AStrayAccessIsAStickyErrorAtTheNextWait) {
   bind_kernel(*device, Binder::items(1), WriteAstray{})();
 
   std::vector<std::array<Index, 3>> visits;
-  const Task visit = [&] { launch_cpu(device->stream(), device->target(), Binder::items(1, 8), LogVisit{&visits}); };
+  const Command visit = [&] { launch_cpu(device->stream(), device->target(), Binder::items(1, 8), LogVisit{&visits}); };
   visit();
   EXPECT_THAT(visits, testing::IsEmpty());
   auto after = device->download_later(buffer.get(), 1);
@@ -81,20 +81,20 @@ TEST(StrictCpu, AStrayAccessIsAStickyErrorAtTheNextWait) {
   EXPECT_THROW(after.get(), DeviceLost);
 
   char byte = 0;
-  for (const Task& call :
-       std::vector<Task>{visit, device->record([] {}), [&] { forgotten.get(); }, [&] { device->synchronize(); },
-                         [&] { device->allocate(1); }, [&] { device->upload(buffer.get(), &byte, 1); },
-                         [&] { device->download(&byte, buffer.get(), 1); }}) {
+  for (const Command& call :
+       std::vector<Command>{visit, device->record([] {}), [&] { forgotten.get(); }, [&] { device->synchronize(); },
+                            [&] { device->allocate(1); }, [&] { device->upload(buffer.get(), &byte, 1); },
+                            [&] { device->download(&byte, buffer.get(), 1); }}) {
     EXPECT_THROW(call(), DeviceLost);
   }
 }
 
 TEST(StrictCpu, AMisalignedPackIsAStickyError) {
-  for (const bool narrow : {false, true}) {
+  for (const bool is_bf16 : {false, true}) {
     const auto device = open_strict_cpu(1, 1);
     const Buffer buffer = device->allocate(64);
     const auto copy_from = [&](Index element) {
-      const Reals start{buffer.get(), narrow};
+      const Floats start{buffer.get(), is_bf16};
       bind_kernel(*device, Binder::items(1, 8), ApplyEpilogue{start + element, {}, {}, start, 8})();
       device->synchronize();
     };

@@ -10,7 +10,7 @@ namespace cairn::test {
 namespace {
 
 using testing::ElementsAre;
-using Floats = std::vector<float>;
+using Numbers = std::vector<float>;
 
 class StoredWeights : public testing::Test {
  protected:
@@ -35,12 +35,12 @@ TEST_F(StoredWeights, AreReorderedBetweenFileAndDevice) {
   const Parameter parameter = graph.parameters[0];
   EXPECT_THAT(parameter.file_shape, ElementsAre(2, 3, 1, 2));
   Weights weights(store_, ParameterLayout({parameter}));
-  Floats values(12);
+  Numbers values(12);
   for (std::size_t i = 0; i < values.size(); ++i) values[i] = static_cast<float>(i);
   weights.set(parameter, values);
   EXPECT_THAT(Program(graph, {{{}}}, store_).read(w), ElementsAre(0, 2, 4, 1, 3, 5, 6, 8, 10, 7, 9, 11));
   EXPECT_EQ(weights.get(parameter), values);
-  EXPECT_THROW(weights.set(parameter, Floats(11)), std::logic_error);
+  EXPECT_THROW(weights.set(parameter, Numbers(11)), std::logic_error);
 }
 
 TEST_F(StoredWeights, AtFirstFollowTheirDistributionSeedAndName) {
@@ -50,17 +50,17 @@ TEST_F(StoredWeights, AtFirstFollowTheirDistributionSeedAndName) {
     weights.initialize(parameter, seed);
     return weights.get(parameter);
   };
-  const auto moment = [](const Floats& values, int power) {
+  const auto moment = [](const Numbers& values, int power) {
     double sum = 0;
     for (const float value : values) sum += std::pow(value, power);
     return sum / static_cast<double>(values.size());
   };
   // Each bound is five standard errors.
-  const Floats normal = draw("a", {Init::Kind::normal, 2}, 1);
+  const Numbers normal = draw("a", {Init::Kind::normal, 2}, 1);
   EXPECT_NEAR(moment(normal, 1), 0, 0.05);
   EXPECT_NEAR(moment(normal, 2), 4, 0.14);
   EXPECT_NEAR(moment(normal, 4), 48, 3.9);
-  const Floats uniform = draw("a", {Init::Kind::uniform, 3}, 1);
+  const Numbers uniform = draw("a", {Init::Kind::uniform, 3}, 1);
   EXPECT_NEAR(moment(uniform, 1), 0, 0.043);
   EXPECT_NEAR(moment(uniform, 2), 3, 0.067);
   EXPECT_THAT(uniform, testing::Each(testing::FloatNear(0, 3)));

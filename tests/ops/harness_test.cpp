@@ -25,8 +25,8 @@ void copy_case(Trial& t) {
   node.input("x", x);
   const Tensor y = node.output(DType::f32, x.shape);
   node.on_bind([=](Binder& binder) {
-    const Reals from = binder.reals(x);
-    const Reals to = binder.reals(y);
+    const Floats from = binder.floats(x);
+    const Floats to = binder.floats(y);
     static int bindings = 0;
     const bool wrong = Planted == Flaw::wrong_value || (Planted == Flaw::unsteady && ++bindings % 2 == 0);
     binder.launch(Binder::items(Planted == Flaw::unwritten_row ? 3 : 4, 8),

@@ -109,8 +109,8 @@ void expect_same_when_vast(Tensor (*build)(LastImage&)) {
 TEST(LargeTensors, Pointwise) {
   expect_same_when_vast([](LastImage& t) {
     const Tensor x = t.map();
-    const Tensor narrow = cast(t.scope() / "narrow", add(t.scope() / "add", x, t.map()), DType::bf16);
-    return cast(t.scope() / "widen", relu(t.scope(), narrow), DType::f32);
+    const Tensor halves = cast(t.scope() / "halves", add(t.scope() / "add", x, t.map()), DType::bf16);
+    return cast(t.scope() / "widen", relu(t.scope(), halves), DType::f32);
   });
 }
 

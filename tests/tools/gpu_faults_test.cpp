@@ -83,7 +83,7 @@ class BadCard final : public CpuDevice {
   using CpuDevice::bind;
   using CpuDevice::CpuDevice;
 
-  Task bind(const Convolution&) override {
+  Command bind(const Convolution&) override {
     return [] { throw DeviceError("the convolution failed"); };
   }
 };

@@ -27,11 +27,11 @@ class PlanningDevice final : public test::SparseCpu {
   }
 
   using SparseCpu::bind;
-  Task bind(const Convolution& c) override {
-    const std::string text =
-        fmt::format("pass {} of {} to {}, window {}, stride {}, bias {}, addend {}, ReLU {}", static_cast<int>(c.pass),
-                    describe(c.dtype, {c.batch, c.height, c.width, c.in_channels}), c.out_channels, c.window, c.stride,
-                    c.bias != nullptr, c.bias != nullptr && c.addend != nullptr, c.relu);
+  Command bind(const Convolution& c) override {
+    const std::string text = fmt::format(
+        "pass {} of {} to {}, kernel size {}, stride {}, bias {}, addend {}, ReLU {}", static_cast<int>(c.pass),
+        describe(c.dtype, {c.batch, c.height, c.width, c.in_channels}), c.out_channels, c.kernel_size, c.stride,
+        c.bias != nullptr, c.bias != nullptr && c.addend != nullptr, c.relu);
     if (!seen.insert(text).second) return {};
     SCOPED_TRACE(text);
     for (auto& [name, planner] : planners_) {

@@ -98,10 +98,10 @@ def price_call(call: Json, batch: int) -> list[float]:
     """The library's launch, and those that engine/cuda/convolution.cpp puts around it."""
     x, y = (2 * call["rows"] * math.prod(call[name]) for name in "xy")
     flops = call["flops"]  # a library works on dead rows too
-    weights = 2 * call["x"][2] * call["y"][2] * call["window"] ** 2
+    weights = 2 * call["x"][2] * call["y"][2] * call["kernel_size"] ** 2
     result = y if call["pass"] == "forward" else x
     strided = call["x"][:2] != call["y"][:2]
-    on_cublas = call["window"] == 1 and not strided and call["y"][2] % 8 == 0
+    on_cublas = call["kernel_size"] == 1 and not strided and call["y"][2] % 8 == 0
     adds_apart = call["addend"] and call["pass"] != "forward" and not on_cublas
     around = []  # their bytes
     if call["x"][2] == 3:  # the stem's cells, and its filter's
@@ -111,7 +111,7 @@ def price_call(call: Json, batch: int) -> list[float]:
         around.append((x + y) * (1 - live_share(call, batch)))
     if call["gate"] or adds_apart:
         around.append(result * (2 + call["gate"] + adds_apart))
-    if call["window"] == 1 and strided and call["pass"] != "data_gradient":  # it reads one pixel in four
+    if call["kernel_size"] == 1 and strided and call["pass"] != "data_gradient":  # it reads one pixel in four
         x /= 4
     size = x + y + weights + result * (call["addend"] and not adds_apart)
     return [LAUNCH + max(flops / FLOPS, size / BYTES), *(LAUNCH + size / BYTES for size in around)]

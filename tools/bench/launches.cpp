@@ -48,10 +48,10 @@ class Listener final : public CpuDevice {
                      {"channels", work.channels}});
   }
   using CpuDevice::bind;
-  Task bind(Mark) override {
+  Command bind(Mark) override {
     return [] {};
   }
-  Task bind(const Convolution& c) override {
+  Command bind(const Convolution& c) override {
     return [this, c] {
       constexpr std::array kPasses{"forward", "data_gradient", "weight_gradient"};
       heard.push_back({{"pass", kPasses.at(std::to_underlying(c.pass))},
@@ -60,7 +60,7 @@ class Listener final : public CpuDevice {
                        {"flops", c.flops()},
                        {"x", {c.height, c.width, c.in_channels}},
                        {"y", {c.out_height(), c.out_width(), c.out_channels}},
-                       {"window", c.window},
+                       {"kernel_size", c.kernel_size},
                        {"addend", c.addend != nullptr},
                        {"gate", c.gate != nullptr}});
     };

@@ -28,9 +28,9 @@ model:
 solver: {batch: 2, iterations: 4, lr: 0.001, warmup: 0, decay_at: []}
 )";
 
-void add_steps(Job& job, TrainingMemory& memory, Trail& trail, ShortTraining& result) {
+void add_steps(Job& job, TrainingMemory& memory, Heartbeat& heartbeat, ShortTraining& result) {
   const auto alone = open_collective(*job.device, {});
-  Runner runner(trail, 0);
+  Runner runner(heartbeat, 0);
   Stepper stepper(job, memory, *alone, runner, 1);
   std::vector<std::future<Reading>> queued(*job.config.solver.iterations);
   for (auto& step : queued) step = stepper.launch();
@@ -50,15 +50,15 @@ void add_steps(Job& job, TrainingMemory& memory, Trail& trail, ShortTraining& re
 ShortTraining train_briefly(std::unique_ptr<Device> device, Precision precision, const fs::path& data, int threads) {
   Config config = parse_config(kShortConfig, "selftest", {"data.root=" + nlohmann::json(data).dump()});
   config.precision = precision;
-  const auto trail = std::make_unique<Trail>();
+  const auto heartbeat = std::make_unique<Heartbeat>();
   Job job(config, {.threads = threads});
   job.device = std::move(device);  // the config leaves nothing for a device to settle
   job.detection = plan_inference(job.config);
-  TrainingMemory memory(job, &trail->position);
+  TrainingMemory memory(job, &heartbeat->position);
   set_first_weights(memory.weights, job.config);
 
   ShortTraining result;
-  add_steps(job, memory, *trail, result);
+  add_steps(job, memory, *heartbeat, result);
 
   const std::span<std::byte> weights = memory.store.at(Weights::kBuffer);
   std::vector<std::byte> copy(weights.size());

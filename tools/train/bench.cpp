@@ -62,9 +62,9 @@ struct Timed {
 };
 
 // By the host's clock, with the steps queued as in training. On a GPU, a round has one step that times each node.
-Timed time_training(Job& job, TrainingMemory& memory, Trail& trail) {
+Timed time_training(Job& job, TrainingMemory& memory, Heartbeat& heartbeat) {
   const auto alone = open_collective(*job.device, {});
-  Runner runner(trail, 0);
+  Runner runner(heartbeat, 0);
   Stepper stepper(job, memory, *alone, runner, 1);
   Timed result{0, Profile(stepper.labels())};
   const int steps = job.device->is_like_gpu() ? Stepper::kTimedEvery : 1;
@@ -126,16 +126,16 @@ int bench(const fs::path& config, const TrainOptions& options) {
   unfrozen.model.backbone.norm = Norm::group;
   unfrozen.model.backbone.freeze = 0;
   check_trainable(unfrozen);
-  const auto trail = std::make_unique<Trail>();
+  const auto heartbeat = std::make_unique<Heartbeat>();
   Job job(given, {.threads = options.threads});
   job.detection = plan_inference(job.config);
   const DeviceLimits limits = measure_limits(*job.device);
   require_memory(job, job.device->free_bytes());
-  TrainingMemory memory(job, &trail->position);
+  TrainingMemory memory(job, &heartbeat->position);
   set_first_weights(memory.weights, job.config);
   const double loaded = loader_rate(*job.loader);
   const Timed inference = time_inference(job, memory.store);
-  const Timed training = time_training(job, memory, *trail);
+  const Timed training = time_training(job, memory, *heartbeat);
 
   const double batch = job.config.solver.batch;
   if (options.json) {

@@ -40,12 +40,12 @@ Crew::Crew(Orders orders, Hosts* hosts, std::vector<std::uint32_t>& drills_fired
 
 int Crew::completed() const {
   int least = std::numeric_limits<int>::max();
-  for (const Worker& worker : workers_) least = std::min(least, worker.trail().completed.load());
+  for (const Worker& worker : workers_) least = std::min(least, worker.heartbeat().completed.load());
   return least;
 }
 
 void Crew::stop(int signal) {
-  for (const Worker& worker : workers_) worker.trail().stop = signal;
+  for (const Worker& worker : workers_) worker.heartbeat().stop = signal;
 }
 
 Outcome Crew::wait(const std::function<void()>& meanwhile) {
@@ -70,7 +70,7 @@ Outcome Crew::wait(const std::function<void()>& meanwhile) {
     outcome = {hosts_->ending().value_or(kFaultStatus)};
   }
   if (!kill_all() && outcome->fault) outcome->fault->stuck = true;
-  for (const Worker& worker : workers_) drills_fired_[worker.rank()] = worker.trail().drills_fired;
+  for (const Worker& worker : workers_) drills_fired_[worker.rank()] = worker.heartbeat().drills_fired;
   return *outcome;
 }
 
@@ -93,9 +93,9 @@ bool Crew::may_be_saving() {
   const Worker& first = workers_[0];
   seconds_since_ending_ += kTicksBetweenHosts * kTick.count();
   if (first.rank() != 0 || !first.running()) return false;
-  return first.trail().activity == Activity::saving
+  return first.heartbeat().activity == Activity::saving
              ? seconds_since_ending_ < patience_
-             : !first.trail().on_gpu && seconds_since_ending_ < kMostSecondsToDie;
+             : !first.heartbeat().on_gpu && seconds_since_ending_ < kMostSecondsToDie;
 }
 
 // The next attempt needs the memory that they hold.
@@ -118,7 +118,7 @@ std::optional<Outcome> Crew::judge() {
   for (const bool crashed : {true, false}) {
     for (const Worker& worker : workers_) {
       if (crashed != worker.crashed()) continue;
-      if (worker.ending() == Ending::bad_input) return Outcome{kBadInputStatus, {}, worker.trail().finding.first()};
+      if (worker.ending() == Ending::bad_input) return Outcome{kBadInputStatus, {}, worker.heartbeat().finding.first()};
       if (const auto fault = worker.fault(patience_)) {
         return Outcome{fault->kind == FaultKind::images ? kBadInputStatus : kFaultStatus, fault};
       }
@@ -128,7 +128,7 @@ std::optional<Outcome> Crew::judge() {
     return std::ranges::count(workers_, ending, &Worker::ending) == std::ssize(workers_);
   };
   if (all_ended(Ending::done)) return Outcome{};
-  if (all_ended(Ending::stopped)) return Outcome{128 + workers_[0].trail().stop};
+  if (all_ended(Ending::stopped)) return Outcome{128 + workers_[0].heartbeat().stop};
   // Before the first step there is nothing to save.
   if (stop_signal() != 0 && (completed() < 0 || !writes_)) {
     if (hosts_ != nullptr) hosts_->claim_ending(128 + stop_signal());
@@ -142,9 +142,9 @@ Outcome Crew::lost_link() {
   const auto lost = std::ranges::find(workers_, Ending::peer_lost, &Worker::ending);
   const Worker& witness = lost == workers_.end() ? workers_[0] : *lost;
   Fault fault =
-      fault_in_flight(witness.trail(), witness.rank(), FaultKind::link,
+      fault_in_flight(witness.heartbeat(), witness.rank(), FaultKind::link,
                       lost == workers_.end() ? fmt::format("every rank has waited for another for {} s", patience_)
-                                             : witness.trail().finding.first());
+                                             : witness.heartbeat().finding.first());
   if (const auto silent = hosts_ == nullptr ? std::vector<int>{} : hosts_->silent_ranks(); !silent.empty()) {
     fault.rank = silent[0];
     fault.images.clear();

@@ -17,7 +17,7 @@ namespace {
 using Kind = Injection::Kind;
 
 constexpr double kSlowdown = 0.3;
-constexpr std::size_t kMostInjections = 32;  // the bits of Trail::drills_fired
+constexpr std::size_t kMostInjections = 32;  // the bits of Heartbeat::drills_fired
 
 Injection parse_injection(const std::string& text, int ranks) {
   constexpr std::array<std::string_view, 5> kKinds{"nan", "bounds", "crash", "hang", "slow"};
@@ -67,8 +67,8 @@ std::vector<Injection> parse_injections(const std::vector<std::string>& texts, i
          std::ranges::to<std::vector>();
 }
 
-Drills::Drills(std::vector<Injection> injections, int rank, Trail& trail)
-    : injections_(std::move(injections)), rank_(rank), trail_(trail) {}
+Drills::Drills(std::vector<Injection> injections, int rank, Heartbeat& heartbeat)
+    : injections_(std::move(injections)), rank_(rank), heartbeat_(heartbeat) {}
 
 void Drills::check(const std::vector<const Graph*>& graphs) const {
   for (const Injection& injection : injections_) {
@@ -88,7 +88,7 @@ void Drills::check(const std::vector<const Graph*>& graphs) const {
 
 bool Drills::is_due(std::size_t index, int iteration) const {
   const Injection& injection = injections_[index];
-  if (injection.rank != rank_ || (injection.once && (trail_.drills_fired >> index & 1) != 0)) return false;
+  if (injection.rank != rank_ || (injection.once && (heartbeat_.drills_fired >> index & 1) != 0)) return false;
   return injection.kind == Kind::slow ? iteration >= injection.iteration : iteration == injection.iteration;
 }
 
@@ -103,7 +103,7 @@ std::vector<Injection> Drills::take(std::string_view node, int iteration) {
   std::vector<Injection> due;
   for (std::size_t index = 0; index < injections_.size(); ++index) {
     if (injections_[index].node != node || !is_due(index, iteration)) continue;
-    trail_.drills_fired |= 1U << index;
+    heartbeat_.drills_fired |= 1U << index;
     due.push_back(injections_[index]);
   }
   return due;

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "engine/runtime/program.h"
-#include "tools/train/trail.h"
+#include "tools/train/heartbeat.h"
 
 namespace cairn {
 
@@ -28,7 +28,7 @@ std::vector<Injection> parse_injections(const std::vector<std::string>& texts, i
 
 class Drills {
  public:
-  Drills(std::vector<Injection> injections, int rank, Trail& trail);
+  Drills(std::vector<Injection> injections, int rank, Heartbeat& heartbeat);
 
   bool empty() const { return injections_.empty(); }
   // Refuses an injection that no node of these graphs can take.
@@ -49,7 +49,7 @@ class Drills {
 
   std::vector<Injection> injections_;
   int rank_;
-  Trail& trail_;
+  Heartbeat& heartbeat_;
   double usual_seconds_ = 0;
   int slowed_ = 0;  // the last iteration that was
 };

@@ -31,21 +31,21 @@ KindNames names_of(FaultKind kind) {
   return kNames[static_cast<int>(kind)];
 }
 
-Fault fault_at(const Trail& trail, const Verdict& verdict, const char* outside) {
+Fault fault_at(const Heartbeat& heartbeat, const Verdict& verdict, const char* outside) {
   Fault fault{verdict.kind, verdict.rank, verdict.run, verdict.doubted, {.name = outside}};
-  const auto table = trail.nodes.at(static_cast<std::size_t>(verdict.run.stage) % kStages).list();
+  const auto table = heartbeat.nodes.at(static_cast<std::size_t>(verdict.run.stage) % kStages).list();
   if (const std::size_t first = 3 * verdict.node; verdict.node >= 0 && first + 2 < table.size()) {
-    fault.node = {table[first], table[first + 1], table[first + 2], trail.inputs.list()};
+    fault.node = {table[first], table[first + 1], table[first + 2], heartbeat.inputs.list()};
   }
   // A GPU may be behind its host, whose images are then later ones.
-  const RunName& shown = trail.images_run;
+  const RunName& shown = heartbeat.images_run;
   if (shown.iteration == verdict.run.iteration &&
       (shown.item == verdict.run.item || verdict.run.stage == Stage::update)) {
-    fault.images = trail.images.list();
+    fault.images = heartbeat.images.list();
   }
-  fault.norms = trail.norms.list();
-  fault.device = trail.device.first();
-  if (trail.on_gpu) fault.health = card_health();
+  fault.norms = heartbeat.norms.list();
+  fault.device = heartbeat.device.first();
+  if (heartbeat.on_gpu) fault.health = card_health();
   return fault;
 }
 
@@ -105,25 +105,27 @@ std::string advice(const Fault& fault, const fs::path& folder, double lr) {
 
 }  // namespace
 
-Fault fault_in_flight(const Trail& trail, int rank, FaultKind kind, std::string finding) {
+Fault fault_in_flight(const Heartbeat& heartbeat, int rank, FaultKind kind, std::string finding) {
   constexpr const char* kOutside[] = {"start-up", "data", "step", "reduce", "score", "checkpoint"};
-  Verdict verdict{kind, rank,
-                  trail.images_run.iteration == trail.iteration ? trail.images_run : RunName{trail.iteration}};
+  Verdict verdict{
+      kind, rank,
+      heartbeat.images_run.iteration == heartbeat.iteration ? heartbeat.images_run : RunName{heartbeat.iteration}};
   // While the device is inside a program, its place counts and not the host's.
-  const auto run = std::bit_cast<RunName>(trail.position.run);
-  if (trail.position.node < trail.node_counts.at(static_cast<std::size_t>(run.stage) % kStages) && run.iteration != 0) {
+  const auto run = std::bit_cast<RunName>(heartbeat.position.run);
+  if (heartbeat.position.node < heartbeat.node_counts.at(static_cast<std::size_t>(run.stage) % kStages) &&
+      run.iteration != 0) {
     verdict.run = run;
-    verdict.node = trail.position.node;
+    verdict.node = heartbeat.position.node;
   }
-  Fault fault = fault_at(trail, verdict, kOutside[static_cast<int>(trail.activity.load())]);
+  Fault fault = fault_at(heartbeat, verdict, kOutside[static_cast<int>(heartbeat.activity.load())]);
   fault.finding = std::move(finding);
   return fault;
 }
 
-Fault fault_of_verdict(const Trail& trail) {
-  Fault fault = fault_at(trail, trail.verdict, "checkpoint");
+Fault fault_of_verdict(const Heartbeat& heartbeat) {
+  Fault fault = fault_at(heartbeat, heartbeat.verdict, "checkpoint");
   if (fault.is_of_data()) fault.node.name = "data";
-  fault.finding = trail.finding.first();
+  fault.finding = heartbeat.finding.first();
   return fault;
 }
 

@@ -6,7 +6,7 @@
 
 #include "engine/io/file.h"
 #include "engine/runtime/inspect.h"
-#include "tools/train/trail.h"
+#include "tools/train/heartbeat.h"
 
 namespace cairn {
 
@@ -31,10 +31,10 @@ struct Fault {
   bool is_of_data() const { return kind == FaultKind::storage || kind == FaultKind::images; }
 };
 
-// A fault of this kind in whatever the trail's worker was doing.
-Fault fault_in_flight(const Trail& trail, int rank, FaultKind kind, std::string finding);
-// The fault that the trail's worker noticed.
-Fault fault_of_verdict(const Trail& trail);
+// A fault of this kind in whatever the heartbeat's worker was doing.
+Fault fault_in_flight(const Heartbeat& heartbeat, int rank, FaultKind kind, std::string finding);
+// The fault that the heartbeat's worker noticed.
+Fault fault_of_verdict(const Heartbeat& heartbeat);
 
 // For a terminal, and as a line of faults.jsonl. The advice has commands for the run in `folder`.
 std::string fault_text(const Fault& fault, const fs::path& folder, double lr);

@@ -27,7 +27,7 @@ std::optional<int> variable(const char* name) {
 void put(const fs::path& path, const std::string& text) {
   const fs::path draft = path.string() + ".new";
   std::ofstream(draft) << text;
-  std::error_code ignored;  // the first rank may be clearing old meetings
+  std::error_code ignored;  // the first rank may be clearing old rendezvous
   fs::rename(draft, path, ignored);
 }
 
@@ -85,14 +85,14 @@ std::optional<std::string> idle_cards(int cards) {
 
 // Each rank offers a token, and the first rank answers in a folder named after its own. Files that an earlier job left
 // have other tokens.
-Hosts::Hosts(const fs::path& meetings, const Seat& seat, double patience) : seat_(seat) {
+Hosts::Hosts(const fs::path& rendezvous, const Seat& seat, double patience) : seat_(seat) {
   std::random_device entropy;
   const std::string token = fmt::format("{:08x}{:08x}", entropy(), entropy());
-  const auto offer = [&](int rank) { return meetings / fmt::format("offer-{}", rank); };
+  const auto offer = [&](int rank) { return rendezvous / fmt::format("offer-{}", rank); };
   std::error_code ignored;
   if (seat.rank == 0) {
-    fs::remove_all(meetings, ignored);
-    fs::create_directories(folder_ = meetings / token);
+    fs::remove_all(rendezvous, ignored);
+    fs::create_directories(folder_ = rendezvous / token);
   }
 
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::duration<double>(std::max(patience, 30.0));
@@ -100,7 +100,7 @@ Hosts::Hosts(const fs::path& meetings, const Seat& seat, double patience) : seat
     std::vector<int> missing;
     if (folder_.empty()) {
       put(offer(seat.rank), token);
-      for (const auto& entry : fs::directory_iterator(meetings, ignored)) {
+      for (const auto& entry : fs::directory_iterator(rendezvous, ignored)) {
         if (fs::exists(entry.path() / token, ignored)) folder_ = entry.path();
       }
       missing = {0};
@@ -116,11 +116,12 @@ Hosts::Hosts(const fs::path& meetings, const Seat& seat, double patience) : seat
     if (missing.empty() || stop_signal() != 0) return;
     // The first rank speaks for all, unless it is the one that is missing.
     if (seat.rank == 0 ? tries == 0 : tries == kQuietTries && folder_.empty()) {
-      say(fmt::format("Waiting for rank {} in {}. {}", fmt::join(missing, ", "), meetings.string(), why_waiting(seat)));
+      say(fmt::format("Waiting for rank {} in {}. {}", fmt::join(missing, ", "), rendezvous.string(),
+                      why_waiting(seat)));
     }
     if (std::chrono::steady_clock::now() > deadline) {
       reject("rank {} did not meet rank {} in {}: all ranks must start, and see that folder\n{}", seat.rank,
-             fmt::join(missing, ", "), meetings.string(), why_waiting(seat));
+             fmt::join(missing, ", "), rendezvous.string(), why_waiting(seat));
     }
   }
 }

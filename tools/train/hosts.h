@@ -18,9 +18,9 @@ std::optional<std::string> idle_cards(int cards);
 
 class Hosts {
  public:
-  // Agrees with the other ranks on a fresh folder below `meetings`. Refuses to wait longer than `patience` seconds, and
-  // gives up at a stop signal.
-  Hosts(const fs::path& meetings, const Seat& seat, double patience);
+  // Agrees with the other ranks on a fresh folder below `rendezvous`. Refuses to wait longer than `patience` seconds,
+  // and gives up at a stop signal.
+  Hosts(const fs::path& rendezvous, const Seat& seat, double patience);
 
   const fs::path& folder() const { return folder_; }
 

@@ -107,7 +107,7 @@ void write_batch(ProgramCache<TrainingPorts>::Entry& entry, const Batch& batch, 
   program.write(ports.truth.boxes, batch.boxes);
   program.write(ports.truth.labels, batch.labels);
   program.write(ports.truth.counts, batch.counts);
-  program.write(ports.draws, std::array{static_cast<int>(seed), step, batch.first_place});
+  program.write(ports.random_key, std::array{static_cast<int>(seed), step, batch.first_place});
   if (ports.keypoints) program.write(ports.keypoints, batch.keypoints);
   if (ports.charts.points) {
     program.write(ports.charts.points, batch.chart_points);

@@ -71,8 +71,8 @@ void require_disk(const Job& job, const RunFolder& folder, std::uintmax_t free) 
   }
 }
 
-TrainingMemory::TrainingMemory(const Job& job, Position* trail)
-    : store(*job.device, arena_bytes(job, job.step.plan), trail),
+TrainingMemory::TrainingMemory(const Job& job, Position* heartbeat)
+    : store(*job.device, arena_bytes(job, job.step.plan), heartbeat),
       weights(store, ParameterLayout(job.step.parameters)),
       has_second_moment(job.config.solver.optimizer == Optimizer::adamw) {
   const std::size_t trained = weights.layout().trained_size() * sizeof(float);

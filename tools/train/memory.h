@@ -22,7 +22,7 @@ struct TrainingMemory {
   static constexpr const char* kSecondMoment = "second_moment";  // AdamW's
   static constexpr const char* kGradientSum = "gradient_sum";    // over the parts, where there are several
 
-  TrainingMemory(const Job& job, Position* trail);
+  TrainingMemory(const Job& job, Position* heartbeat);
 
   Store store;
   Weights weights;

@@ -26,11 +26,11 @@ std::string clock_time(double seconds) {
 
 }  // namespace
 
-Monitor::Monitor(const Job& job, Collective& collective, Trail& trail, const std::vector<NodeLabel>& labels,
+Monitor::Monitor(const Job& job, Collective& collective, Heartbeat& heartbeat, const std::vector<NodeLabel>& labels,
                  RunFolder folder, Scribe& scribe)
     : job_(job),
       collective_(collective),
-      trail_(trail),
+      heartbeat_(heartbeat),
       folder_(std::move(folder)),
       scribe_(scribe),
       profile_(labels),
@@ -39,7 +39,7 @@ Monitor::Monitor(const Job& job, Collective& collective, Trail& trail, const std
 void Monitor::remember(double grad_norm) {
   norms_.push_back(fmt::format("{:.3g}", grad_norm));
   if (norms_.size() > kRememberedNorms) norms_.pop_front();
-  trail_.norms.assign({norms_.begin(), norms_.end()});
+  heartbeat_.norms.assign({norms_.begin(), norms_.end()});
 }
 
 Agreement Monitor::share(const Reading& reading, const Requests& requests) {
@@ -60,14 +60,14 @@ Agreement Monitor::share(const Reading& reading, const Requests& requests) {
            {"wait", reading.seconds.reduce},
            {"work", work}};
   if (reading.fault)
-    own["fault"] = {std::bit_cast<VerdictWords>(*reading.fault), reading.finding, trail_.device.first()};
+    own["fault"] = {std::bit_cast<VerdictWords>(*reading.fault), reading.finding, heartbeat_.device.first()};
   if (!reading.damages.empty()) own["damages"] = reading.damages;
   for (const auto& [kind, text] : slowdowns) {
     own["slowdowns"].push_back({kind, fmt::format("{}\n  host    {}{}", text, describe_host_memory(),
-                                                  trail_.on_gpu ? "\n  cards   " + card_health() : "")});
+                                                  heartbeat_.on_gpu ? "\n  cards   " + card_health() : "")});
   }
 
-  trail_.beat(Activity::waiting);
+  heartbeat_.beat(Activity::waiting);
   std::vector<Json> ranks;
   for (const std::string& text : collective_.all_gather(json_line(own))) ranks.push_back(Json::parse(text));
 
@@ -81,7 +81,7 @@ Agreement Monitor::share(const Reading& reading, const Requests& requests) {
     const auto verdict = std::bit_cast<Verdict>(rank["fault"][0].get<VerdictWords>());
     if (!agreement.fault || verdict.run.stage < agreement.fault->verdict.run.stage) {
       agreement.fault.emplace(verdict, rank["fault"][1].get<std::string>());
-      trail_.device.assign({rank["fault"][2].get<std::string>()});
+      heartbeat_.device.assign({rank["fault"][2].get<std::string>()});
     }
   }
   if (agreement.fault) return agreement;

@@ -30,8 +30,8 @@ struct Agreement {
 class Monitor {
  public:
   // It writes to the folder unless that is empty.
-  Monitor(const Job& job, Collective& collective, Trail& trail, const std::vector<NodeLabel>& labels, RunFolder folder,
-          Scribe& scribe);
+  Monitor(const Job& job, Collective& collective, Heartbeat& heartbeat, const std::vector<NodeLabel>& labels,
+          RunFolder folder, Scribe& scribe);
 
   // The gradient norms before the first iteration, for fault reports.
   void remember(double grad_norm);
@@ -47,7 +47,7 @@ class Monitor {
 
   const Job& job_;
   Collective& collective_;
-  Trail& trail_;
+  Heartbeat& heartbeat_;
   RunFolder folder_;
   Scribe& scribe_;
   Profile profile_;

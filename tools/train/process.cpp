@@ -16,19 +16,19 @@ namespace {
 
 std::atomic<int> own_stop;
 std::atomic<int> own_interrupts;
-std::atomic<std::atomic<int>*> stop_flag = &own_stop;  // in a worker, its trail's
+std::atomic<std::atomic<int>*> stop_flag = &own_stop;  // in a worker, its heartbeat's
 
-Trail* map_trail() {
-  void* pages = mmap(nullptr, sizeof(Trail), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  if (pages == MAP_FAILED) throw std::system_error(errno, std::generic_category(), "cannot map a worker's trail");
-  return static_cast<Trail*>(pages);
+Heartbeat* map_heartbeat() {
+  void* pages = mmap(nullptr, sizeof(Heartbeat), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (pages == MAP_FAILED) throw std::system_error(errno, std::generic_category(), "cannot map a worker's heartbeat");
+  return static_cast<Heartbeat*>(pages);
 }
 
-[[noreturn]] void become_worker(const Orders& orders, Trail& trail, pid_t supervisor) {
+[[noreturn]] void become_worker(const Orders& orders, Heartbeat& heartbeat, pid_t supervisor) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != supervisor) _exit(1);
-  stop_flag = &trail.stop;
-  work(orders, trail);
+  stop_flag = &heartbeat.stop;
+  work(orders, heartbeat);
 }
 
 }  // namespace
@@ -55,14 +55,14 @@ int interrupts() { return own_interrupts; }
 Worker::Worker(const Orders& orders, std::uint32_t drills_fired)
     : rank_(orders.seat.rank),
       alone_(orders.seat.ranks == 1),
-      trail_(map_trail(), [](Trail* trail) { munmap(trail, sizeof(Trail)); }) {
-  trail_->drills_fired = drills_fired;
-  trail_->completed = -1;
+      heartbeat_(map_heartbeat(), [](Heartbeat* heartbeat) { munmap(heartbeat, sizeof(Heartbeat)); }) {
+  heartbeat_->drills_fired = drills_fired;
+  heartbeat_->completed = -1;
   std::fflush(nullptr);
   const pid_t supervisor = getpid();
   pid_ = fork();
   if (pid_ < 0) throw std::system_error(errno, std::generic_category(), "cannot start a worker");
-  if (pid_ == 0) become_worker(orders, *trail_, supervisor);
+  if (pid_ == 0) become_worker(orders, *heartbeat_, supervisor);
 }
 
 Worker::~Worker() { kill(); }
@@ -73,39 +73,41 @@ void Worker::kill() const {
 
 void Worker::observe(double seconds) {
   if (int status = 0; !gone() && waitpid(pid_, &status, WNOHANG) == pid_) status_ = status;
-  // A stray write may have reached the trail.
-  if (const Ending left = trail_->ending; left >= Ending::done && left <= Ending::peer_lost) ending_ = left;
-  const auto& [run, node] = trail_->position;
-  const std::array<std::int32_t, 5> now{run[0], run[1], run[2], node, static_cast<std::int32_t>(trail_->beats)};
-  const bool untimed = running() && (trail_->activity == Activity::starting || trail_->activity == Activity::scoring);
+  // A stray write may have reached the heartbeat.
+  if (const Ending left = heartbeat_->ending; left >= Ending::done && left <= Ending::peer_lost) ending_ = left;
+  const auto& [run, node] = heartbeat_->position;
+  const std::array<std::int32_t, 5> now{run[0], run[1], run[2], node, static_cast<std::int32_t>(heartbeat_->beats)};
+  const bool untimed =
+      running() && (heartbeat_->activity == Activity::starting || heartbeat_->activity == Activity::scoring);
   stalled_seconds_ = untimed || now != progress_ ? 0 : stalled_seconds_ + seconds;
   progress_ = now;
 }
 
 bool Worker::is_waiting() const {
-  if (alone_ || trail_->activity == Activity::waiting) return !alone_;
+  if (alone_ || heartbeat_->activity == Activity::waiting) return !alone_;
   // A GPU waits for the sums after the settling's last node, while its host waits for it.
-  const auto run = std::bit_cast<RunName>(trail_->position.run);
-  return trail_->on_gpu && trail_->activity == Activity::computing && run.stage == Stage::settle &&
-         trail_->position.node == trail_->node_counts[static_cast<int>(Stage::settle)];
+  const auto run = std::bit_cast<RunName>(heartbeat_->position.run);
+  return heartbeat_->on_gpu && heartbeat_->activity == Activity::computing && run.stage == Stage::settle &&
+         heartbeat_->position.node == heartbeat_->node_counts[static_cast<int>(Stage::settle)];
 }
 
 std::optional<Fault> Worker::fault(double patience) const {
   if (running()) {
     if (is_waiting() || stalled_seconds_ < patience) return {};
-    return fault_in_flight(*trail_, rank_, FaultKind::hang, fmt::format("no progress for {} s", patience));
+    return fault_in_flight(*heartbeat_, rank_, FaultKind::hang, fmt::format("no progress for {} s", patience));
   }
   if (!ending()) {
     const int signal = WIFSIGNALED(*status_) ? WTERMSIG(*status_) : 0;
     const char* name = signal == 0 ? nullptr : sigabbrev_np(signal);
-    return fault_in_flight(*trail_, rank_, FaultKind::crash,
+    return fault_in_flight(*heartbeat_, rank_, FaultKind::crash,
                            name != nullptr ? fmt::format("SIG{} ({})", name, strsignal(signal))
                                            : fmt::format("the worker ended with status {:#x}", *status_));
   }
   if (crashed() || ending() == Ending::failed) {
-    return fault_in_flight(*trail_, rank_, crashed() ? FaultKind::crash : FaultKind::library, trail_->finding.first());
+    return fault_in_flight(*heartbeat_, rank_, crashed() ? FaultKind::crash : FaultKind::library,
+                           heartbeat_->finding.first());
   }
-  return ending() == Ending::noticed ? std::optional(fault_of_verdict(*trail_)) : std::nullopt;
+  return ending() == Ending::noticed ? std::optional(fault_of_verdict(*heartbeat_)) : std::nullopt;
 }
 
 }  // namespace cairn

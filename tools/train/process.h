@@ -20,7 +20,7 @@ int stop_signal();
 // How often SIGINT has.
 int interrupts();
 
-// One worker process, and its trail. It is killed with this object, or with this process.
+// One worker process, and its heartbeat. It is killed with this object, or with this process.
 class Worker {
  public:
   Worker(const Orders& orders, std::uint32_t drills_fired);
@@ -30,7 +30,7 @@ class Worker {
 
   int rank() const { return rank_; }
   pid_t pid() const { return pid_; }
-  Trail& trail() const { return *trail_; }
+  Heartbeat& heartbeat() const { return *heartbeat_; }
 
   // Looks at it again, this long after the last time.
   void observe(double seconds);
@@ -54,7 +54,7 @@ class Worker {
  private:
   int rank_;
   bool alone_;
-  std::unique_ptr<Trail, void (*)(Trail*)> trail_;
+  std::unique_ptr<Heartbeat, void (*)(Heartbeat*)> heartbeat_;
   pid_t pid_;
   std::optional<int> status_;
   std::optional<Ending> ending_;

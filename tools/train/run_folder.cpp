@@ -89,7 +89,7 @@ RunLock::RunLock(RunFolder folder) : folder_(std::move(folder)) {
 RunLock::~RunLock() {
   lease_.reset();
   std::error_code ignored;
-  fs::remove(folder_.meetings(), ignored);  // if it is empty
+  fs::remove(folder_.rendezvous(), ignored);  // if it is empty
   if (!fs::exists(folder_.metrics(), ignored)) {
     fs::remove(folder_.path / kLockFile, ignored);
     if (made_folder_) fs::remove(folder_.path, ignored);

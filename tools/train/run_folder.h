@@ -36,7 +36,7 @@ struct RunFolder {
   fs::path events() const { return path / "tensorboard"; }
   fs::path report() const { return path / "report.html"; }
   fs::path image_hashes() const { return path / ".image-hashes"; }
-  fs::path meetings() const { return path / ".meetings"; }
+  fs::path rendezvous() const { return path / ".rendezvous"; }
 
   bool holds_run() const { return fs::exists(config()) && fs::exists(metrics()); }
   void require_run() const;

@@ -15,37 +15,37 @@ FaultKind kind_of(const InputError& error) {
   return dynamic_cast<const StorageError*>(&error) != nullptr ? FaultKind::storage : FaultKind::images;
 }
 
-Runner::Runner(Trail& trail, int rank, std::vector<Injection> injections, std::optional<Inspection> inspection)
-    : trail_(trail), rank_(rank), drills_(std::move(injections), rank, trail), inspection_(inspection) {}
+Runner::Runner(Heartbeat& heartbeat, int rank, std::vector<Injection> injections, std::optional<Inspection> inspection)
+    : heartbeat_(heartbeat), rank_(rank), drills_(std::move(injections), rank, heartbeat), inspection_(inspection) {}
 
 void Runner::publish_nodes(const Graph& graph, Stage stage) {
   const auto index = static_cast<std::size_t>(stage);
-  if (trail_.node_counts.at(index) != 0) return;
+  if (heartbeat_.node_counts.at(index) != 0) return;
   std::vector<std::string> table;
   for (const Node& node : graph.nodes) {
     const NodeReport report = report_on(node);
     table.insert(table.end(), {report.name, report.op, report.source});
   }
-  trail_.nodes.at(index).assign(table);
-  trail_.node_counts.at(index) = static_cast<int>(graph.nodes.size());
+  heartbeat_.nodes.at(index).assign(table);
+  heartbeat_.node_counts.at(index) = static_cast<int>(graph.nodes.size());
 }
 
 void Runner::run(Program& program, const RunName& name, const std::function<void()>& whole) {
   const std::size_t nodes = program.graph().nodes.size();
   publish_nodes(program.graph(), name.stage);
   program.store().name_run(std::bit_cast<decltype(Position::run)>(name));
-  trail_.beat(Activity::computing);
+  heartbeat_.beat(Activity::computing);
 
   if (inspection_ && inspection_->covers(name)) {
     Verdict verdict{.rank = rank_, .run = name};
     const auto culprit = inspect(program, [&](std::size_t node, const NodeReport& report) {
       verdict.node = static_cast<int>(node);
-      trail_.inputs.assign(report.inputs);
+      heartbeat_.inputs.assign(report.inputs);
       drills_.run_node(program, node, name.iteration);
     });
     verdict.kind = culprit && culprit->non_finite ? FaultKind::non_finite : FaultKind::bounds;
     if (culprit) throw FaultNoticed(verdict, culprit->finding);
-    trail_.inputs.assign({});
+    heartbeat_.inputs.assign({});
   } else if (drills_.any_at(name.iteration)) {
     for (std::size_t node = 0; node < nodes; ++node) {
       program.mark(node);

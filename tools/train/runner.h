@@ -34,23 +34,24 @@ struct Inspection {
   }
 };
 
-// Runs a worker's programs, and keeps its trail.
+// Runs a worker's programs, and keeps its heartbeat.
 class Runner {
  public:
-  Runner(Trail& trail, int rank, std::vector<Injection> injections = {}, std::optional<Inspection> inspection = {});
+  Runner(Heartbeat& heartbeat, int rank, std::vector<Injection> injections = {},
+         std::optional<Inspection> inspection = {});
 
   // Calls `whole` or, without one, runs the program. It goes node by node instead for a drill or an inspection, and an
   // inspection that finds a fault throws FaultNoticed.
   void run(Program& program, const RunName& name, const std::function<void()>& whole = {});
 
   bool inspects(int iteration) const { return inspection_ && inspection_->covers(iteration); }
-  Trail& trail() const { return trail_; }
+  Heartbeat& heartbeat() const { return heartbeat_; }
   Drills& drills() { return drills_; }
 
  private:
   void publish_nodes(const Graph& graph, Stage stage);
 
-  Trail& trail_;
+  Heartbeat& heartbeat_;
   int rank_;
   Drills drills_;
   std::optional<Inspection> inspection_;

@@ -93,8 +93,8 @@ Stepper::Loaded Stepper::load(int iteration, int place, Damages damages) const {
 // all of them, and the run can be saved.
 std::optional<Batch> Stepper::next_batch(const RunName& name, Reading& reading) {
   const auto start = Clock::now();
-  runner_.trail().show_images(name, image_paths(job_.train, job_.loader->images(iteration_ - 1, name.item)));
-  runner_.trail().beat(Activity::loading);
+  runner_.heartbeat().show_images(name, image_paths(job_.train, job_.loader->images(iteration_ - 1, name.item)));
+  runner_.heartbeat().beat(Activity::loading);
   runner_.drills().read_data(iteration_);
   std::optional<Batch> batch;
   try {
@@ -124,14 +124,14 @@ std::optional<Batch> Stepper::next_batch(const RunName& name, Reading& reading) 
     store_.raise_fault();
   }
   if (unreadable_) std::tie(reading.fault, reading.finding) = std::pair(unreadable_->verdict, unreadable_->what());
-  runner_.trail().beat(Activity::computing);
+  runner_.heartbeat().beat(Activity::computing);
   reading.seconds.data += seconds_since(start);
   return batch;
 }
 
 void Stepper::run_model(const RunName& name, const Batch& batch, Queued& queued) {
   const Timing timing = queued.reading.timing;
-  runner_.trail().show_images(name, image_paths(job_.train, batch.images));
+  runner_.heartbeat().show_images(name, image_paths(job_.train, batch.images));
   queued.reading.pixels += std::ssize(batch.pixels) / 3;
   auto& entry = programs_.at({batch.width, batch.height});
   write_batch(entry, batch, job_.config.seed, iteration_ - 1);
@@ -163,13 +163,13 @@ void Stepper::run_part(int part, Queued& queued) {
 
 std::future<Reading> Stepper::launch(Timing least) {
   const auto start = Clock::now();
-  runner_.trail().iteration = ++iteration_;
+  runner_.heartbeat().iteration = ++iteration_;
   const Timing timing = !job_.device->is_like_gpu() || iteration_ % kTimedEvery == 0 ? Timing::nodes : least;
   Queued queued{{.iteration = iteration_, .timing = timing}};
   reduced_ = 0;
   for (int part = 0; part < job_.parts; ++part) run_part(part, queued);
 
-  runner_.trail().beat(Activity::waiting);
+  runner_.heartbeat().beat(Activity::waiting);
   reduce_buckets(std::numeric_limits<std::size_t>::max());
   collective_.join();
 
@@ -185,7 +185,7 @@ std::future<Reading> Stepper::launch(Timing least) {
 }
 
 Reading Stepper::read(Queued& queued) const {
-  runner_.trail().beat(Activity::computing);
+  runner_.heartbeat().beat(Activity::computing);
   Reading reading = std::move(queued.reading);
   const auto notice = [&](FaultKind kind, const RunName& run, int node, std::string finding) {
     if (reading.fault) return;

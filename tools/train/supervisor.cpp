@@ -18,11 +18,11 @@ Inspection inspection_for(const Fault& fault) {
 }
 
 // Below which the ranks of one host meet. A replay writes nothing to its run.
-fs::path meeting_place(const Orders& orders) {
+fs::path rendezvous_parent(const Orders& orders) {
   if (orders.purpose == Purpose::replay) return fs::temp_directory_path();
-  fs::remove_all(orders.folder.meetings());  // what a killed job has left
-  fs::create_directories(orders.folder.meetings());
-  return orders.folder.meetings();
+  fs::remove_all(orders.folder.rendezvous());  // what a killed job has left
+  fs::create_directories(orders.folder.rendezvous());
+  return orders.folder.rendezvous();
 }
 
 class Supervisor {
@@ -30,9 +30,9 @@ class Supervisor {
   explicit Supervisor(Orders orders) : orders_(std::move(orders)) {}
 
   int run_launched() {
-    Hosts hosts(orders_.folder.meetings(), orders_.seat, orders_.config.watchdog.seconds);
+    Hosts hosts(orders_.folder.rendezvous(), orders_.seat, orders_.config.watchdog.seconds);
     if (stop_signal() != 0) return 128 + stop_signal();
-    orders_.membership.meeting = hosts.folder();
+    orders_.membership.rendezvous = hosts.folder();
     orders_.launched = true;
     return conclude(Crew(orders_, &hosts, drills_fired_).wait());
   }
@@ -69,8 +69,8 @@ class Supervisor {
 
  private:
   Outcome attempt(Orders orders, const std::function<void(Crew&)>& meanwhile = {}) {
-    std::optional<TemporaryFolder> meeting;
-    if (orders.seat.ranks > 1) orders.membership.meeting = meeting.emplace(meeting_place(orders)).path();
+    std::optional<TemporaryFolder> rendezvous;
+    if (orders.seat.ranks > 1) orders.membership.rendezvous = rendezvous.emplace(rendezvous_parent(orders)).path();
     Crew crew(orders, nullptr, drills_fired_);
     return crew.wait([&] {
       if (meanwhile) meanwhile(crew);

@@ -38,28 +38,28 @@ bool Training::Standing::add(int iteration, std::optional<double> score) {
   return better;
 }
 
-Training::Training(const Orders& orders, Job& job, TrainingMemory& memory, Collective& collective, Trail& trail,
+Training::Training(const Orders& orders, Job& job, TrainingMemory& memory, Collective& collective, Heartbeat& heartbeat,
                    int iteration, bool saved)
     : orders_(orders),
       job_(job),
       memory_(memory),
       collective_(collective),
-      trail_(trail),
+      heartbeat_(heartbeat),
       writes_(orders.purpose != Purpose::replay && job.seat.rank == 0),
       last_(orders.purpose == Purpose::replay ? orders.inspection->last.iteration : *job.config.solver.iterations),
       iteration_(iteration),
       saved_(saved ? iteration : -1),
-      runner_(trail, job.seat.rank, orders.injections, orders.inspection),
+      runner_(heartbeat, job.seat.rank, orders.injections, orders.inspection),
       stepper_(job, memory, collective, runner_, iteration + 1),
-      monitor_(job, collective, trail, stepper_.labels(), writes_ ? orders.folder : RunFolder{}, scribe_),
+      monitor_(job, collective, heartbeat, stepper_.labels(), writes_ ? orders.folder : RunFolder{}, scribe_),
       writer_(scribe_, orders.folder.checkpoints(), memory.weights.layout(), job.config.checkpoint.keep),
       scribe_(storage_patience(job.config.watchdog.seconds)) {
-  trail.iteration = iteration;
+  heartbeat.iteration = iteration;
   if (job.val) validator_.emplace(job, memory.store, collective, runner_);
   for (const auto& line : read_log(orders.folder.metrics(), iteration, 5))
     monitor_.remember(line.value("grad_norm", 0.0));
 
-  trail.beat(Activity::waiting);
+  heartbeat.beat(Activity::waiting);
   // The other ranks may not see the first one's files at once.
   const Json own = Json::array(
       {read_log(orders.folder.validation(), iteration, SIZE_MAX), read_log(orders.folder.rescored(), iteration, 1)});
@@ -121,13 +121,13 @@ Ending Training::run() {
 
 Ending Training::train() {
   if (requests_.stop != 0) {  // while the best model was scored
-    trail_.stop = requests_.stop;
+    heartbeat_.stop = requests_.stop;
     return Ending::stopped;
   }
   checkpoint();
   scribe_.wait();
   if (is_validation_due(iteration_)) validate();
-  trail_.completed = iteration_;
+  heartbeat_.completed = iteration_;
 
   std::future<Reading> pending;
   for (int next = iteration_ + 1; next <= last_; ++next) {
@@ -153,15 +153,15 @@ Ending Training::train() {
   }
   if (writes_ && !stopped) write_model(orders_.folder.model());
   if (job_.seat.rank == 0 && !stopped) print_result();
-  trail_.beat(Activity::waiting);
+  heartbeat_.beat(Activity::waiting);
   collective_.all_gather("");
-  if (stopped) trail_.stop = requests_.stop;
+  if (stopped) heartbeat_.stop = requests_.stop;
   return stopped ? Ending::stopped : Ending::done;
 }
 
 void Training::fail_together(const FaultNoticed& fault) {
   scribe_.wait();
-  trail_.beat(Activity::waiting);
+  heartbeat_.beat(Activity::waiting);
   collective_.all_gather("");  // no rank ends before the first has saved
   throw fault;                 // NOLINT(misc-throw-by-value-catch-by-reference)
 }
@@ -169,10 +169,10 @@ void Training::fail_together(const FaultNoticed& fault) {
 void Training::finish(std::future<Reading> step) {
   const Reading reading = step.get();
   const bool overdue = writes_ && !job_.config.checkpoint.every && Clock::now() - saved_at_ > kCheckpointInterval;
-  Agreement agreement = monitor_.share(reading, {trail_.stop, overdue});
+  Agreement agreement = monitor_.share(reading, {heartbeat_.stop, overdue});
   if (agreement.fault) {
     const RunName& run = agreement.fault->verdict.run;
-    trail_.show_images(run, image_paths(job_.train, job_.loader->images(run.iteration - 1, run.item)));
+    heartbeat_.show_images(run, image_paths(job_.train, job_.loader->images(run.iteration - 1, run.item)));
     if (agreement.withheld) checkpoint();
     fail_together(*agreement.fault);
   }
@@ -193,7 +193,7 @@ void Training::leave_out(const Damages& damages) {
 }
 
 void Training::write_model(const fs::path& path) {
-  trail_.beat(Activity::saving);
+  heartbeat_.beat(Activity::saving);
   with_patience(storage_patience(job_.config.watchdog.seconds),
                 [&] { save_model(path, memory_.weights, job_.config); });
 }
@@ -205,7 +205,7 @@ void Training::pause() {
   }
   if (precedes_inspection(iteration_) || runner_.inspects(iteration_)) scribe_.wait();
   if (is_validation_due(iteration_) && requests_.stop == 0) validate();
-  trail_.completed = iteration_;
+  heartbeat_.completed = iteration_;
 }
 
 void Training::checkpoint() {
@@ -215,7 +215,7 @@ void Training::checkpoint() {
   Snapshot& snapshot = download_weights();
   if (job_.seat.ranks > 1) {
     const auto hash = XXH3_64bits(snapshot.weights.data(), snapshot.weights.size() * sizeof(float));
-    trail_.beat(Activity::waiting);
+    heartbeat_.beat(Activity::waiting);
     const std::vector<std::string> hashes = collective_.all_gather(std::to_string(hash));
     const std::string usual = std::ranges::max(hashes, {}, [&](auto& one) { return std::ranges::count(hashes, one); });
     const auto odd = std::ranges::find_if(hashes, [&](const std::string& one) { return one != usual; });
@@ -225,7 +225,7 @@ void Training::checkpoint() {
                          fmt::format("the weights of rank {} are not those of {}", rank,
                                      hashes.size() > 2 ? "the others" : "rank 0, and either may be wrong"));
     }
-    trail_.beat(Activity::saving);
+    heartbeat_.beat(Activity::saving);
   }
   if (writes_) write_checkpoint(snapshot);
 }
@@ -236,7 +236,7 @@ void Training::download(const char* buffer, std::vector<float>& to) const {
 }
 
 Snapshot& Training::download_weights() {
-  trail_.beat(Activity::saving);
+  heartbeat_.beat(Activity::saving);
   Snapshot& snapshot = writer_.snapshot();
   download(Weights::kBuffer, snapshot.weights);
   return snapshot;
@@ -267,7 +267,7 @@ std::optional<Validation> Training::examine() {
     throw;
   }
   if (!validation) {
-    requests_.stop = trail_.stop != 0 ? trail_.stop.load() : SIGTERM;
+    requests_.stop = heartbeat_.stop != 0 ? heartbeat_.stop.load() : SIGTERM;
   } else if (validation->unreadable) {
     checkpoint();
     fail_together(*validation->unreadable);
@@ -303,7 +303,7 @@ void Training::score_best_again() {
 
 Json Training::agreed_scores(const Validation& validation) {
   const Json own = job_.seat.rank == 0 ? to_json(validation.scores) : Json();
-  trail_.beat(Activity::waiting);
+  heartbeat_.beat(Activity::waiting);
   return Json::parse(collective_.all_gather(json_line(own))[0]);
 }
 

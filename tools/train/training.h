@@ -13,8 +13,8 @@ namespace cairn {
 class Training {
  public:
   // The memory holds the state after `iteration`, which a checkpoint holds too if it is `saved`.
-  Training(const Orders& orders, Job& job, TrainingMemory& memory, Collective& collective, Trail& trail, int iteration,
-           bool saved);
+  Training(const Orders& orders, Job& job, TrainingMemory& memory, Collective& collective, Heartbeat& heartbeat,
+           int iteration, bool saved);
 
   // For a run whose scores mean something else from now on. Only before run().
   void score_best_again();
@@ -61,7 +61,7 @@ class Training {
   Job& job_;
   TrainingMemory& memory_;
   Collective& collective_;
-  Trail& trail_;
+  Heartbeat& heartbeat_;
   bool writes_;
   int last_;
   int iteration_;                // the last that is known to be sound

@@ -30,12 +30,12 @@ double Validator::sum_losses(int iteration, const std::vector<int>& share) {
                             [&](Index item) { return job_.val_loader->load(share[item], 0); });
   double sum = 0;
   for (const int step : share) {
-    if (runner_.trail().stop != 0) throw Interrupted{};
+    if (runner_.heartbeat().stop != 0) throw Interrupted{};
     const RunName name{iteration, Stage::losses, step};
-    runner_.trail().show_images(name, image_paths(*job_.val, job_.val_loader->images(step, 0)));
-    runner_.trail().beat(Activity::loading);
+    runner_.heartbeat().show_images(name, image_paths(*job_.val, job_.val_loader->images(step, 0)));
+    runner_.heartbeat().beat(Activity::loading);
     const Batch batch = batches.next();
-    runner_.trail().beat(Activity::computing);
+    runner_.heartbeat().beat(Activity::computing);
     auto& entry = losses_.at({batch.width, batch.height});
     write_batch(entry, batch, 0, step);
     runner_.run(entry.program, name);
@@ -52,11 +52,11 @@ std::vector<Detection> Validator::detect(int iteration, const std::vector<int>& 
   std::size_t next = 0;
   RunName name;
   const auto await_image = [&] {
-    if (next < share.size()) runner_.trail().show_images({iteration, Stage::detection, share[next]}, {paths[next]});
-    runner_.trail().beat(Activity::loading);
+    if (next < share.size()) runner_.heartbeat().show_images({iteration, Stage::detection, share[next]}, {paths[next]});
+    runner_.heartbeat().beat(Activity::loading);
   };
   detector_.run = [&](Program& program) {
-    if (runner_.trail().stop != 0) throw Interrupted{};
+    if (runner_.heartbeat().stop != 0) throw Interrupted{};
     name = {iteration, Stage::detection, share[next++]};
     runner_.run(program, name);
     job_.device->synchronize();
@@ -68,7 +68,7 @@ std::vector<Detection> Validator::detect(int iteration, const std::vector<int>& 
     for (Detection& detection : detections) detection.image = share[detection.image];
     return detections;
   } catch (const InferenceFault& fault) {
-    runner_.trail().show_images(name, {paths[next - 1]});
+    runner_.heartbeat().show_images(name, {paths[next - 1]});
     throw FaultNoticed({kind_of(fault.record), job_.seat.rank, name, fault.record.node}, describe(fault.record));
   }
 }
@@ -95,8 +95,8 @@ Validator::Share Validator::examine_share(int iteration, Validation& validation)
     const auto is_left_out = [&](int image) {
       const ImageRecord& record = dataset.images[image];
       if (tries > 1) {
-        runner_.trail().show_images({iteration, Stage::detection}, {record.path});
-        runner_.trail().beat(Activity::loading);
+        runner_.heartbeat().show_images({iteration, Stage::detection}, {record.path});
+        runner_.heartbeat().beat(Activity::loading);
         job_.reader->patiently([&] { job_.reader->read(record, iteration + 1, share.damages); });
       }
       return job_.reader->is_left_out(record, iteration + 1, share.damages);
@@ -138,7 +138,7 @@ std::optional<Validation> Validator::run(int iteration) {
   Json told{{"interrupted", own.interrupted}, {"loss", own.loss}, {"images", own.images}, {"damages", own.damages}};
   if (own.failure) told["failure"] = {*own.failure, own.finding, job_.seat.rank};
 
-  runner_.trail().beat(Activity::waiting);
+  runner_.heartbeat().beat(Activity::waiting);
   double loss = 0;
   double images = 0;
   bool interrupted = false;
@@ -158,7 +158,7 @@ std::optional<Validation> Validator::run(int iteration) {
   const std::vector<std::string> found = collective_.all_gather(first ? "[]" : pack_detections(validation.detections));
   if (!first) return validation;
 
-  runner_.trail().beat(Activity::scoring);
+  runner_.heartbeat().beat(Activity::scoring);
   if (images > 0) validation.loss = loss / images;
   for (const std::string& packed : found) merge_detections(validation.detections, packed, *job_.val);
   validation.scores = score_without(validation.damages, iteration, validation.detections);

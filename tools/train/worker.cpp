@@ -60,14 +60,14 @@ void prepare_folder(const RunFolder& folder, const Job& job, int iteration, cons
 // One rank, from its orders to its last iteration.
 class Rank {
  public:
-  Rank(const Orders& orders, Trail& trail) : orders_(orders), folder_(orders.folder), trail_(trail) {}
+  Rank(const Orders& orders, Heartbeat& heartbeat) : orders_(orders), folder_(orders.folder), heartbeat_(heartbeat) {}
 
   Ending run() {
     const Damages damages = read_damages(folder_.left_out());
     Job& job = job_.emplace(orders_.config, orders_.seat, damages);
-    trail_.device.assign({job.device->name()});
+    heartbeat_.device.assign({job.device->name()});
     const Target target = job.device->target();
-    trail_.on_gpu = target == Target::cuda || target == Target::strict;
+    heartbeat_.on_gpu = target == Target::cuda || target == Target::strict;
     require_memory(job, job.device->free_bytes() / (target == Target::cuda ? 1 : job.seat.ranks_on_host));
     if (leads() && orders_.purpose == Purpose::train && folder_.has_begun()) require_same_run(folder_, job);
 
@@ -76,8 +76,8 @@ class Rank {
     recall_damages(job, damages);
     // Changed settings are saved at once, so that they count as changed only once.
     const bool saved = changes.empty() || start.iteration == 0;
-    training_.emplace(orders_, job, *memory_, *collective_, trail_, start.iteration, saved);
-    trail_.beat(Activity::starting);
+    training_.emplace(orders_, job, *memory_, *collective_, heartbeat_, start.iteration, saved);
+    heartbeat_.beat(Activity::starting);
     if (leads() && !orders_.inspection) introduce(job, start.iteration);
     if (leads()) announce(changes, job.config.solver, start.iteration);
     if (leads() && !replays()) prepare_folder(folder_, job, start.iteration, changes);
@@ -97,11 +97,11 @@ class Rank {
     CheckpointFile start;
     if (leads())
       start = find_checkpoint(folder_, latest, replays() ? Damage::leave : Damage::set_aside).value_or(start);
-    trail_.beat(Activity::waiting);
+    heartbeat_.beat(Activity::waiting);
     collective_ = open_collective(*job_->device, orders_.membership);
     start.iteration = std::stoi(collective_->all_gather(std::to_string(start.iteration))[0]);
     start.path = folder_.checkpoints() / collective_->all_gather(start.path.filename().string())[0];
-    trail_.beat(Activity::starting);
+    heartbeat_.beat(Activity::starting);
     const int last = *job_->config.solver.iterations;
     if (start.iteration > last) {
       reject("solver.iterations is {}, but {} has done {} already", last, folder_.path.string(), start.iteration);
@@ -113,10 +113,10 @@ class Rank {
   void recall_damages(Job& job, const Damages& damages) {
     using Json = nlohmann::ordered_json;
     const Json own = leads() ? damages : Damages{};
-    trail_.beat(Activity::waiting);
+    heartbeat_.beat(Activity::waiting);
     for (const Json& line : Json::parse(collective_->all_gather(json_line(own))[0])) job.reader->leave_out(line);
-    trail_.beat(Activity::starting);
-    job.reader->give_up = [this] { return trail_.stop != 0; };
+    heartbeat_.beat(Activity::starting);
+    job.reader->give_up = [this] { return heartbeat_.stop != 0; };
     if (own.empty() || orders_.inspection) return;
     say(fmt::format("note: the damaged images in {} stay left out", folder_.left_out().string()));
   }
@@ -143,7 +143,7 @@ class Rank {
 
   // Returns the settings that have changed since.
   std::vector<Difference> load_state(const CheckpointFile& start) {
-    memory_.emplace(*job_, &trail_.position);
+    memory_.emplace(*job_, &heartbeat_.position);
     if (start.iteration == 0) {
       if (!replays()) require_nothing_to_lose();
       const bool resumed = orders_.purpose == Purpose::resume;
@@ -158,7 +158,7 @@ class Rank {
 
   const Orders& orders_;
   const RunFolder& folder_;
-  Trail& trail_;
+  Heartbeat& heartbeat_;
   std::optional<Job> job_;
   std::unique_ptr<Collective> collective_;
   std::optional<TrainingMemory> memory_;
@@ -166,36 +166,36 @@ class Rank {
 };
 
 // No destructor runs: after a fault of a device or of a peer, one could wait for ever.
-[[noreturn]] void end(Trail& trail, Ending ending, const char* finding = "") {
-  trail.finding.assign({finding});
+[[noreturn]] void end(Heartbeat& heartbeat, Ending ending, const char* finding = "") {
+  heartbeat.finding.assign({finding});
   std::fflush(nullptr);
-  trail.ending = ending;
+  heartbeat.ending = ending;
   _exit(std::to_underlying(ending));
 }
 
 }  // namespace
 
-void work(const Orders& orders, Trail& trail) {
-  Rank rank(orders, trail);
+void work(const Orders& orders, Heartbeat& heartbeat) {
+  Rank rank(orders, heartbeat);
   try {
-    end(trail, rank.run());
+    end(heartbeat, rank.run());
   } catch (const FaultNoticed& fault) {
-    trail.verdict = fault.verdict;
-    end(trail, Ending::noticed, fault.what());
+    heartbeat.verdict = fault.verdict;
+    end(heartbeat, Ending::noticed, fault.what());
   } catch (const UnsoundState& state) {
     // A bad momentum takes a step to reach the weights.
-    trail.verdict = {FaultKind::non_finite, orders.seat.rank, {state.iteration, Stage::update}, -1, 1};
-    end(trail, Ending::noticed, state.what());
+    heartbeat.verdict = {FaultKind::non_finite, orders.seat.rank, {state.iteration, Stage::update}, -1, 1};
+    end(heartbeat, Ending::noticed, state.what());
   } catch (const InputError& error) {
-    end(trail, Ending::bad_input, error.what());
+    end(heartbeat, Ending::bad_input, error.what());
   } catch (const fs::filesystem_error& error) {
-    end(trail, Ending::bad_input, error.what());
+    end(heartbeat, Ending::bad_input, error.what());
   } catch (const DeviceLost& error) {
-    end(trail, Ending::device_lost, error.what());
+    end(heartbeat, Ending::device_lost, error.what());
   } catch (const PeerLost& error) {
-    end(trail, Ending::peer_lost, error.what());
+    end(heartbeat, Ending::peer_lost, error.what());
   } catch (const std::exception& error) {
-    end(trail, Ending::failed, error.what());
+    end(heartbeat, Ending::failed, error.what());
   }
 }
 

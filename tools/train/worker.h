@@ -30,7 +30,7 @@ struct Orders {
   bool json = false;
 };
 
-// Ends the process, and leaves its Ending in the trail.
-[[noreturn]] void work(const Orders& orders, Trail& trail);
+// Ends the process, and leaves its Ending in the heartbeat.
+[[noreturn]] void work(const Orders& orders, Heartbeat& heartbeat);
 
 }  // namespace cairn

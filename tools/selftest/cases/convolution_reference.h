@@ -19,7 +19,7 @@ inline std::vector<double> reference_convolution(const Convolution& c, const Con
   using Pass = Convolution::Pass;
   const Index C = c.in_channels;
   const Index K = c.out_channels;
-  const Index taps = c.window * c.window;
+  const Index taps = c.kernel_size * c.kernel_size;
   const Index outputs = c.batch * c.out_height() * c.out_width();
   std::vector<double> result(c.pass == Pass::forward         ? outputs * K
                              : c.pass == Pass::data_gradient ? c.batch * c.height * c.width * C
@@ -27,8 +27,8 @@ inline std::vector<double> reference_convolution(const Convolution& c, const Con
   for (Index output = 0; output < outputs; ++output) {
     const Index line = output / c.out_width();
     for (Index tap = 0; tap < taps; ++tap) {
-      const Index row = line % c.out_height() * c.stride + tap / c.window - c.padding();
-      const Index column = output % c.out_width() * c.stride + tap % c.window - c.padding();
+      const Index row = line % c.out_height() * c.stride + tap / c.kernel_size - c.padding();
+      const Index column = output % c.out_width() * c.stride + tap % c.kernel_size - c.padding();
       if (row < 0 || row >= c.height || column < 0 || column >= c.width) continue;
       const Index x = ((line / c.out_height() * c.height + row) * c.width + column) * C;
       for (Index k = 0; k < K; ++k) {

@@ -21,7 +21,7 @@ Array convolved(const Array& x, const Array& weight, const Array* bias, Index st
                           .width = x.length(2),
                           .in_channels = x.length(3),
                           .out_channels = weight.rows(),
-                          .window = weight.length(1),
+                          .kernel_size = weight.length(1),
                           .stride = stride};
   Array y({x.axes[0], ceil_div(sizes.height, stride), ceil_div(sizes.width, stride), weight.rows()});
   y.values = reference_convolution(
@@ -29,10 +29,10 @@ Array convolved(const Array& x, const Array& weight, const Array* bias, Index st
   return y;
 }
 
-void expect_conv(Trial& t, const Input& x, Index filters, Index window, Index stride, bool biased) {
+void expect_conv(Trial& t, const Input& x, Index filters, Index kernel_size, Index stride, bool biased) {
   const Index channels = x.length(3);
-  const Input& weight =
-      t.variable({filters, window, window, channels}, DType::f32, weight_scale(window * window * channels));
+  const Input& weight = t.variable({filters, kernel_size, kernel_size, channels}, DType::f32,
+                                   weight_scale(kernel_size * kernel_size * channels));
   const Input* bias = biased ? &t.variable({filters}) : nullptr;
   expect_amid_neighbours(
       t, x, [&](const Tensor& in) { return conv(t.scope(), in, weight, biased ? bias->tensor : Tensor{}, stride); },
@@ -40,10 +40,10 @@ void expect_conv(Trial& t, const Input& x, Index filters, Index window, Index st
 }
 
 const Case kConv("conv", [](Trial& t) {
-  const Index window = t.choose("window", {3, 1});
+  const Index kernel_size = t.choose("kernel_size", {3, 1});
   const Index stride = t.choose("stride", {1, 2});
   const Index channels = t.channels();
-  expect_conv(t, t.variable({2, 5, 6, channels}, t.storage()), channels == 32 ? 16 : channels + 8, window, stride,
+  expect_conv(t, t.variable({2, 5, 6, channels}, t.storage()), channels == 32 ? 16 : channels + 8, kernel_size, stride,
               stride == 1);
 });
 
@@ -56,13 +56,13 @@ const Case kConvOfRois("conv_of_rois", [](Trial& t) {
 
 // A library's own ReLU may turn NaN into 0.
 const Case kConvOfNaN("conv_of_nan", [](Trial& t) {
-  const Index window = t.choose("window", {3, 1});
+  const Index kernel_size = t.choose("kernel_size", {3, 1});
   const Index channels = t.channels();
   const Input& x = t.constant({1, 5, 6, channels}, t.storage());
-  Input& weight =
-      t.constant({channels, window, window, channels}, DType::f32, weight_scale(window * window * channels));
+  Input& weight = t.constant({channels, kernel_size, kernel_size, channels}, DType::f32,
+                             weight_scale(kernel_size * kernel_size * channels));
   const Input& bias = t.constant({channels});
-  weight(2, window / 2, window / 2, 1) = kNaN;
+  weight(2, kernel_size / 2, kernel_size / 2, 1) = kNaN;
   const bool residual = t.either("residual");
   const Tensor y = conv(t.scope(), x, weight, bias);
   t.expect({relu(t.scope(), residual ? add(t.scope(), y, x) : y)}, [&] {

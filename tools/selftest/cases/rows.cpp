@@ -27,11 +27,11 @@ const Case kSampleRows("sample_rows", [](Trial& t) {
     const bool rare = (image == 1 && labels[i] == 2) || (image == 2 && labels[i] == 1);
     labels[i] = image == 3 || i % length >= used || (rare && t.below(20) > 0) ? -1 : labels[i] - 1;
   }
-  const Input& draws = t.integers({3}, 1000);
-  t.expect({sample_rows(t.scope() / "draw", labels, draws, options)}, [&] {
+  const Input& random_key = t.integers({3}, 1000);
+  t.expect({sample_rows(t.scope() / "draw", labels, random_key, options)}, [&] {
     std::vector<Index> rows;
     for (Index image = 0; image < 4; ++image) {
-      const auto word = [&](Index at) { return static_cast<std::uint32_t>(draws[at]); };
+      const auto word = [&](Index at) { return static_cast<std::uint32_t>(random_key[at]); };
       const Random random{word(0), random_purpose("op.draw"), word(1), word(2) + static_cast<std::uint32_t>(image)};
       const auto take = [&](double label, Index most) {
         std::vector<Index> found;

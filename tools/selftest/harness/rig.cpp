@@ -143,16 +143,16 @@ Array Rig::decode(const Tensor& tensor) const {
   axes[0].live = static_cast<Index>(bytes.size() / size_of(tensor.dtype)) / tensor.row_size();
   Array array(axes);
   array.exact = tensor.dtype == DType::i32;
-  const Reals reals{bytes.data(), tensor.dtype == DType::bf16};
+  const Floats floats{bytes.data(), tensor.dtype == DType::bf16};
   const auto* integers = reinterpret_cast<const std::int32_t*>(bytes.data());
-  for (Index at = 0; at < array.size(); ++at) array[at] = array.exact ? integers[at] : double{reals[at]};
+  for (Index at = 0; at < array.size(); ++at) array[at] = array.exact ? integers[at] : double{floats[at]};
   return array;
 }
 
 bool uses_bf16(const Graph& graph) {
-  const auto narrow = [](const NamedTensor& input) { return input.tensor.dtype == DType::bf16; };
+  const auto is_bf16 = [](const NamedTensor& input) { return input.tensor.dtype == DType::bf16; };
   return std::ranges::any_of(graph.nodes, [&](const Node& node) {
-    return node.outputs[0].dtype == DType::bf16 || std::ranges::any_of(node.inputs, narrow);
+    return node.outputs[0].dtype == DType::bf16 || std::ranges::any_of(node.inputs, is_bf16);
   });
 }
 

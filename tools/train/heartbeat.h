@@ -72,7 +72,7 @@ struct Verdict {
 };
 
 // It starts as zeros.
-struct alignas(4096) Trail {
+struct alignas(4096) Heartbeat {
   Position position;  // the device writes this
 
   std::atomic<Activity> activity;
