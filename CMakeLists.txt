@@ -29,6 +29,8 @@ endif()
 # So that LD_LIBRARY_PATH can choose a host's own NVIDIA libraries. Not every linker has this as its default.
 add_link_options(LINKER:--enable-new-dtags)
 
+find_package(Eigen3 REQUIRED)
+
 include(Cuda)
 include(Folders)
 foreach(folder engine ops models data tools)
