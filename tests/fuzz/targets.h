@@ -8,6 +8,8 @@
 #include <numeric>
 
 #include "data/dataset.h"
+#include "data/image/image.h"
+#include "data/image/image_header.h"
 #include "data/limits.h"
 #include "engine/io/safetensors.h"
 
@@ -73,10 +75,25 @@ inline void read_voc_folder(std::string_view bytes, const fs::path& folder) {
   require_sound(load_dataset({{folder, "", put(folder / "list.txt", bytes.substr(0, end))}}));
 }
 
+// The decoder is the judge of the header's size.
+inline void read_image_file(std::string_view bytes, const fs::path& folder) {
+  const fs::path path = put(folder / "image", bytes);
+  const std::optional<ImageHeader> header = read_image_header(path);
+  if (!header) reject("it is neither a JPEG nor a PNG");
+  const Size size = header->upright();
+  require(header->orientation >= 1 && header->orientation <= 8, "an orientation is one of EXIF's");
+  require(size != Size{} && checked_size(size.width, size.height) == size, "a size is within the limits");
+  if (size.width * size.height > 1 << 16) return;
+  require(read_image(path, ChannelOrder::bgr).size == size, "a header gives the size of the pixels");
+}
+
 // By the name of its folder of seeds. Each takes the bytes and a folder to work in.
 using Target = void (*)(std::string_view, const fs::path&);
-inline const std::map<std::string, Target> kTargets = {
-    {"rle", read_rle}, {"safetensors", read_safetensors}, {"coco", read_coco_file}, {"voc", read_voc_folder}};
+inline const std::map<std::string, Target> kTargets = {{"rle", read_rle},
+                                                       {"safetensors", read_safetensors},
+                                                       {"coco", read_coco_file},
+                                                       {"voc", read_voc_folder},
+                                                       {"image", read_image_file}};
 
 inline bool accepts(Target target, std::string_view bytes, const fs::path& folder) {
   try {
