@@ -15,11 +15,6 @@ struct Images {
   Tensor sizes;   // [N, 2]: width and height before padding
 };
 
-struct Loss {
-  std::string name;
-  Tensor value;
-};
-
 // What the host writes to and reads from a training graph.
 struct TrainingPorts {
   Images images;
@@ -28,8 +23,6 @@ struct TrainingPorts {
   Tensor keypoints;
   Charts charts;
   Tensor random_key;  // see sample_rows
-  std::vector<Loss> losses;
-  Tensor foreground;  // i32[1]: how many of the first stage's RoIs are on an object
 };
 
 // DensePose's outputs over each RoI, before their last, bilinear, doubling in size.
@@ -38,17 +31,6 @@ struct ChartMaps {
   Tensor parts;  // [R, 56, 56, 25]: those of the background and each part
   Tensor u;      // [R, 56, 56, 25]: for each part
   Tensor v;
-};
-
-// D detections of the whole batch, by image and then by falling score. All are counted.
-struct InferencePorts {
-  Images images;
-  Rois detections;
-  Tensor scores;    // [D]
-  Tensor labels;    // i32[D]
-  Tensor masks;     // [D, 28, 28] logits over each box; like the next two, unset without its head
-  Tensor heatmaps;  // [D, 56, 56, K]
-  ChartMaps charts;
 };
 
 }  // namespace cairn

@@ -18,9 +18,9 @@ struct BatchShape {
 
 // Each fills an empty graph, optimises it, and declares every parameter of the model, under Detectron2's names.
 // The training graph is the forward and the backward pass, and leaves its gradients in the store.
-TrainingPorts build_training(Graph& graph, const ModelOptions& options, const BatchShape& shape);
+void build_training(Graph& graph, const ModelOptions& options, const BatchShape& shape);
 // The training graph's losses alone.
-TrainingPorts build_losses(Graph& graph, const ModelOptions& options, const BatchShape& shape);
-InferencePorts build_inference(Graph& graph, const ModelOptions& options, const BatchShape& shape);
+void build_losses(Graph& graph, const ModelOptions& options, const BatchShape& shape);
+void build_inference(Graph& graph, const ModelOptions& options, const BatchShape& shape);
 
 }  // namespace cairn

@@ -26,6 +26,12 @@ std::string unique_node_name(Graph& graph, const std::string& scope, std::string
   return name;
 }
 
+Tensor add_port(Graph& graph, std::string name, const Tensor& tensor) {
+  const auto [port, is_new] = graph.ports.emplace(std::move(name), tensor);
+  if (!is_new) throw std::invalid_argument("two of the graph's inputs and outputs are called " + port->first);
+  return tensor;
+}
+
 }  // namespace
 
 Op::Op(std::string_view name) : name_(name) { op_names().insert(name); }
@@ -45,6 +51,17 @@ Tensor Graph::add_value(DType dtype, Shape shape, Value value) {
   value.bytes = tensor.bytes();
   values.push_back(std::move(value));
   return tensor;
+}
+
+Tensor Graph::input(std::string name, DType dtype, Shape shape) {
+  return add_port(*this, std::move(name), input(dtype, std::move(shape)));
+}
+
+void Graph::output(std::string name, const Tensor& tensor) { keep(add_port(*this, std::move(name), tensor)); }
+
+Tensor Graph::port(const std::string& name) const {
+  if (!ports.contains(name)) throw std::out_of_range("the graph has no input or output called " + name);
+  return ports.at(name);
 }
 
 Tensor Graph::stored(std::string name, DType dtype, Shape shape) {

@@ -82,6 +82,11 @@ struct Value {
   ValueId fused_into = kNoValue;
 };
 
+struct Loss {
+  std::string name;
+  Tensor value;  // f32[1]
+};
+
 // Nodes in the order in which they run.
 struct Graph {
   std::deque<Node> nodes;
@@ -91,8 +96,17 @@ struct Graph {
   std::set<std::string> node_names;
   Phase phase = Phase::forward;  // of the nodes added from now on
 
+  std::map<std::string, Tensor> ports;     // the inputs and outputs that the host knows by name
+  std::vector<Loss> losses;                // kept
+  std::map<std::string, Tensor> counters;  // kept i32[1] values, which a trainer logs under these names
+
   Tensor add_value(DType dtype, Shape shape, Value value = {});
   Tensor input(DType dtype, Shape shape) { return add_value(dtype, std::move(shape), {.input = true}); }
+  Tensor input(std::string name, DType dtype, Shape shape);
+  // Keeps the tensor, and names it.
+  void output(std::string name, const Tensor& tensor);
+  // Throws std::out_of_range for a name that no input or output has.
+  Tensor port(const std::string& name) const;
   Tensor stored(std::string name, DType dtype, Shape shape);
   void keep(const Tensor& tensor);
   // The value that holds this one after fusion.

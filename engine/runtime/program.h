@@ -41,6 +41,10 @@ class Program {
   void write(const Tensor& tensor, const Values& values) {
     write_bytes(tensor, std::as_bytes(std::span(values)));
   }
+  template <class Values>
+  void write(const std::string& port, const Values& values) {
+    write(graph_.port(port), values);
+  }
 
   // The live rows.
   template <class T = float>
@@ -48,6 +52,10 @@ class Program {
     std::vector<T> values(live_bytes(tensor) / sizeof(T));
     store_.device().download(values.data(), address(tensor.value), values.size() * sizeof(T));
     return values;
+  }
+  template <class T = float>
+  std::vector<T> read(const std::string& port) const {
+    return read<T>(graph_.port(port));
   }
 
  private:

@@ -7,7 +7,7 @@
 
 namespace cairn::test {
 
-// A Mask R-CNN that is built and run in moments, with its first weights, on the CPU.
+// A Mask R-CNN that is built and run in moments, with its initial weights, on the CPU.
 struct TinyModel {
   static constexpr const char* kYaml = R"(
 data: {classes: [circle, square, triangle]}
@@ -23,7 +23,7 @@ solver: {batch: 2}
 )";
 
   explicit TinyModel(const Settings& settings = {}) : config(resolved(parse_config(kYaml, "tiny.yaml", settings))) {
-    set_first_weights(weights, config);
+    set_initial_weights(weights, config);
   }
 
   Config resolved(Config given) const {
@@ -41,7 +41,7 @@ solver: {batch: 2}
 
   std::unique_ptr<Device> device = open_device({DeviceChoice::cpu});
   Config config;
-  Blueprint<InferencePorts> blueprint = plan_inference(config);
+  Blueprint blueprint = plan_inference(config);
   Store store{*device, blueprint.plan.bytes};
   Weights weights{store, ParameterLayout(blueprint.parameters)};
 };

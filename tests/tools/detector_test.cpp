@@ -18,14 +18,14 @@ using testing::ElementsAre;
 
 TEST(ProgramCache, RebuildsOnlyWhatItHasDropped) {
   TinyModel model;
-  std::vector<int> built;
-  Blueprint<InferencePorts> counting = model.blueprint;
-  counting.build = [&](Graph& graph, Size shape) {
-    built.push_back(shape.width);
-    return model.blueprint.build(graph, shape);
+  std::vector<Index> built;
+  Blueprint counting = model.blueprint;
+  counting.build = [&](Graph& graph, const Shape& shape) {
+    built.push_back(shape[1]);
+    model.blueprint.build(graph, shape);
   };
   ProgramCache cache(counting, model.store, 2);
-  for (const int width : {32, 64, 32, 96, 32, 64}) EXPECT_EQ(cache.at({width, 64}).ports.images.pixels[2], width);
+  for (const int width : {32, 64, 32, 96, 32, 64}) EXPECT_EQ(cache.at({64, width}).graph().port("pixels")[2], width);
   EXPECT_THAT(built, ElementsAre(32, 64, 96, 64));
 }
 

@@ -66,12 +66,11 @@ class PlanningDevice final : public test::SparseCpu {
   std::map<std::string, CudnnPlanner> planners_;
 };
 
-template <class Ports>
-void bind_shape(Device& device, const Blueprint<Ports>& blueprint, Size shape) {
+void bind_shape(Device& device, const Blueprint& blueprint, Size shape) {
   Store store(device, blueprint.plan.bytes);
   Weights weights(store, ParameterLayout(blueprint.parameters));
   weights.allocate_gradients();
-  ProgramCache<Ports>(blueprint, store).at(shape);
+  ProgramCache(blueprint, store).at(shape_of(shape));
 }
 
 // The largest is the whole batch on one card, and the smallest is one image of the least size.

@@ -102,7 +102,7 @@ Json list_step(Config config) {
   store.allocate(TrainingMemory::kMomentum, weights.layout().trained_size() * sizeof(float));
 
   Json nodes = Json::array();
-  list_nodes(ProgramCache(step, store).at(shape).program, device, nodes);
+  list_nodes(ProgramCache(step, store).at(shape_of(shape)), device, nodes);
   const UpdateGraph update(weights.layout(), config.solver, 1, 1);
   Program program(update.graph, plan_memory({&update.graph}), store);
   list_nodes(program, device, nodes);

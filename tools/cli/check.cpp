@@ -151,7 +151,7 @@ void draw_samples(const Job& job, const fs::path& folder) {
 }
 
 // Nothing is downloaded for a check.
-void check_first_weights(const Job& job) {
+void check_initial_weights(const Job& job) {
   Config config = job.config;
   if (config.weights.empty()) {
     if (config.backbone_weights.empty()) return;
@@ -163,7 +163,7 @@ void check_first_weights(const Job& job) {
   }
   Store store(*job.device, 0);
   Weights weights(store, ParameterLayout(job.step.parameters));
-  set_first_weights(weights, config);
+  set_initial_weights(weights, config);
 }
 
 void check_job(const Config& config, const CheckOptions& options, const CommonOptions& common, Errors& errors) {
@@ -187,7 +187,7 @@ void check_job(const Config& config, const CheckOptions& options, const CommonOp
   }
   std::fflush(stdout);
   errors.attempt([&] { require_memory(job, free); });
-  errors.attempt([&] { check_first_weights(job); });
+  errors.attempt([&] { check_initial_weights(job); });
   if (!options.draw.empty()) draw_samples(job, options.draw);
 }
 

@@ -83,10 +83,10 @@ void graph_command(const fs::path& config_file, const CommonOptions& common) {
   resolve_for_device(config, *open_device({config.device, common.threads}),
                      config.solver.batch / config.solver.accumulate);
   const BatchLimits limits = limits_of_data(config);
-  const Blueprint<TrainingPorts> blueprint = plan_training(config, limits);
+  const Blueprint blueprint = plan_training(config, limits);
   const Size largest = std::ranges::max(limits.shapes, {}, [](Size size) { return size.width * size.height; });
   Graph graph;
-  blueprint.build(graph, largest);
+  blueprint.build(graph, shape_of(largest));
   const ParameterLayout layout(graph.parameters);
   const int parts = config.solver.accumulate;
   for (const Graph& after : {SettleGraph(layout, parts, 1).graph, UpdateGraph(layout, config.solver, parts, 1).graph}) {

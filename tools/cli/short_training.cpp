@@ -55,7 +55,7 @@ ShortTraining train_briefly(std::unique_ptr<Device> device, Precision precision,
   job.device = std::move(device);  // the config leaves nothing for a device to settle
   job.detection = plan_inference(job.config);
   TrainingMemory memory(job, &heartbeat->position);
-  set_first_weights(memory.weights, job.config);
+  set_initial_weights(memory.weights, job.config);
 
   ShortTraining result;
   add_steps(job, memory, *heartbeat, result);

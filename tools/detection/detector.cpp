@@ -57,18 +57,20 @@ std::vector<float> read_finite(Program& program, const Tensor& tensor, const fs:
   attribute(program, record, image);
 }
 
-Findings read_findings(Program& program, const InferencePorts& ports, const fs::path& image) {
+Findings read_findings(Program& program, const fs::path& image) {
   if (const auto fault = program.store().fault()) attribute(program, *fault, image);
-  Findings findings{read_finite(program, ports.detections.boxes, image), read_finite(program, ports.scores, image),
-                    program.read<std::int32_t>(ports.labels)};
-  const auto read = [&](const Tensor& maps) {
-    if (!maps) return HeadMaps{};
+  const Graph& graph = program.graph();
+  Findings findings{read_finite(program, graph.port("boxes"), image), read_finite(program, graph.port("scores"), image),
+                    program.read<std::int32_t>("labels")};
+  const auto read = [&](const std::string& port) {
+    if (!graph.ports.contains(port)) return HeadMaps{};
+    const Tensor maps = graph.port(port);
     return HeadMaps{read_finite(program, maps, image), static_cast<std::size_t>(maps.row_size()),
                     static_cast<int>(maps[1])};
   };
-  findings.masks = read(ports.masks);
-  findings.heatmaps = read(ports.heatmaps);
-  findings.charts = {read(ports.charts.body), read(ports.charts.parts), read(ports.charts.u), read(ports.charts.v)};
+  findings.masks = read("masks");
+  findings.heatmaps = read("heatmaps");
+  findings.charts = {read("body"), read("parts"), read("u"), read("v")};
   return findings;
 }
 
@@ -102,7 +104,7 @@ InferenceFault::InferenceFault(const Culprit& culprit, const FaultRecord& fault,
                       culprit.finding, image.string())),
       record(fault) {}
 
-Detector::Detector(const Config& config, Blueprint<InferencePorts> blueprint, Store& store, int threads)
+Detector::Detector(const Config& config, Blueprint blueprint, Store& store, int threads)
     : input_(config.input), threads_(threads), programs_(std::move(blueprint), store) {}
 
 std::vector<Detection> Detector::detect(std::span<const fs::path> images, const OnImage& on_image) {
@@ -135,11 +137,10 @@ void Detector::detect_each(std::span<const fs::path> images, const Listener& lis
       continue;
     }
     try {
-      auto& entry = run_on(image.batch);
-      const bool has_maps = entry.ports.masks || entry.ports.heatmaps || entry.ports.charts.body;
-      pasting.emplace_back(
-          index, std::async(has_maps ? std::launch::async : std::launch::deferred, to_detections,
-                            read_findings(entry.program, entry.ports, images[index]), std::move(image), index));
+      Findings findings = read_findings(run_on(image.batch), images[index]);
+      const bool has_maps = findings.masks || findings.heatmaps || findings.charts[0];
+      pasting.emplace_back(index, std::async(has_maps ? std::launch::async : std::launch::deferred, to_detections,
+                                             std::move(findings), std::move(image), index));
     } catch (const std::exception&) {
       collect_down_to(0);
       throw;
@@ -151,16 +152,15 @@ void Detector::detect_each(std::span<const fs::path> images, const Listener& lis
 
 std::vector<Detection> Detector::detect(const Image& image) {
   const TestImage prepared = make_test_image(image, input_);
-  auto& entry = run_on(prepared.batch);
-  return to_detections(read_findings(entry.program, entry.ports, "(in memory)"), prepared, 0);
+  return to_detections(read_findings(run_on(prepared.batch), "(in memory)"), prepared, 0);
 }
 
-ProgramCache<InferencePorts>::Entry& Detector::run_on(const Batch& batch) {
-  auto& entry = programs_.at({batch.width, batch.height});
-  entry.program.write(entry.ports.images.pixels, batch.pixels);
-  entry.program.write(entry.ports.images.sizes, batch.sizes);
-  run(entry.program);
-  return entry;
+Program& Detector::run_on(const Batch& batch) {
+  Program& program = programs_.at(shape_of(batch));
+  program.write("pixels", batch.pixels);
+  program.write("sizes", batch.sizes);
+  run(program);
+  return program;
 }
 
 }  // namespace cairn

@@ -35,7 +35,7 @@ class Detector {
   };
 
   // The blueprint is plan_inference(config). `threads` decode images ahead, and as many paste masks.
-  Detector(const Config& config, Blueprint<InferencePorts> blueprint, Store& store, int threads = 2);
+  Detector(const Config& config, Blueprint blueprint, Store& store, int threads = 2);
 
   std::vector<Detection> detect(std::span<const fs::path> images, const OnImage& on_image = {});
   // Holds only a few images' detections at a time. Those that are finished are handed over before a stop or a fault.
@@ -47,11 +47,11 @@ class Detector {
   std::function<void(Program&)> run = [](Program& program) { program.run(); };
 
  private:
-  ProgramCache<InferencePorts>::Entry& run_on(const Batch& batch);
+  Program& run_on(const Batch& batch);
 
   InputOptions input_;
   int threads_;
-  ProgramCache<InferencePorts> programs_;
+  ProgramCache programs_;
 };
 
 }  // namespace cairn

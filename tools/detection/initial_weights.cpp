@@ -79,7 +79,7 @@ void fit_input_to_backbone(Config& config, const std::optional<Config>& begun) {
   }
 }
 
-void set_first_weights(Weights& weights, const Config& config) {
+void set_initial_weights(Weights& weights, const Config& config) {
   for (const Parameter& parameter : weights.layout().entries()) weights.initialize(parameter, config.seed);
   if (!config.weights.empty()) {
     load_detector(weights, config);

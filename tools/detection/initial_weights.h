@@ -10,8 +10,8 @@ namespace cairn {
 // suit the backbone. It may download the backbone's config.json.
 void fit_input_to_backbone(Config& config, const std::optional<Config>& begun = {});
 
-// Gives a run its first weights: model.weights, or else random ones from the seed over model.backbone.weights.
+// Gives a run its initial weights: model.weights, or else random ones from the seed over model.backbone.weights.
 // Takes a resolved config. It may download the backbone, and says what it does on standard error.
-void set_first_weights(Weights& weights, const Config& config);
+void set_initial_weights(Weights& weights, const Config& config);
 
 }  // namespace cairn

@@ -1,52 +1,56 @@
 #include "tools/detection/programs.h"
 
-#include <deque>
+#include <ranges>
+
+#include "models/rcnn.h"
 
 namespace cairn {
 namespace {
 
-template <class Ports>
-Blueprint<Ports> make_blueprint(Ports (*build)(Graph&, const ModelOptions&, const BatchShape&),
-                                const ModelOptions& options, const BatchShape& capacities,
-                                const std::vector<Size>& largest) {
-  Blueprint<Ports> blueprint{[=](Graph& graph, Size padded) {
-    BatchShape shape = capacities;
-    shape.height = padded.height;
-    shape.width = padded.width;
-    return build(graph, options, shape);
-  }};
-  std::deque<Graph> graphs;
-  std::vector<const Graph*> pointers;
-  for (const Size padded : largest) {
-    blueprint.build(graphs.emplace_back(), padded);
-    pointers.push_back(&graphs.back());
-  }
-  blueprint.plan = plan_memory(pointers);
-  blueprint.parameters = graphs.front().parameters;
-  return blueprint;
-}
-
-BatchShape capacities_of(const BatchLimits& limits, int images) {
-  return {.images = images,
-          .objects = limits.objects,
-          .polygons = limits.polygons,
-          .points = limits.points,
-          .chart_points = limits.chart_points};
+Blueprint plan(void (*build)(Graph&, const ModelOptions&, const BatchShape&), const ModelOptions& options, int images,
+               const BatchLimits& limits) {
+  const auto build_for = [=](Graph& graph, const Shape& padded) {
+    build(graph, options,
+          {images, padded[0], padded[1], limits.objects, limits.polygons, limits.points, limits.chart_points});
+  };
+  const auto shapes = limits.shapes | std::views::transform([](Size size) { return shape_of(size); });
+  return make_blueprint(build_for, std::ranges::to<std::vector>(shapes));
 }
 
 }  // namespace
 
-Blueprint<TrainingPorts> plan_training(const Config& config, const BatchLimits& limits) {
-  const int images = config.solver.batch / config.solver.accumulate;
-  return make_blueprint(build_training, config.model, capacities_of(limits, images), limits.shapes);
+Blueprint plan_training(const Config& config, const BatchLimits& limits) {
+  return plan(build_training, config.model, config.solver.batch / config.solver.accumulate, limits);
 }
 
-Blueprint<TrainingPorts> plan_losses(const Config& config, const BatchLimits& limits) {
-  return make_blueprint(build_losses, config.model, capacities_of(limits, 1), limits.shapes);
+Blueprint plan_losses(const Config& config, const BatchLimits& limits) {
+  return plan(build_losses, config.model, 1, limits);
 }
 
-Blueprint<InferencePorts> plan_inference(const Config& config) {
-  return make_blueprint(build_inference, config.model, {}, test_shapes(config.input));
+Blueprint plan_inference(const Config& config) {
+  return plan(build_inference, config.model, 1, {.shapes = test_shapes(config.input)});
+}
+
+void write_batch(Program& program, const Batch& batch, std::uint32_t seed, int step) {
+  const auto& ports = program.graph().ports;
+  program.write("pixels", batch.pixels);
+  program.write("sizes", batch.sizes);
+  program.write("boxes", batch.boxes);
+  program.write("labels", batch.labels);
+  program.write("counts", batch.counts);
+  program.write("random_key", std::array{static_cast<int>(seed), step, batch.first_place});
+  if (ports.contains("keypoints")) program.write("keypoints", batch.keypoints);
+  if (ports.contains("densepose.points")) {
+    program.write("densepose.points", batch.chart_points);
+    program.write("densepose.parts", batch.chart_parts);
+    program.write("densepose.bodies", batch.chart_bodies);
+  }
+  if (!ports.contains("mask.points")) return;
+  std::vector<float> points = batch.points;  // padded, so that an inspection sees no stale values
+  points.resize(ports.at("mask.points").size());
+  program.write("mask.points", points);
+  program.write("mask.polygon_starts", batch.polygon_starts);
+  program.write("mask.object_starts", batch.object_starts);
 }
 
 }  // namespace cairn

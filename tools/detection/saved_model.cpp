@@ -8,7 +8,7 @@
 namespace cairn {
 namespace {
 
-Blueprint<InferencePorts> resolve_and_plan(Config& config, const Device& device) {
+Blueprint resolve_and_plan(Config& config, const Device& device) {
   resolve_for_device(config, device);
   return plan_inference(config);
 }

@@ -26,7 +26,7 @@ class SavedModel {
 
  private:
   std::unique_ptr<Device> device_;
-  Blueprint<InferencePorts> blueprint_;
+  Blueprint blueprint_;
   Store store_;
   Weights weights_;
   Detector detector_;

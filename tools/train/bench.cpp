@@ -86,7 +86,7 @@ Timed time_training(Job& job, TrainingMemory& memory, Heartbeat& heartbeat) {
 // From an image's file to its detections.
 Timed time_inference(const Job& job, Store& store) {
   Graph graph;
-  job.detection.build(graph, job.loader->limits().shapes.front());
+  job.detection.build(graph, shape_of(job.loader->limits().shapes.front()));
   std::vector<NodeLabel> labels;
   add_labels(labels, graph);
   Profile profile(labels);
@@ -132,7 +132,7 @@ int bench(const fs::path& config, const TrainOptions& options) {
   const DeviceLimits limits = measure_limits(*job.device);
   require_memory(job, job.device->free_bytes());
   TrainingMemory memory(job, &heartbeat->position);
-  set_first_weights(memory.weights, job.config);
+  set_initial_weights(memory.weights, job.config);
   const double loaded = loader_rate(*job.loader);
   const Timed inference = time_inference(job, memory.store);
   const Timed training = time_training(job, memory, *heartbeat);

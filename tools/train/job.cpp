@@ -8,8 +8,6 @@
 namespace cairn {
 namespace {
 
-static_assert(Chart::kSide == Charts::kSide && Chart::kLabels == Charts::kLabels);
-
 // Lists what is wrong with both sets at once.
 void load_datasets(Job& job, const Damages& damages) {
   DataOptions data = job.config.data;
@@ -87,7 +85,7 @@ Job::Job(Config given, const Seat& place, const Damages& damages)
   losses = plan_losses(config, val_loader->limits());
 }
 
-Blueprint<TrainingPorts> Job::plan_step(int parts_of_rank) const {
+Blueprint Job::plan_step(int parts_of_rank) const {
   Config divided = config;
   divided.solver.accumulate = seat.ranks * parts_of_rank;
   return plan_training(divided, loader->limits());
@@ -97,29 +95,6 @@ std::vector<std::string> image_paths(const Dataset& dataset, const std::vector<i
   std::vector<std::string> paths(images.size());
   std::ranges::transform(images, paths.begin(), [&](int image) { return dataset.images[image].path.string(); });
   return paths;
-}
-
-void write_batch(ProgramCache<TrainingPorts>::Entry& entry, const Batch& batch, std::uint32_t seed, int step) {
-  const TrainingPorts& ports = entry.ports;
-  Program& program = entry.program;
-  program.write(ports.images.pixels, batch.pixels);
-  program.write(ports.images.sizes, batch.sizes);
-  program.write(ports.truth.boxes, batch.boxes);
-  program.write(ports.truth.labels, batch.labels);
-  program.write(ports.truth.counts, batch.counts);
-  program.write(ports.random_key, std::array{static_cast<int>(seed), step, batch.first_place});
-  if (ports.keypoints) program.write(ports.keypoints, batch.keypoints);
-  if (ports.charts.points) {
-    program.write(ports.charts.points, batch.chart_points);
-    program.write(ports.charts.parts, batch.chart_parts);
-    program.write(ports.charts.bodies, batch.chart_bodies);
-  }
-  if (!ports.outlines.points) return;
-  std::vector<float> points = batch.points;  // padded, so that an inspection sees no stale values
-  points.resize(ports.outlines.points.size());
-  program.write(ports.outlines.points, points);
-  program.write(ports.outlines.polygon_starts, batch.polygon_starts);
-  program.write(ports.outlines.object_starts, batch.object_starts);
 }
 
 }  // namespace cairn

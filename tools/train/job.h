@@ -33,7 +33,7 @@ struct Job {
   Job& operator=(const Job&) = delete;
 
   // The step's blueprint if each rank ran this many parts.
-  Blueprint<TrainingPorts> plan_step(int parts_of_rank) const;
+  Blueprint plan_step(int parts_of_rank) const;
 
   Seat seat;
   Config config;
@@ -45,14 +45,12 @@ struct Job {
   std::optional<ImageReader> reader;
   std::optional<TrainLoader> loader;
   std::optional<TrainLoader> val_loader;  // single images at the test size; unset where a loss cannot be had
-  Blueprint<TrainingPorts> step;
-  Blueprint<TrainingPorts> losses;
-  Blueprint<InferencePorts> detection;
+  Blueprint step;
+  Blueprint losses;
+  Blueprint detection;
 };
 
 // The paths of some of a data set's images.
 std::vector<std::string> image_paths(const Dataset& dataset, const std::vector<int>& images);
-
-void write_batch(ProgramCache<TrainingPorts>::Entry& entry, const Batch& batch, std::uint32_t seed, int step);
 
 }  // namespace cairn

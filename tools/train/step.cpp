@@ -65,8 +65,8 @@ Stepper::Stepper(Job& job, TrainingMemory& memory, Collective& collective, Runne
         return load(first_iteration + static_cast<int>(item / job_.parts),
                     job_.seat.rank * job_.parts + static_cast<int>(item % job_.parts));
       }) {
-  const Size shape = job.loader->limits().shapes.front();
-  const Graph& step = programs_.at(shape).program.graph();
+  const Shape shape = shape_of(job.loader->limits().shapes.front());
+  const Graph& step = programs_.at(shape).graph();
   first_labels_ = {add_labels(labels_, step), add_labels(labels_, settle_.graph()),
                    add_labels(labels_, update_.graph())};
   if (job.seat.ranks > 1) buckets_ = plan_buckets(step, memory.weights.layout());
@@ -133,20 +133,21 @@ void Stepper::run_model(const RunName& name, const Batch& batch, Queued& queued)
   const Timing timing = queued.reading.timing;
   runner_.heartbeat().show_images(name, image_paths(job_.train, batch.images));
   queued.reading.pixels += std::ssize(batch.pixels) / 3;
-  auto& entry = programs_.at({batch.width, batch.height});
-  write_batch(entry, batch, job_.config.seed, iteration_ - 1);
-  runner_.run(entry.program, name, [&] {
+  Program& program = programs_.at(shape_of(batch));
+  write_batch(program, batch, job_.config.seed, iteration_ - 1);
+  runner_.run(program, name, [&] {
     // A lone part's buckets leave while the backward pass goes on. Those of several parts wait for their sum.
-    const std::size_t nodes = entry.program.graph().nodes.size();
+    const std::size_t nodes = program.graph().nodes.size();
     for (std::size_t done = 0; done < nodes;) {
       const bool overlap = job_.parts == 1 && !buckets_.empty();
       const std::size_t next = overlap ? std::min(buckets_[reduced_].ready, nodes) : nodes;
-      entry.program.run(done, next, timing);
+      program.run(done, next, timing);
       if (overlap) reduce_buckets(next);
       done = next;
     }
   });
-  queued.runs.emplace_back(entry.program, name, first_labels_[0], timing, entry.ports.losses, entry.ports.foreground);
+  queued.runs.emplace_back(program, name, first_labels_[0], timing, program.graph().losses,
+                           program.graph().counters.at("foreground_rois"));
 }
 
 void Stepper::run_part(int part, Queued& queued) {

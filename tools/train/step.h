@@ -79,7 +79,7 @@ class Stepper {
   int updated_ = iteration_;
   Damages found_;  // by this rank, which knows of them an iteration before the reader does
 
-  ProgramCache<TrainingPorts> programs_;
+  ProgramCache programs_;
   SettleGraph settle_graph_;
   UpdateGraph update_graph_;
   Program settle_;

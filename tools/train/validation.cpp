@@ -36,13 +36,13 @@ double Validator::sum_losses(int iteration, const std::vector<int>& share) {
     runner_.heartbeat().beat(Activity::loading);
     const Batch batch = batches.next();
     runner_.heartbeat().beat(Activity::computing);
-    auto& entry = losses_.at({batch.width, batch.height});
-    write_batch(entry, batch, 0, step);
-    runner_.run(entry.program, name);
-    if (const auto record = entry.program.store().fault()) {
+    Program& program = losses_.at(shape_of(batch));
+    write_batch(program, batch, 0, step);
+    runner_.run(program, name);
+    if (const auto record = program.store().fault()) {
       throw FaultNoticed({kind_of(*record), job_.seat.rank, name, record->node}, describe(*record));
     }
-    for (const Loss& loss : entry.ports.losses) sum += entry.program.read(loss.value)[0];
+    for (const Loss& loss : program.graph().losses) sum += program.read(loss.value)[0];
   }
   return sum;
 }

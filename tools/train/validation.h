@@ -36,7 +36,7 @@ class Validator {
   const Job& job_;
   Collective& collective_;
   Runner& runner_;
-  ProgramCache<TrainingPorts> losses_;
+  ProgramCache losses_;
   Detector detector_;
 };
 

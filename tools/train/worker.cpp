@@ -147,7 +147,7 @@ class Rank {
     if (start.iteration == 0) {
       if (!replays()) require_nothing_to_lose();
       const bool resumed = orders_.purpose == Purpose::resume;
-      set_first_weights(memory_->weights, job_->config);
+      set_initial_weights(memory_->weights, job_->config);
       return resumed ? differences(load_config(folder_.config()), job_->config) : std::vector<Difference>{};
     }
     const TensorFile checkpoint(start.path);
