@@ -32,7 +32,7 @@ function(cairn_folder folder)
   string(REPLACE / _ included "${arg_INCLUDES}")
   set(folder_path ${PROJECT_SOURCE_DIR}/${folder})
   file(GLOB sources CONFIGURE_DEPENDS ${folder_path}/*.cpp)
-  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  list(FILTER sources EXCLUDE REGEX "(/main|_case)\\.cpp$")
   list(FILTER sources INCLUDE REGEX "${arg_ONLY}\\.cpp$")
   add_library(${target} OBJECT ${sources})
   set_target_properties(${target} PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
@@ -42,6 +42,17 @@ function(cairn_folder folder)
   cairn_compile_kernels()
   set_property(DIRECTORY APPEND PROPERTY CAIRN_FOLDERS ${target})
   set_property(DIRECTORY APPEND PROPERTY CAIRN_LINKS ${arg_LINKS})
+endfunction()
+
+# Makes the target ops_nn_cases of the *_case.cpp files in ops/nn. A program that links it runs them with the others.
+function(cairn_cases folder)
+  string(REPLACE / _ target ${folder})
+  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*_case.cpp)
+  add_library(${target}_cases OBJECT ${sources})
+  set_target_properties(${target}_cases PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
+  target_link_libraries(${target}_cases PUBLIC ${target} ops_harness)
+  # A case keeps references to inputs that the trial owns, which GCC takes for references to the arguments.
+  target_compile_options(${target}_cases PRIVATE -O1 $<$<CXX_COMPILER_ID:GNU>:-Wno-dangling-reference>)
 endfunction()
 
 # Joins the folders that this directory has made since the last call into the library cairn_<name>.

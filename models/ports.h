@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "ops/detection/chart_targets.h"
+#include "ops/detection/densepose_targets.h"
 #include "ops/detection/mask_targets.h"
 
 namespace cairn {

@@ -3,3 +3,12 @@ cairn_folder(ops/loss INCLUDES ops/nn)
 cairn_folder(ops/detection INCLUDES ops/nn)
 cairn_folder(ops/optim INCLUDES ops/nn)
 cairn_library(ops cairn_engine)
+
+# A case for every op, for `cairn selftest` and for the tests. Link it whole, or the cases do not register.
+cairn_folder(ops/harness INCLUDES ops/detection LINKS Eigen3::Eigen)
+target_compile_options(ops_harness PRIVATE -O1)
+cairn_library(selftest cairn_ops)
+foreach(family nn loss detection optim)
+  cairn_cases(ops/${family})
+  target_link_libraries(cairn_selftest PRIVATE ops_${family}_cases)
+endforeach()

@@ -3,7 +3,6 @@ find_package(yaml-cpp REQUIRED)
 
 include_directories(${PROJECT_SOURCE_DIR})  # until the includes below point one way
 add_subdirectory(bench)
-add_subdirectory(selftest)
 cairn_folder(tools/config INCLUDES models data/formats data/loader data/score LINKS ${YAML_CPP_LIBRARIES})
 cairn_folder(tools/detection INCLUDES tools/config models/weights engine)
 cairn_folder(tools/train INCLUDES tools/detection ops/optim)

@@ -12,7 +12,7 @@
 #include "engine/cuda/diagnosis.h"
 #include "engine/graph/floats.h"
 #include "engine/io/error.h"
-#include "tools/selftest/cases/convolution_reference.h"
+#include "ops/harness/convolution_reference.h"
 
 namespace cairn {
 namespace {

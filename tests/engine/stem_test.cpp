@@ -6,7 +6,7 @@
 
 #include "engine/runtime/binder.h"
 #include "engine/runtime/stem_kernels.h"
-#include "tools/selftest/cases/convolution_reference.h"
+#include "ops/harness/convolution_reference.h"
 
 namespace cairn {
 namespace {

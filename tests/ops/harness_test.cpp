@@ -6,8 +6,8 @@
 #include "engine/graph/autodiff.h"
 #include "engine/runtime/binder.h"
 #include "ops/detection/rows.h"
+#include "ops/harness/checks.h"
 #include "ops/nn/pointwise.h"
-#include "tools/selftest/harness/checks.h"
 
 namespace cairn::selftest {
 namespace {

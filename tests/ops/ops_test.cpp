@@ -3,7 +3,7 @@
 
 #include "engine/cpu/strict.h"
 #include "engine/cuda/diagnosis.h"
-#include "tools/selftest/harness/checks.h"
+#include "ops/harness/checks.h"
 
 namespace cairn::selftest {
 namespace {

@@ -12,10 +12,10 @@
 #include "engine/cuda/diagnosis.h"
 #include "engine/cuda/health.h"
 #include "engine/io/error.h"
+#include "ops/harness/checks.h"
 #include "tools/cli/child.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/short_training.h"
-#include "tools/selftest/harness/checks.h"
 
 namespace cairn {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "engine/runtime/program.h"
-#include "tools/selftest/harness/trial.h"
+#include "ops/harness/trial.h"
 
 namespace cairn::selftest {
 

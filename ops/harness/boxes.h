@@ -5,7 +5,7 @@
 #include <array>
 
 #include "ops/detection/types.h"
-#include "tools/selftest/harness/trial.h"
+#include "ops/harness/trial.h"
 
 namespace cairn::selftest {
 

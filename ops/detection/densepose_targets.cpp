@@ -1,7 +1,7 @@
-#include "ops/detection/chart_targets.h"
+#include "ops/detection/densepose_targets.h"
 
 #include "engine/runtime/binder.h"
-#include "ops/detection/chart_targets_kernels.h"
+#include "ops/detection/densepose_targets_kernels.h"
 
 namespace cairn {
 namespace {

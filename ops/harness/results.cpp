@@ -4,8 +4,8 @@
 #include <fmt/core.h>
 
 #include "engine/graph/passes.h"
-#include "tools/selftest/harness/checks.h"
-#include "tools/selftest/harness/rig.h"
+#include "ops/harness/checks.h"
+#include "ops/harness/rig.h"
 
 namespace cairn::selftest {
 namespace {

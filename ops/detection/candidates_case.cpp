@@ -4,7 +4,7 @@
 #include "ops/detection/anchors.h"
 #include "ops/detection/candidates.h"
 #include "ops/detection/nms.h"
-#include "tools/selftest/cases/boxes.h"
+#include "ops/harness/boxes.h"
 
 namespace cairn::selftest {
 namespace {

@@ -1,4 +1,4 @@
-#include "tools/selftest/harness/array.h"
+#include "ops/harness/array.h"
 
 #include <algorithm>
 #include <bit>

@@ -19,7 +19,7 @@
 
 #include "engine/graph/graph.h"
 #include "engine/runtime/checked.h"
-#include "tools/selftest/harness/array.h"
+#include "ops/harness/array.h"
 
 namespace cairn::selftest {
 

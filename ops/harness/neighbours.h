@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/harness/trial.h"
 #include "ops/nn/pointwise.h"
-#include "tools/selftest/harness/trial.h"
 
 namespace cairn::selftest {
 

@@ -1,4 +1,4 @@
-#include "tools/selftest/harness/trial.h"
+#include "ops/harness/trial.h"
 
 #include <algorithm>
 #include <cmath>

@@ -5,7 +5,7 @@
 
 #include "ops/detection/mask_targets.h"
 #include "ops/detection/matching.h"
-#include "tools/selftest/cases/boxes.h"
+#include "ops/harness/boxes.h"
 
 namespace cairn::selftest {
 namespace {

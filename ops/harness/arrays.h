@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "tools/selftest/harness/trial.h"
+#include "ops/harness/trial.h"
 
 namespace cairn::selftest {
 

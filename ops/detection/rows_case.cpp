@@ -1,11 +1,10 @@
-#include "ops/detection/rows.h"
-
 #include <algorithm>
 
 #include "engine/graph/random.h"
 #include "ops/detection/rois.h"
+#include "ops/detection/rows.h"
 #include "ops/detection/sampling.h"
-#include "tools/selftest/cases/boxes.h"
+#include "ops/harness/boxes.h"
 
 namespace cairn::selftest {
 namespace {

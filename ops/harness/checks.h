@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "engine/runtime/device.h"
-#include "tools/selftest/harness/trial.h"
+#include "ops/harness/trial.h"
 
 namespace cairn::selftest {
 

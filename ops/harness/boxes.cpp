@@ -1,4 +1,4 @@
-#include "tools/selftest/cases/boxes.h"
+#include "ops/harness/boxes.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,10 +1,10 @@
 #include <cmath>
 
+#include "ops/harness/arrays.h"
+#include "ops/harness/neighbours.h"
 #include "ops/nn/group_norm.h"
 #include "ops/nn/pool.h"
 #include "ops/nn/upsample.h"
-#include "tools/selftest/cases/arrays.h"
-#include "tools/selftest/cases/neighbours.h"
 
 namespace cairn::selftest {
 namespace {

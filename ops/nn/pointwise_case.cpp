@@ -1,15 +1,14 @@
-#include "ops/nn/pointwise.h"
-
 #include <array>
 #include <cmath>
 
+#include "ops/harness/arrays.h"
+#include "ops/harness/neighbours.h"
 #include "ops/nn/fold_norm.h"
 #include "ops/nn/image.h"
 #include "ops/nn/join.h"
+#include "ops/nn/pointwise.h"
 #include "ops/nn/softmax.h"
 #include "ops/nn/sum.h"
-#include "tools/selftest/cases/arrays.h"
-#include "tools/selftest/cases/neighbours.h"
 
 namespace cairn::selftest {
 namespace {

@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/detection/chart_targets.h"
+#include "ops/detection/densepose_targets.h"
 #include "ops/detection/keypoint_targets.h"
+#include "ops/harness/arrays.h"
+#include "ops/harness/boxes.h"
 #include "ops/nn/bilinear.h"
 #include "ops/nn/overlap.h"
-#include "tools/selftest/cases/arrays.h"
-#include "tools/selftest/cases/boxes.h"
 
 namespace cairn::selftest {
 namespace {

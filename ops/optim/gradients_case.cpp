@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/harness/arrays.h"
 #include "ops/optim/adamw.h"
 #include "ops/optim/sgd.h"
-#include "tools/selftest/cases/arrays.h"
 
 namespace cairn::selftest {
 namespace {

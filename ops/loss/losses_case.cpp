@@ -1,10 +1,9 @@
-#include "ops/loss/losses.h"
-
 #include <algorithm>
 #include <cmath>
 
+#include "ops/harness/arrays.h"
+#include "ops/loss/losses.h"
 #include "ops/loss/partial_softmax.h"
-#include "tools/selftest/cases/arrays.h"
 
 namespace cairn::selftest {
 namespace {

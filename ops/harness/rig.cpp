@@ -1,4 +1,4 @@
-#include "tools/selftest/harness/rig.h"
+#include "ops/harness/rig.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,9 +1,9 @@
 #include <numeric>
 
+#include "ops/harness/convolution_reference.h"
+#include "ops/harness/neighbours.h"
 #include "ops/nn/class_linear.h"
 #include "ops/nn/conv.h"
-#include "tools/selftest/cases/convolution_reference.h"
-#include "tools/selftest/cases/neighbours.h"
 
 namespace cairn::selftest {
 namespace {

@@ -3,8 +3,8 @@
 
 #include "ops/detection/patches.h"
 #include "ops/detection/roi_align.h"
+#include "ops/harness/boxes.h"
 #include "ops/nn/pointwise.h"
-#include "tools/selftest/cases/boxes.h"
 
 namespace cairn::selftest {
 namespace {
