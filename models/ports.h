@@ -21,7 +21,7 @@ struct TrainingPorts {
   Truth truth;
   Outlines outlines;  // these three are each unset without their head
   Tensor keypoints;
-  Charts charts;
+  DensePoseTruth charts;
   Tensor random_key;  // see sample_rows
 };
 

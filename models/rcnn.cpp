@@ -34,9 +34,10 @@ TrainingPorts training_inputs(Graph& graph, const ModelOptions& options, const B
     ports.keypoints = graph.input("keypoints", DType::f32, {objects, options.keypoints->count, 3});
   }
   if (options.densepose) {
-    ports.charts = {graph.input("densepose.points", DType::f32, {objects, shape.chart_points, 4}),
-                    graph.input("densepose.parts", DType::i32, {objects, shape.chart_points}),
-                    graph.input("densepose.bodies", DType::i32, {objects, Charts::kSide, Charts::kSide / 32})};
+    ports.charts = {
+        graph.input("densepose.points", DType::f32, {objects, shape.chart_points, 4}),
+        graph.input("densepose.parts", DType::i32, {objects, shape.chart_points}),
+        graph.input("densepose.bodies", DType::i32, {objects, DensePoseTruth::kSide, DensePoseTruth::kSide / 32})};
   }
   ports.random_key = graph.input("random_key", DType::i32, {3});
   return ports;

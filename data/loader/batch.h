@@ -48,7 +48,7 @@ struct Batch {
 
   std::vector<float> keypoints;  // [N * G, K, 3]: x, y, and 1 where it is labelled
 
-  // For DensePose, with C points an object: see Charts in ops/detection/densepose_targets.h.
+  // For DensePose, with C points an object: see DensePoseTruth in ops/detection/densepose_targets.h.
   std::vector<float> chart_points;         // [N * G, C, 4]
   std::vector<std::int32_t> chart_parts;   // [N * G, C]
   std::vector<std::int32_t> chart_bodies;  // [N * G, 256, 8]

@@ -48,9 +48,9 @@ ChartMaps densepose_maps(const Scope& scope, const Pyramid& features, const Rois
 
   const Scope predictor = scope / "densepose_predictor";
   return {.body = upconv_layer(predictor / "ann_index_lowres", x, 2),
-          .parts = upconv_layer(predictor / "index_uv_lowres", x, Charts::kLabels),
-          .u = upconv_layer(predictor / "u_lowres", x, Charts::kLabels),
-          .v = upconv_layer(predictor / "v_lowres", x, Charts::kLabels)};
+          .parts = upconv_layer(predictor / "index_uv_lowres", x, DensePoseTruth::kLabels),
+          .u = upconv_layer(predictor / "u_lowres", x, DensePoseTruth::kLabels),
+          .v = upconv_layer(predictor / "v_lowres", x, DensePoseTruth::kLabels)};
 }
 
 std::vector<Loss> densepose_losses(const Scope& scope, const Pyramid& features, const Foreground& foreground,
@@ -59,8 +59,8 @@ std::vector<Loss> densepose_losses(const Scope& scope, const Pyramid& features, 
   constexpr float kUvDivisor = 100;  // of a sum over the points
 
   const Scope at = scope / "densepose_losses";
-  ChartTargets want =
-      chart_targets(at / "targets", foreground.rois.boxes, foreground.objects, batch.truth.boxes, batch.charts, {});
+  DensePoseTargets want =
+      densepose_targets(at / "targets", foreground.rois.boxes, foreground.objects, batch.truth.boxes, batch.charts, {});
   const Tensor rows = select_rows(at / "usable", want.usable, want.usable[0]);
   for (Tensor* target : {&want.places, &want.parts, &want.on_body, &want.u, &want.v, &want.body}) {
     *target = gather_rows(at / "usable", *target, rows);

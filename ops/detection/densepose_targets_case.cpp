@@ -116,7 +116,7 @@ const Case kKeypointTargets("keypoint_targets", [](Trial& t) {
   });
 });
 
-const Case kChartTargets("chart_targets", [](Trial& t) {
+const Case kDensePoseTargets("densepose_targets", [](Trial& t) {
   constexpr Index kSide = 8;
   constexpr Index kPoints = 7;
   constexpr Index kBits = 64;
@@ -127,13 +127,14 @@ const Case kChartTargets("chart_targets", [](Trial& t) {
   Input& points = t.zeros({6, kPoints, 4});
   points.role = Role::finite;
   for (double& value : points.values) value = static_cast<double>(t.below(33)) / 32;
-  Input& parts = t.indices({6, kPoints}, Charts::kLabels + 1);
-  for (Index p = 0; p < kPoints; ++p) parts(1, p) = Charts::kLabels;
+  Input& parts = t.indices({6, kPoints}, DensePoseTruth::kLabels + 1);
+  for (Index p = 0; p < kPoints; ++p) parts(1, p) = DensePoseTruth::kLabels;
   parts(0, 1) = 0;
   Input& bodies = t.zeros({6, kBits, kBits / 32}, DType::i32);
   for (double& word : bodies.values) word = std::floor(t.uniform(-0x1p31, 0x1p31));
 
-  const ChartTargets found = chart_targets(t.scope(), boxes, objects, truth, {points, parts, bodies}, {kSide, 0.7F});
+  const DensePoseTargets found =
+      densepose_targets(t.scope(), boxes, objects, truth, {points, parts, bodies}, {kSide, 0.7F});
   t.expect({found.usable, found.places, found.parts, found.on_body, found.u, found.v, found.body}, [&] {
     const Array by_point({rows, kPoints});
     Arrays out{Array({rows}), Array({rows, kPoints, 2}),   by_point, by_point, by_point,
@@ -145,14 +146,14 @@ const Case kChartTargets("chart_targets", [](Trial& t) {
       const auto moved = [](double share, int axis, const Corners& from, const Corners& to) {
         return (std::lerp(from[axis], from[axis + 2], share) - to[axis]) / (to[axis + 2] - to[axis]);
       };
-      out[0][r] = parts(object, 0) != Charts::kLabels && iou_of(roi, own) > 0.7F ? 1 : 0;
+      out[0][r] = parts(object, 0) != DensePoseTruth::kLabels && iou_of(roi, own) > 0.7F ? 1 : 0;
       for (Index p = 0; p < kPoints; ++p) {
         const double x = moved(points(object, p, 0), 0, own, roi);
         const double y = moved(points(object, p, 1), 1, own, roi);
-        const bool inside = parts(object, p) != Charts::kLabels && std::min(x, y) >= 0 && std::max(x, y) < 1;
+        const bool inside = parts(object, p) != DensePoseTruth::kLabels && std::min(x, y) >= 0 && std::max(x, y) < 1;
         out[1](r, p, 0) = inside ? x * kSide : 0;
         out[1](r, p, 1) = inside ? y * kSide : 0;
-        out[2](r, p) = inside ? parts(object, p) : Charts::kLabels;
+        out[2](r, p) = inside ? parts(object, p) : DensePoseTruth::kLabels;
         out[3](r, p) = inside && parts(object, p) > 0 ? 1 : 0;
         out[4](r, p) = points(object, p, 2);
         out[5](r, p) = points(object, p, 3);

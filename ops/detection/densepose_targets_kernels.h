@@ -14,7 +14,7 @@ struct MatchedBoxes {
 };
 
 // Item: a point of an RoI.
-struct PlaceChartPoints {
+struct PlaceDensePosePoints {
   MatchedBoxes matched;
   Finite points;
   Indices parts;
@@ -49,7 +49,7 @@ struct PlaceChartPoints {
     v[item] = points[4 * point + 3];
   }
 };
-CAIRN_CUDA_KERNEL(PlaceChartPoints);
+CAIRN_CUDA_KERNEL(PlaceDensePosePoints);
 
 // Item: a cell of an RoI.
 struct ResampleBodies {
