@@ -20,7 +20,7 @@ if(NOT found OR CAIRN_CUDA_VERSION VERSION_LESS 13.4)  # the first to take GCC 1
     set(level FATAL_ERROR)
   endif()
   message(${level} "No CUDA toolkit of version 13.4 or later (${nvcc}), so only the CPU can be built for. Where there "
-                   "is a card, tools/quickstart fetches one.")
+                   "is a GPU, tools/quickstart fetches one.")
   return()
 endif()
 string(REGEX MATCH " TOP=([^\n]+)" found "${steps}")  # the nvcc on PATH may be a wrapper
@@ -40,19 +40,19 @@ if(NOT CUDNN_FOUND)
 endif()
 import_cuda_toolkit()
 
-# For each card here, the newest architecture that nvcc knows and that is not newer than the card.
-function(cairn_card_architectures result)
+# For each GPU here, the newest architecture that nvcc knows and that is not newer than the GPU.
+function(cairn_gpu_architectures result)
   execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
-                  OUTPUT_VARIABLE cards ERROR_QUIET TIMEOUT 30)
+                  OUTPUT_VARIABLE gpus ERROR_QUIET TIMEOUT 30)
   execute_process(COMMAND ${nvcc} --list-gpu-arch OUTPUT_VARIABLE known)
-  string(REGEX MATCHALL "[0-9]+\\.[0-9]\n" cards "${cards}")
+  string(REGEX MATCHALL "[0-9]+\\.[0-9]\n" gpus "${gpus}")
   string(REGEX MATCHALL "[0-9]+" known "${known}")
   list(SORT known COMPARE NATURAL ORDER DESCENDING)
   set(chosen "")
-  foreach(card ${cards})
-    string(REGEX REPLACE "[.\n]" "" card "${card}")
+  foreach(gpu ${gpus})
+    string(REGEX REPLACE "[.\n]" "" gpu "${gpu}")
     foreach(architecture ${known})
-      if(architecture LESS_EQUAL card AND architecture GREATER_EQUAL 75)
+      if(architecture LESS_EQUAL gpu AND architecture GREATER_EQUAL 75)
         list(APPEND chosen ${architecture})
         break()
       endif()
@@ -62,12 +62,12 @@ function(cairn_card_architectures result)
   set(${result} ${chosen} PARENT_SCOPE)
 endfunction()
 
-# The list is always spelt out, because the program compares it with the card. A plain number is machine code, which
+# The list is always spelt out, because the program compares it with the GPU. A plain number is machine code, which
 # any CUDA 13 driver runs, and PTX, which only a driver as new as the toolkit compiles.
 if(CMAKE_CUDA_ARCHITECTURES MATCHES "^all")
   set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 86-real 89-real 90-real 100-real 120)
 elseif(NOT CMAKE_CUDA_ARCHITECTURES OR CMAKE_CUDA_ARCHITECTURES STREQUAL "native")
-  cairn_card_architectures(architectures)
+  cairn_gpu_architectures(architectures)
   if(NOT architectures)
     set(architectures 90)
   endif()

@@ -66,7 +66,7 @@ class Lowering {
   Index columns = 0;
   Index block_rows = 0;             // enough to repay a pass over the weights
   Index most_bytes = INT64_MAX;     // of a thread's blocks together
-  bool is_bf16 = false;             // the factors are bf16
+  bool is_bf16 = false;             // of the factors
   bool transposed_weights = false;  // read_weights gives [columns, depth]
 
   // Set where a tensor already is the matrix, in whichever type.

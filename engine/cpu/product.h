@@ -21,7 +21,7 @@ struct Product {
   Index rows = 0;
   Index columns = 0;
   Index depth = 0;
-  bool is_bf16 = false;       // a and b are bf16
+  bool is_bf16 = false;       // of a and b
   bool transposed_a = false;  // stored as [depth, rows]
   bool transposed_b = false;  // stored as [columns, depth]
   bool accumulate = false;    // adds to c

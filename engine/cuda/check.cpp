@@ -31,7 +31,7 @@ cudaError_t context_error() {
 }  // namespace
 
 bool is_sticky(cudaError_t error) {
-  // Those that driver_types.h says need a new process, and two after which nothing on the card can be trusted: an
+  // Those that driver_types.h says need a new process, and two after which nothing on the GPU can be trusted: an
   // uncorrectable ECC error (214) and an unknown one (999). They are numbers because older toolkits lack some names.
   constexpr std::array kSticky{214, 226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911, 999};
   return std::ranges::contains(kSticky, static_cast<int>(error));

@@ -13,7 +13,7 @@ bool is_sticky(cudaError_t error);
 void check_cuda(cudaError_t error, const char* call);
 
 // The same for a library's failure, which may only be the echo of a sticky error from earlier work on this thread's
-// card. It may be called during a capture.
+// GPU. It may be called during a capture.
 [[noreturn]] void fail_in_library(const char* call, const std::string& error);
 
 }  // namespace cairn

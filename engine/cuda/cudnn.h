@@ -39,7 +39,7 @@ struct CudnnPlan {
 class CudnnPlanner {
  public:
   explicit CudnnPlanner(cudnnHandle_t handle) : handle_(handle) {}
-  // For a card that need not be here, from cuDNN's JSON description of it. Such plans cannot run.
+  // For a GPU that need not be here, from cuDNN's JSON description of it. Such plans cannot run.
   explicit CudnnPlanner(const std::string& card);
 
   // Of the addresses, it matters only whether the bias and the addend are set. Throws DeviceError if no engine will do.

@@ -92,7 +92,7 @@ class CudaDevice final : public Device {
     return convolutions_.bind(convolution);
   }
 
-  // The card's front end writes it, with no launch.
+  // The GPU's front end writes it, with no launch.
   Command bind(Mark mark) override {
     return [this, mark] {
       const CUresult result = write_value_(stream_.get(), reinterpret_cast<CUdeviceptr>(mark.place), mark.node, 0);

@@ -24,7 +24,7 @@ Finding judge_driver(const CudaFacts& facts) {
   const std::string wanted = fmt::format("an NVIDIA driver for CUDA {}.0 or later", facts.runtime / 1000);
   if (facts.driver == 0) {
     return {Level::error, "no NVIDIA driver is loaded",
-            "install " + wanted + "; in a container, pass the card in (docker run --gpus all)"};
+            "install " + wanted + "; in a container, pass the GPU in (docker run --gpus all)"};
   }
   const std::string text = fmt::format("the driver supports {}, and this build uses {}", cuda_version(facts.driver),
                                        cuda_version(facts.runtime));
@@ -36,15 +36,15 @@ Finding judge_driver(const CudaFacts& facts) {
 std::string remedy_for_start(int error) {
   switch (error) {
     case 2:
-      return "the card's memory is full: end the processes that nvidia-smi lists, or pick another card with "
+      return "the GPU's memory is full: end the processes that nvidia-smi lists, or pick another GPU with "
              "CUDA_VISIBLE_DEVICES";
     case 34:
       return "the toolkit's stub of libcuda was loaded in place of the driver: take its stubs folder out of "
              "LD_LIBRARY_PATH";
     case 46:
-      return "the card is busy or closed to compute: see its processes and compute mode in nvidia-smi";
+      return "the GPU is busy or closed to compute: see its processes and compute mode in nvidia-smi";
     case 100:
-      return "the driver sees no card: check CUDA_VISIBLE_DEVICES, and that nvidia-smi lists it";
+      return "the driver sees no GPU: check CUDA_VISIBLE_DEVICES, and that nvidia-smi lists it";
     case 802:
       return "start the driver's services, such as nvidia-fabricmanager";
     case 803:
@@ -56,7 +56,7 @@ std::string remedy_for_start(int error) {
   }
 }
 
-// Machine code runs on later minor versions of its own major one. The driver compiles PTX for any later card, unless
+// Machine code runs on later minor versions of its own major one. The driver compiles PTX for any later GPU, unless
 // the PTX comes from a toolkit newer than itself.
 Finding judge_targets(const CudaFacts& facts, int capability) {
   bool machine_code = false;
@@ -83,18 +83,18 @@ Finding judge_targets(const CudaFacts& facts, int capability) {
 void judge_card(const CudaFacts& facts, const CardFacts& card, std::vector<Finding>& findings) {
   const std::string text = fmt::format("{} at {} is sm_{}", card.name, card.bus_id, card.capability);
   if (card.capability < kOldestCapability) {
-    findings.push_back({Level::error, text, fmt::format("use a card of sm_{} or later", kOldestCapability)});
+    findings.push_back({Level::error, text, fmt::format("use a GPU of sm_{} or later", kOldestCapability)});
     return;
   }
   findings.push_back({Level::fine, text + (card.has_bf16() ? ", with bf16" : ", without bf16")});
   findings.push_back(judge_targets(facts, card.capability));
   if (card.capability / 10 > facts.cudnn_capability / 10) {
-    findings.push_back({Level::warning, fmt::format("cuDNN knows cards only up to sm_{}", facts.cudnn_capability),
+    findings.push_back({Level::warning, fmt::format("cuDNN knows GPUs only up to sm_{}", facts.cudnn_capability),
                         "install a newer cuDNN"});
   }
   if (card.watchdog) {
-    findings.push_back({Level::warning, "the card drives a display, whose watchdog ends kernels that run for seconds",
-                        "if launches time out, train on another card or stop the display server"});
+    findings.push_back({Level::warning, "the GPU drives a display, whose watchdog ends kernels that run for seconds",
+                        "if launches time out, train on another GPU or stop the display server"});
   }
 }
 
@@ -103,7 +103,7 @@ Finding judge_memory(const CudaFacts& facts) {
   const bool too_little = facts.free_bytes < kLeastFreeBytes;
   if (!too_little && facts.free_bytes >= facts.total_bytes / 2) return {Level::fine, text};
   return {too_little ? Level::error : Level::warning, text,
-          "end the processes that nvidia-smi lists, or pick another card with CUDA_VISIBLE_DEVICES"};
+          "end the processes that nvidia-smi lists, or pick another GPU with CUDA_VISIBLE_DEVICES"};
 }
 
 // The headers may be newer than the host's library: Cairn calls nothing that these versions lack.
@@ -124,7 +124,7 @@ Finding judge_library(const LibraryFacts& library) {
 std::vector<Finding> diagnose(const CudaFacts& facts) {
   if (facts.runtime == 0) {
     return {{Level::error, "this build of Cairn has no CUDA device",
-             "run tools/quickstart on the machine with the card, which fetches the CUDA toolkit and builds again"}};
+             "run tools/quickstart on the machine with the GPU, which fetches the CUDA toolkit and builds again"}};
   }
   std::vector<Finding> findings;
   // The stub library and a driver that does not match its kernel module may both report no version.

@@ -1,6 +1,6 @@
 #pragma once
 
-// Whether this build can run on this machine's NVIDIA card. A build without CUDA has all of this too.
+// Whether this build can run on this machine's NVIDIA GPU. A build without CUDA has all of this too.
 
 #include <optional>
 #include <string>
@@ -10,7 +10,7 @@
 
 namespace cairn {
 
-// Whether the machine has a card, usable or not, that CUDA_VISIBLE_DEVICES does not hide. It does not initialise CUDA.
+// Whether the machine has a GPU, usable or not, that CUDA_VISIBLE_DEVICES does not hide. It does not initialise CUDA.
 bool cuda_card_present();
 
 // Whether this choice means a GPU on this machine.
@@ -18,7 +18,7 @@ inline bool wants_cuda(DeviceChoice choice) {
   return choice == DeviceChoice::cuda || (choice == DeviceChoice::automatic && cuda_card_present());
 }
 
-// The visible cards that CUDA can start on, or 0 where the CPU is chosen. A child process asks, so the caller may still
+// The visible GPUs that CUDA can start on, or 0 where the CPU is chosen. A child process asks, so the caller may still
 // fork workers.
 int count_cards(DeviceChoice choice);
 
@@ -43,10 +43,10 @@ struct CudaFacts {
   int driver = 0;   // the newest CUDA that it supports; 0 without a driver
   int cudnn_runtime = 0;
 
-  int start_error = 0;  // the cudaError_t from opening the card
+  int start_error = 0;  // the cudaError_t from opening the GPU
   std::string start_error_name;
   std::optional<CardFacts> card;
-  std::size_t free_bytes = 0;  // of the card, once it has started
+  std::size_t free_bytes = 0;  // of the GPU, once it has started
   std::size_t total_bytes = 0;
 
   std::string targets;       // as CMake names them: "80-real 90-virtual 120"
@@ -55,7 +55,7 @@ struct CudaFacts {
   std::string cudnn_error;  // why it cannot be loaded; nothing is then known of the libraries
 };
 
-// Initialises CUDA, on this one of the visible cards.
+// Initialises CUDA, on this one of the visible GPUs.
 CudaFacts gather_cuda_facts(int card = 0);
 
 struct Finding {
@@ -66,7 +66,7 @@ struct Finding {
   std::string remedy;  // empty where all is fine
 };
 
-// The card can be used unless one of these is an error.
+// The GPU can be used unless one of these is an error.
 std::vector<Finding> diagnose(const CudaFacts& facts);
 
 // Throws an InputError that lists the errors with their remedies. Without any, it prints the warnings.

@@ -48,11 +48,11 @@ std::string cudnn_load_error() {
 #endif
 
 bool cuda_card_present() {
-  // Emptied or set to -1, it is the usual way to say that a job has no card.
+  // Emptied or set to -1, it is the usual way to say that a job has no GPU.
   if (const char* visible = std::getenv("CUDA_VISIBLE_DEVICES")) {
     if (*visible == '\0' || std::string_view(visible) == "-1") return false;
   }
-  // The bus shows a card that has no driver. Sandboxes and WSL show only the driver.
+  // The bus shows a GPU that has no driver. Sandboxes and WSL show only the driver.
   std::error_code unreadable;
   for (const fs::directory_entry& device : fs::directory_iterator("/sys/bus/pci/devices", unreadable)) {
     const bool nvidia = first_word(device.path() / "vendor") == "0x10de";

@@ -23,7 +23,7 @@ using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroyer<Handle, d
 using CudaStream = Owned<cudaStream_t, cudaStreamDestroy>;
 using CudaEvent = Owned<cudaEvent_t, cudaEventDestroy>;
 
-enum class StreamPriority { urgent = -1, normal = 0 };  // CUDA clamps it to what the card has
+enum class StreamPriority { urgent = -1, normal = 0 };  // CUDA clamps it to what the GPU has
 
 // It does not synchronise with the legacy stream.
 inline CudaStream make_stream(StreamPriority priority = StreamPriority::normal) {
@@ -41,7 +41,7 @@ inline CudaEvent make_event() {
 
 // Where library calls run. They run one after another, so they share one workspace.
 struct Queue {
-  // The same on every card, so that free memory never decides which algorithm runs.
+  // The same on every GPU, so that free memory never decides which algorithm runs.
   static constexpr std::size_t kWorkspaceBytes = std::size_t{512} << 20;
   // What the libraries are told of every tensor's address.
   static constexpr int kTensorAlignment = 16;

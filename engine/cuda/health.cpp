@@ -23,7 +23,7 @@ constexpr std::array kThrottleReasons{"idle",          "application clocks", "po
                                       "sync boost",    "heat (driver)",      "heat (hardware)", "power brake",
                                       "display clocks"};
 
-// nvidia-smi can hang on a card that has fallen off the bus. It then outlives SIGKILL too, and keeps its pipe open.
+// nvidia-smi can hang on a GPU that has fallen off the bus. It then outlives SIGKILL too, and keeps its pipe open.
 std::string ask_nvidia_smi(const char* query) {
   const std::string command =
       fmt::format("timeout -k 1 10 nvidia-smi {} --format=csv,noheader 2>&1 | timeout 12 cat", query);
@@ -35,7 +35,7 @@ std::string ask_nvidia_smi(const char* query) {
   return answer;
 }
 
-// The N fields of a line that starts with a bus id. What a card cannot tell comes in brackets, as in "[N/A]".
+// The N fields of a line that starts with a bus id. What a GPU cannot tell comes in brackets, as in "[N/A]".
 template <std::size_t N>
 std::optional<std::array<std::string, N>> split_answer(const std::string& line) {
   std::array<std::string, N> fields;

@@ -4,7 +4,7 @@
 
 namespace cairn {
 
-// For fault reports: every card's state and the processes that hold its memory, or why nvidia-smi gave neither. It does
+// For fault reports: every GPU's state and the processes that hold its memory, or why nvidia-smi gave neither. It does
 // not initialise CUDA, and a build without CUDA has it too.
 std::string card_health();
 

@@ -25,7 +25,7 @@ void configure_nccl(bool one_host) {
   setenv("NCCL_NVLS_ENABLE", "0", 0);
   if (one_host) {
     setenv("NCCL_SOCKET_IFNAME", "lo", 1);
-    setenv("NCCL_NET", "Socket", 1);  // the cards of a host still talk over NVLink, PCIe or shared memory
+    setenv("NCCL_NET", "Socket", 1);  // the GPUs of a host still talk over NVLink, PCIe or shared memory
     setenv("NCCL_RAS_ADDR", "localhost:28028", 1);
   } else if (const char* interface = std::getenv("GLOO_SOCKET_IFNAME")) {
     setenv("NCCL_SOCKET_IFNAME", fmt::format("={}", interface).c_str(), 0);  // or it is taken for a prefix
@@ -151,7 +151,7 @@ void fail_in_nccl(ncclResult_t result, const char* call, NcclState state) {
   } catch (const DeviceError& failure) {
     if (state.connected) throw;
     reject(
-        "NCCL cannot start: {}\nNCCL_DEBUG=WARN shows more. Each rank needs a card of its own, and room in /dev/shm: "
+        "NCCL cannot start: {}\nNCCL_DEBUG=WARN shows more. Each rank needs a GPU of its own, and room in /dev/shm: "
         "give Docker --shm-size=1g.{}",
         failure.what(), state.one_host ? "" : " NCCL_SOCKET_IFNAME must name an interface that the other hosts reach.");
   }

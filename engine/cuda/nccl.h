@@ -10,7 +10,7 @@
 
 namespace cairn {
 
-// Sums the memory of the calling thread's card with NCCL, and gathers with Gloo. Throws InputError in a build without
+// Sums the memory of the calling thread's GPU with NCCL, and gathers with Gloo. Throws InputError in a build without
 // NCCL, and where NCCL cannot start.
 std::unique_ptr<Collective> open_nccl(void* stream, const Membership& membership);
 

@@ -10,7 +10,7 @@ using CudaGraph = Owned<cudaGraph_t, cudaGraphDestroy>;
 // What the command would queue on the stream.
 CudaGraph capture(const Command& command, cudaStream_t stream);
 
-// A command as a CUDA graph. It is called once, to capture it.
+// A command as a CUDA graph. The command runs once, to be captured.
 class Replay {
  public:
   Replay(Command command, cudaStream_t stream);

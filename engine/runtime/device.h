@@ -17,16 +17,15 @@ namespace cairn {
 // Work bound to fixed addresses. Calling it runs the work on a CPU, and queues it on a GPU.
 using Command = std::function<void()>;
 
-// One command that calls these.
+// One command that runs these in order.
 Command in_order(std::vector<Command> commands);
 
 // Device memory, aligned to kAlignment.
 using Buffer = std::unique_ptr<std::byte, std::function<void(std::byte*)>>;
 constexpr std::size_t kAlignment = 256;
 
-// y[N, H', W', K] = relu(x[N, H, W, C] * w[K, kernel_size, kernel_size, C] + bias[K] + addend[N, H', W', K]),
-// zero-padded by kernel_size / 2, or one of its gradients. With a kernel size and a stride of 1 it is a matrix product,
-// and runs as one.
+// y[N, H', W', K] = relu(x[N, H, W, C] * w[K, S, S, C] + bias[K] + addend[N, H', W', K]) for a kernel size S,
+// zero-padded by S / 2, or one of its gradients. Where S and the stride are 1 it is a matrix product, and runs as one.
 struct Convolution {
   enum class Pass { forward, data_gradient, weight_gradient };  // writes y, x or w, and reads the other two
 
@@ -112,7 +111,7 @@ class Device {
   virtual Command bind(Mark mark) = 0;
   virtual Command bind(NodeCommands node) { return in_order(std::move(node.commands)); }
 
-  // A command that replays it: as a CUDA graph on a GPU.
+  // The same work as one command that replays it: as a CUDA graph on a GPU.
   virtual Command record(Command command) = 0;
 };
 

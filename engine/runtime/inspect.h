@@ -23,7 +23,7 @@ NodeReport report_on(const Node& node);
 
 struct Culprit {
   NodeReport node;
-  bool non_finite = false;  // or else a bad index, count or box
+  bool non_finite = false;  // or else a bad index, count or coordinate
   std::string finding;
 };
 

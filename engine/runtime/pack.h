@@ -15,55 +15,55 @@ namespace cairn {
 #ifdef __CUDACC__
 
 template <int W>
-struct alignas(W < 4 ? 4 * W : 16) PackOf {
+struct alignas(W < 4 ? 4 * W : 16) FloatPack {
   float lanes[W];
 
   CAIRN_SHARED float operator[](int lane) const { return lanes[lane]; }
   template <class Rule>
-  CAIRN_SHARED static PackOf from(Rule rule) {
-    PackOf result;
+  CAIRN_SHARED static FloatPack from(Rule rule) {
+    FloatPack result;
     for (int i = 0; i < W; ++i) result.lanes[i] = rule(i);
     return result;
   }
-  CAIRN_SHARED PackOf operator+(PackOf b) const {
+  CAIRN_SHARED FloatPack operator+(FloatPack b) const {
     return from([&](int i) { return lanes[i] + b[i]; });
   }
-  CAIRN_SHARED PackOf operator-(PackOf b) const {
+  CAIRN_SHARED FloatPack operator-(FloatPack b) const {
     return from([&](int i) { return lanes[i] - b[i]; });
   }
-  CAIRN_SHARED PackOf operator*(PackOf b) const {
+  CAIRN_SHARED FloatPack operator*(FloatPack b) const {
     return from([&](int i) { return lanes[i] * b[i]; });
   }
-  CAIRN_SHARED PackOf operator/(PackOf b) const {
+  CAIRN_SHARED FloatPack operator/(FloatPack b) const {
     return from([&](int i) { return lanes[i] / b[i]; });
   }
-  CAIRN_SHARED PackOf operator+(float b) const {
+  CAIRN_SHARED FloatPack operator+(float b) const {
     return from([&](int i) { return lanes[i] + b; });
   }
-  CAIRN_SHARED PackOf operator-(float b) const {
+  CAIRN_SHARED FloatPack operator-(float b) const {
     return from([&](int i) { return lanes[i] - b; });
   }
-  CAIRN_SHARED PackOf operator*(float b) const {
+  CAIRN_SHARED FloatPack operator*(float b) const {
     return from([&](int i) { return lanes[i] * b; });
   }
-  CAIRN_SHARED PackOf& operator+=(PackOf b) { return *this = *this + b; }
+  CAIRN_SHARED FloatPack& operator+=(FloatPack b) { return *this = *this + b; }
 };
 
 // Lane by lane, a <= b ? then : otherwise. A NaN in a or b gives `otherwise`.
 template <int W>
-CAIRN_SHARED PackOf<W> if_at_most(PackOf<W> a, PackOf<W> b, PackOf<W> then, PackOf<W> otherwise) {
-  return PackOf<W>::from([&](int i) { return a[i] <= b[i] ? then[i] : otherwise[i]; });
+CAIRN_SHARED FloatPack<W> if_at_most(FloatPack<W> a, FloatPack<W> b, FloatPack<W> then, FloatPack<W> otherwise) {
+  return FloatPack<W>::from([&](int i) { return a[i] <= b[i] ? then[i] : otherwise[i]; });
 }
 
-// a * b + c. A GPU rounds it once and a CPU twice, so it is not for box arithmetic.
+// a * b + c. A GPU rounds it once and a CPU twice, so it is not for results that decide a tie.
 template <int W>
-CAIRN_SHARED PackOf<W> multiply_add(PackOf<W> a, float b, PackOf<W> c) {
-  return PackOf<W>::from([&](int i) { return fmaf(a[i], b, c[i]); });
+CAIRN_SHARED FloatPack<W> multiply_add(FloatPack<W> a, float b, FloatPack<W> c) {
+  return FloatPack<W>::from([&](int i) { return fmaf(a[i], b, c[i]); });
 }
 
 template <int W>
-CAIRN_SHARED PackOf<W> square_root(PackOf<W> a) {
-  return PackOf<W>::from([&](int i) { return sqrtf(a[i]); });
+CAIRN_SHARED FloatPack<W> square_root(FloatPack<W> a) {
+  return FloatPack<W>::from([&](int i) { return sqrtf(a[i]); });
 }
 
 // From sm_80 this is one instruction. It rounds as to_bf16 does, and NaN stays NaN.
@@ -78,17 +78,17 @@ CAIRN_SHARED inline std::uint32_t to_bf16_pair(float low, float high) {
 }
 
 template <int W>
-CAIRN_SHARED PackOf<W> load_f32(const float* from) {
-  return *reinterpret_cast<const PackOf<W>*>(from);
+CAIRN_SHARED FloatPack<W> load_f32(const float* from) {
+  return *reinterpret_cast<const FloatPack<W>*>(from);
 }
 
 template <int W>
-CAIRN_SHARED void store_f32(float* to, PackOf<W> pack) {
-  *reinterpret_cast<PackOf<W>*>(to) = pack;
+CAIRN_SHARED void store_f32(float* to, FloatPack<W> pack) {
+  *reinterpret_cast<FloatPack<W>*>(to) = pack;
 }
 
 template <int W, bool kReadOnly>
-CAIRN_SHARED PackOf<W> load_bf16(const std::uint16_t* from) {
+CAIRN_SHARED FloatPack<W> load_bf16(const std::uint16_t* from) {
   if constexpr (W == 8) {
     const auto* whole = reinterpret_cast<const uint4*>(from);
 #ifdef __CUDA_ARCH__
@@ -97,15 +97,15 @@ CAIRN_SHARED PackOf<W> load_bf16(const std::uint16_t* from) {
     const uint4 bits = *whole;
 #endif
     const std::uint32_t pairs[] = {bits.x, bits.y, bits.z, bits.w};
-    return PackOf<W>::from(
+    return FloatPack<W>::from(
         [&](int i) { return std::bit_cast<float>(i % 2 == 0 ? pairs[i / 2] << 16 : pairs[i / 2] & 0xFFFF0000U); });
   } else {
-    return PackOf<W>::from([&](int i) { return from_bf16(from[i]); });
+    return FloatPack<W>::from([&](int i) { return from_bf16(from[i]); });
   }
 }
 
 template <int W>
-CAIRN_SHARED void store_bf16(std::uint16_t* to, PackOf<W> pack) {
+CAIRN_SHARED void store_bf16(std::uint16_t* to, FloatPack<W> pack) {
   if constexpr (W == 8) {
     const auto pair = [&](int i) { return to_bf16_pair(pack[i], pack[i + 1]); };
     *reinterpret_cast<uint4*>(to) = {pair(0), pair(2), pair(4), pair(6)};
@@ -113,9 +113,6 @@ CAIRN_SHARED void store_bf16(std::uint16_t* to, PackOf<W> pack) {
     for (int i = 0; i < W; ++i) to[i] = to_bf16(pack[i]);
   }
 }
-
-template <int W>
-using FloatPack = PackOf<W>;
 
 #else
 

@@ -58,7 +58,7 @@ std::string describe(const FaultRecord& fault) {
     case Check::coordinate:
       return fmt::format("row {} has the coordinate {}, outside ±{}", fault.element, fault.value, fault.limit);
     case Check::order:
-      return fmt::format("row {} is a reversed box: a side is {}, below 0", fault.element, fault.value);
+      return fmt::format("row {} has reversed coordinates: an end minus its start is {}", fault.element, fault.value);
     default:
       return fmt::format("element {} is {}", fault.element, fault.value);
   }

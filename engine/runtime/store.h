@@ -66,7 +66,7 @@ class Store {
   std::map<std::string, std::span<std::byte>> named_;
 };
 
-// Or else it is a bad index, count or box.
+// Or else it is a bad index, count or coordinate.
 bool is_non_finite(const FaultRecord& fault);
 
 // As in "element 12 is 81, outside [0, 81)".

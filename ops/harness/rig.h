@@ -56,7 +56,7 @@ class Rig {
 };
 
 bool uses_bf16(const Graph& graph);
-// Cards before sm_80 have no bf16.
+// GPUs before sm_80 have no bf16.
 bool can_run(const Device& device, const Graph& graph);
 
 // As in "boxes of op (nms)": the name that a node has for a value.

@@ -75,7 +75,7 @@ TEST(NcclErrors, AHostThatCannotStartIsNotALostLink) {
     return [=] { fail_in_nccl(result, "ncclAllReduce", state); };
   };
   EXPECT_THAT(failure(ncclSystemError, {}), is_rejected("ncclAllReduce", "system error", "--shm-size"));
-  EXPECT_THAT(failure(ncclInvalidUsage, {}), is_rejected("a card of its own"));
+  EXPECT_THAT(failure(ncclInvalidUsage, {}), is_rejected("a GPU of its own"));
   EXPECT_THAT(failure(ncclSystemError, {.one_host = false}), is_rejected("--shm-size", "NCCL_SOCKET_IFNAME"));
   EXPECT_THAT(failure(ncclSystemError, {.connected = true}), is_library_error("system error"));
   EXPECT_THAT(failure(ncclSystemError, {.one_host = false, .connected = true}), testing::Throws<PeerLost>());
