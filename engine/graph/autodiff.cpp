@@ -57,6 +57,7 @@ Backward::Backward(Graph& graph, const std::vector<Seed>& seeds, const std::vect
     for (const Tensor& output : node.outputs) postpone(output, nullptr);
     if (!node.gradient || std::ranges::none_of(node.outputs, reached)) continue;
     scope_ = Scope(graph, {node.name + ".grad", node.source});
+    attributes_ = node.attributes;
     node.gradient(*this);
   }
   for (const Tensor& source : sources) postpone(source, nullptr);

@@ -24,6 +24,8 @@ class Backward {
 
   // Where the current node's gradient nodes go.
   const Scope& scope() const { return scope_; }
+  // Those of the current node, which its own gradient nodes repeat.
+  const Attributes& attributes() const { return attributes_; }
   bool wants(const Tensor& input) const { return input && wanted_.at(input.value); }
   // The gradient so far, in the tensor's own shape. Unset if nothing has reached it.
   Tensor of(const Tensor& tensor) const;
@@ -42,6 +44,7 @@ class Backward {
 
  private:
   Scope scope_;
+  Attributes attributes_;
   AddOp add_;
   std::vector<bool> wanted_;
   std::vector<Tensor> gradients_;

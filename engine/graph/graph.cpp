@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace cairn {
 namespace {
@@ -12,6 +12,12 @@ std::set<std::string_view>& op_names() {
   static std::set<std::string_view> names;
   return names;
 }
+
+struct ValueText {
+  std::string operator()(auto whole) const { return fmt::to_string(whole); }
+  std::string operator()(double real) const { return fmt::format("{:g}", real); }
+  std::string operator()(const std::vector<double>& list) const { return fmt::format("[{:g}]", fmt::join(list, " ")); }
+};
 
 std::string join_names(std::string_view parent, std::string_view child) {
   return fmt::format("{}{}{}", parent, parent.empty() ? "" : ".", child);
@@ -37,6 +43,13 @@ Tensor add_port(Graph& graph, std::string name, const Tensor& tensor) {
 Op::Op(std::string_view name) : name_(name) { op_names().insert(name); }
 
 const std::set<std::string_view>& Op::registered() { return op_names(); }
+
+std::string describe(const Attributes& attributes) {
+  std::vector<std::string> texts;
+  for (const auto& [name, value] : attributes)
+    texts.push_back(fmt::format("{}={}", name, std::visit(ValueText(), value)));
+  return fmt::to_string(fmt::join(texts, ", "));
+}
 
 std::vector<ValueId> Node::reads() const {
   std::vector<ValueId> values;
@@ -116,9 +129,11 @@ Tensor Scope::parameter(Parameter parameter) const {
   return tensor;
 }
 
-NodeBuilder::NodeBuilder(const Scope& scope, const Op& op) : graph_(scope.graph()), node_(graph_.nodes.emplace_back()) {
+NodeBuilder::NodeBuilder(const Scope& scope, const Op& op, Attributes attributes)
+    : graph_(scope.graph()), node_(graph_.nodes.emplace_back()) {
   node_.name = unique_node_name(graph_, scope.name(), op.name());
   node_.op = &op;
+  node_.attributes = std::move(attributes);
   node_.source = scope.source();
   node_.phase = graph_.phase;
 }

@@ -6,6 +6,7 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "engine/graph/parameter.h"
@@ -54,9 +55,21 @@ struct NamedTensor {
   Tensor tensor;
 };
 
+// A setting of an op that the node's tensors do not show, such as a stride.
+struct Attribute {
+  using Value = std::variant<bool, Index, double, std::vector<double>>;
+  std::string_view name;
+  Value value;
+};
+using Attributes = std::vector<Attribute>;
+
+// As in "kernel_size=3, stride=2".
+std::string describe(const Attributes& attributes);
+
 struct Node {
   std::string name;
   const Op* op = nullptr;
+  Attributes attributes;
   SourceLine source;
   Phase phase = Phase::forward;
   std::vector<NamedTensor> inputs;
@@ -152,7 +165,7 @@ constexpr Index kAny = -1;
 // Adds one node to a graph. An op is a function that describes itself through this: see docs/architecture.md.
 class NodeBuilder {
  public:
-  NodeBuilder(const Scope& scope, const Op& op);
+  NodeBuilder(const Scope& scope, const Op& op, Attributes attributes = {});
 
   // Throws std::invalid_argument, naming the node, unless the tensor has this type. An unset tensor is passed over.
   void input(std::string_view name, const Tensor& tensor, DType dtype, const Shape& shape);

@@ -56,6 +56,7 @@ std::string purpose(const Graph& graph, const Node& node, const Tensor& output) 
 
 NodeReport report_on(const Node& node) {
   NodeReport report{node.name, std::string(node.op->name()), fmt::format("{}:{}", node.source.file, node.source.line)};
+  report.attributes = describe(node.attributes);
   for (const NamedTensor& input : node.inputs) {
     report.inputs.push_back(fmt::format("{} {}", input.name, describe(input.tensor)));
   }

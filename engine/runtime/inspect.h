@@ -16,6 +16,7 @@ struct NodeReport {
   std::string op;
   std::string source;               // file:line
   std::vector<std::string> inputs;  // as in "x f32[1024, 12544] finite, largest 3.1e+37"
+  std::string attributes;           // as in "kernel_size=3, stride=2"; may be empty
 };
 
 // Without the values of the inputs.

@@ -6,15 +6,12 @@
 #include "ops/detection/pyramid.h"
 
 namespace cairn {
-namespace {
 
 const Op kMakeAnchors{"make_anchors"};
 
-}  // namespace
-
 Tensor make_anchors(const Scope& scope, const Pyramid& pyramid, const std::vector<double>& sizes,
                     const std::vector<double>& aspect_ratios) {
-  NodeBuilder node(scope, kMakeAnchors);
+  NodeBuilder node(scope, kMakeAnchors, {{"sizes", sizes}, {"aspect_ratios", aspect_ratios}});
   node.require(sizes.size() == pyramid.size(), "one anchor size for each level");
   node.require(aspect_ratios.size() <= MakeAnchors::kMostRatios, "fewer aspect ratios");
   MakeAnchors make{levels_of(pyramid), std::ssize(aspect_ratios)};

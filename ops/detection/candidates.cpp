@@ -28,7 +28,7 @@ void bind_candidates(Binder& b, const Ranking& ranking, const Source& source, In
 
 Candidates anchor_candidates(const Scope& scope, const Pyramid& heads, const Tensor& anchors, const Tensor& sizes,
                              Index limit) {
-  NodeBuilder node(scope, kAnchorCandidates);
+  NodeBuilder node(scope, kAnchorCandidates, {{"limit", limit}});
   node.stop_gradient();  // the heads take proposals as given
   declare(node, heads);
   const Levels levels = levels_of(heads);
@@ -55,7 +55,8 @@ Candidates anchor_candidates(const Scope& scope, const Pyramid& heads, const Ten
 
 Candidates class_candidates(const Scope& scope, const Tensor& probabilities, const Rois& rois,
                             const ClassCandidateOptions& options) {
-  NodeBuilder node(scope, kClassCandidates);
+  NodeBuilder node(scope, kClassCandidates,
+                   {{"rois_per_image", options.rois_per_image}, {"min_score", options.min_score}});
   node.input("probabilities", probabilities, DType::f32, {kAny, kAny});
   const Index classes = probabilities[1] - 1;
   node.input("boxes", rois.boxes, DType::f32, {probabilities[0], rois.boxes[-1] == 4 ? 4 : 4 * classes});

@@ -4,16 +4,13 @@
 #include "ops/detection/densepose_targets_kernels.h"
 
 namespace cairn {
-namespace {
 
 const Op kDensePoseTargets{"densepose_targets"};
-
-}  // namespace
 
 DensePoseTargets densepose_targets(const Scope& scope, const Tensor& boxes, const Tensor& objects,
                                    const Tensor& truth_boxes, const DensePoseTruth& truth,
                                    const DensePoseTargetOptions& options) {
-  NodeBuilder node(scope, kDensePoseTargets);
+  NodeBuilder node(scope, kDensePoseTargets, {{"side", options.side}, {"above_iou", options.above_iou}});
   const Index all_objects = truth_boxes.size() / 4;
   const Index points = truth.points[1];
   const Index bits = 32 * truth.bodies[2];

@@ -4,15 +4,12 @@
 #include "ops/detection/keypoint_targets_kernels.h"
 
 namespace cairn {
-namespace {
 
 const Op kKeypointTargets{"keypoint_targets"};
 
-}  // namespace
-
 KeypointTargets keypoint_targets(const Scope& scope, const Tensor& boxes, const Tensor& objects,
                                  const Tensor& keypoints, Index side) {
-  NodeBuilder node(scope, kKeypointTargets);
+  NodeBuilder node(scope, kKeypointTargets, {{"side", side}});
   node.input("boxes", boxes, DType::f32, {kAny, 4});
   node.input("objects", objects, DType::i32, {boxes[0]});
   node.input("keypoints", keypoints, DType::f32, {kAny, kAny, 3});

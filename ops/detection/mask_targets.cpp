@@ -4,15 +4,12 @@
 #include "ops/detection/mask_targets_kernels.h"
 
 namespace cairn {
-namespace {
 
 const Op kMaskTargets{"mask_targets"};
 
-}  // namespace
-
 Tensor mask_targets(const Scope& scope, const Tensor& boxes, const Tensor& objects, const Outlines& outlines,
                     Index side) {
-  NodeBuilder node(scope, kMaskTargets);
+  NodeBuilder node(scope, kMaskTargets, {{"side", side}});
   node.input("boxes", boxes, DType::f32, {kAny, 4});
   node.input("objects", objects, DType::i32, {boxes[0]});
   node.input("points", outlines.points, DType::f32, {kAny, 2});

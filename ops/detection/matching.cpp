@@ -4,15 +4,15 @@
 #include "ops/detection/matching_kernels.h"
 
 namespace cairn {
-namespace {
 
 const Op kLabelBoxes{"label_boxes"};
 const Op kMatchRois{"match_rois"};
 
-}  // namespace
-
 Tensor label_boxes(const Scope& scope, const BoxLists& lists, const Truth& truth, const LabelOptions& options) {
-  NodeBuilder node(scope, kLabelBoxes);
+  NodeBuilder node(scope, kLabelBoxes,
+                   {{"negative_below", options.negative_below},
+                    {"positive_from", options.positive_from},
+                    {"keep_best", options.keep_best}});
   const Index images = truth.boxes[0];
   declare(node, lists, images);
   declare(node, Truth{truth.boxes, {}, truth.counts});
@@ -37,7 +37,11 @@ Tensor label_boxes(const Scope& scope, const BoxLists& lists, const Truth& truth
 }
 
 Targets match_rois(const Scope& scope, const Rois& rois, const Truth& truth, const MatchOptions& options) {
-  NodeBuilder node(scope, kMatchRois);
+  NodeBuilder node(scope, kMatchRois,
+                   {{"iou", options.iou},
+                    {"classes", options.classes},
+                    {"centre_weight", options.weights.centre},
+                    {"size_weight", options.weights.size}});
   declare(node, rois);
   declare(node, truth);
   Targets targets{node.output_per_row(rois.boxes, DType::i32), node.output_per_row(rois.boxes, DType::i32),

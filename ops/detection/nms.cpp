@@ -4,14 +4,11 @@
 #include "ops/detection/ranking.h"
 
 namespace cairn {
-namespace {
 
 const Op kNms{"nms"};
 
-}  // namespace
-
 Survivors nms(const Scope& scope, const Candidates& candidates, const NmsOptions& options) {
-  NodeBuilder node(scope, kNms);
+  NodeBuilder node(scope, kNms, {{"iou", options.iou}, {"limit", options.limit}, {"drop_empty", options.drop_empty}});
   node.input("scores", candidates.scores, DType::f32, {kAny, kAny, kAny});
   const Index images = candidates.scores[0];
   const Index length = candidates.scores[2];

@@ -4,14 +4,11 @@
 #include "ops/detection/pyramid.h"
 
 namespace cairn {
-namespace {
 
 const Op kGatherPatches{"gather_patches"};
 
-}  // namespace
-
 Patches gather_patches(const Scope& scope, const Pyramid& pyramid, const Tensor& rows, Index anchors_per_pixel) {
-  NodeBuilder node(scope, kGatherPatches);
+  NodeBuilder node(scope, kGatherPatches, {{"kernel_size", 3}, {"anchors_per_pixel", anchors_per_pixel}});
   declare(node, pyramid);
   node.input("rows", rows, DType::i32, {kAny});
   const PyramidRead read(node, pyramid, rows, 3);

@@ -76,7 +76,9 @@ class PyramidSum final : public Backward::Postponed {
   void finish(Backward& back) override {
     if (shares_.empty()) return;
     const std::vector<Share> shares = std::exchange(shares_, {});
-    NodeBuilder node(Scope(back.scope().graph(), {"pyramid.grad", source_}), kPyramidGrad);
+    const auto scales = shares | std::views::transform(&Share::scale) | std::ranges::to<std::vector<double>>();
+    NodeBuilder node(Scope(back.scope().graph(), {"pyramid.grad", source_}), kPyramidGrad,
+                     {{"gradient_scales", scales}});
     for (const Share& share : shares) {
       node.floats("dy", share.dy, share.dy.shape);
       share.read.declare_taps(node);
@@ -144,7 +146,7 @@ BinTaps PyramidRead::taps(const Binder& b) const {
 
 void PyramidRead::differentiate(Backward& back, float scale) const {
   const Tensor dy = back.of(result_);
-  NodeBuilder node(back.scope(), kFindReaders);
+  NodeBuilder node(back.scope(), kFindReaders, back.attributes());
   declare_taps(node);
   node.input("count", {result_.count, DType::i32, {1}}, DType::i32);
   const ReaderTables readers(node, pyramid_, result_[0]);

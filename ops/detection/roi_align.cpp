@@ -4,14 +4,12 @@
 #include "ops/detection/roi_align_kernels.h"
 
 namespace cairn {
-namespace {
 
 const Op kRoiAlign{"roi_align"};
 
-}  // namespace
-
 Tensor roi_align(const Scope& scope, const Pyramid& pyramid, const Rois& rois, const RoiAlignOptions& options) {
-  NodeBuilder node(scope, kRoiAlign);
+  NodeBuilder node(scope, kRoiAlign,
+                   {{"bins", options.bins}, {"legacy", options.legacy}, {"gradient_scale", options.gradient_scale}});
   declare(node, pyramid);
   declare(node, rois);
   const PyramidRead read(node, pyramid, rois.boxes, options.bins);

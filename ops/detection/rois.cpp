@@ -4,13 +4,10 @@
 #include "ops/detection/rois_kernels.h"
 
 namespace cairn {
-namespace {
 
 const Op kAppendTruth{"append_truth"};
 const Op kTakeRois{"take_rois"};
 const Op kRefineBoxes{"refine_boxes"};
-
-}  // namespace
 
 BoxLists append_truth(const Scope& scope, const BoxLists& lists, const Truth& truth) {
   NodeBuilder node(scope, kAppendTruth);
@@ -27,7 +24,7 @@ BoxLists append_truth(const Scope& scope, const BoxLists& lists, const Truth& tr
 }
 
 Rois take_rois(const Scope& scope, const Tensor& boxes, const Tensor& rows, Index images) {
-  NodeBuilder node(scope, kTakeRois);
+  NodeBuilder node(scope, kTakeRois, {{"images", images}});
   const BoxLists lists{boxes};
   declare(node, lists, images);
   node.input("rows", rows, DType::i32, {kAny});
@@ -41,7 +38,7 @@ Rois take_rois(const Scope& scope, const Tensor& boxes, const Tensor& rows, Inde
 
 RefinedBoxes refine_boxes(const Scope& scope, const Rois& rois, const Tensor& deltas, const Tensor& sizes,
                           DeltaWeights weights) {
-  NodeBuilder node(scope, kRefineBoxes);
+  NodeBuilder node(scope, kRefineBoxes, {{"centre_weight", weights.centre}, {"size_weight", weights.size}});
   node.stop_gradient();  // a stage takes the boxes of the one before as given
   declare(node, rois);
   node.input("deltas", deltas, DType::f32, {rois.boxes[0], kAny});

@@ -4,15 +4,12 @@
 #include "ops/detection/rows_kernels.h"
 
 namespace cairn {
-namespace {
 
 const Op kSelectRows{"select_rows"};
 const Op kGatherRows{"gather_rows"};
 
-}  // namespace
-
 Tensor select_rows(const Scope& scope, const Tensor& flags, Index capacity) {
-  NodeBuilder node(scope, kSelectRows);
+  NodeBuilder node(scope, kSelectRows, {{"capacity", capacity}});
   node.input("flags", flags, DType::i32);
   const Tensor count = node.output(DType::i32, {1});
   Tensor rows = node.output(DType::i32, {capacity}, count.value);

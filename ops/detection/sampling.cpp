@@ -4,14 +4,12 @@
 #include "ops/detection/sampling_kernels.h"
 
 namespace cairn {
-namespace {
 
 const Op kSampleRows{"sample_rows"};
 
-}  // namespace
-
 Tensor sample_rows(const Scope& scope, const Tensor& labels, const Tensor& random_key, const SampleOptions& options) {
-  NodeBuilder node(scope, kSampleRows);
+  NodeBuilder node(scope, kSampleRows,
+                   {{"samples", options.samples}, {"positive_fraction", options.positive_fraction}});
   node.input("labels", labels, DType::i32, {kAny, kAny});
   node.input("random_key", random_key, DType::i32, {3});
   const Index images = labels[0];

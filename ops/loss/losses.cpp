@@ -44,7 +44,7 @@ Tensor softmax_loss(const Scope& scope, const Tensor& logits, const Tensor& labe
 }
 
 Tensor sigmoid_loss(const Scope& scope, const Tensor& logits, const Tensor& targets, std::optional<float> divisor) {
-  NodeBuilder node(scope, kSigmoidLoss);
+  NodeBuilder node(scope, kSigmoidLoss, {{"divisor", divisor.value_or(0)}});
   node.input("logits", logits);
   node.input("targets", targets, DType::i32, logits.shape);
   return loss_node(node, logits, {logits.row_size(), logits.row_size()}, divisor,
@@ -53,7 +53,7 @@ Tensor sigmoid_loss(const Scope& scope, const Tensor& logits, const Tensor& targ
 
 Tensor l1_loss(const Scope& scope, const Tensor& prediction, const Tensor& target, const Tensor& rows,
                std::optional<float> divisor, float beta) {
-  NodeBuilder node(scope, kL1Loss);
+  NodeBuilder node(scope, kL1Loss, {{"divisor", divisor.value_or(0)}, {"beta", beta}});
   node.input("prediction", prediction, DType::f32, {kAny, kAny});
   node.input("target", target, DType::f32, prediction.shape);
   node.input("rows", rows, DType::i32, rows.shape.size() == 1 ? Shape{prediction[0]} : prediction.shape);

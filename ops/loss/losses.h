@@ -1,7 +1,7 @@
 #pragma once
 
 // Each loss is an f32[1]: a sum over the live rows, over a divisor, and 0 without rows. A loss seeds a backward pass,
-// and takes no gradient itself. One that is not finite is a fault.
+// and takes no gradient itself. One that is not finite is a fault. The attribute `divisor` is 0 for the default.
 
 #include <optional>
 

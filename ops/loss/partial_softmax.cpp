@@ -6,14 +6,11 @@
 #include "ops/nn/row_sum.h"
 
 namespace cairn {
-namespace {
 
 const Op kPartialSoftmaxLoss{"partial_softmax_loss"};
 
-}  // namespace
-
 Tensor partial_softmax_loss(const Scope& scope, const Tensor& logits, const Tensor& labels, float weight) {
-  NodeBuilder node(scope, kPartialSoftmaxLoss);
+  NodeBuilder node(scope, kPartialSoftmaxLoss, {{"weight", weight}});
   node.input("logits", logits, DType::f32, {kAny, kAny, kAny, kAny});
   node.input("labels", labels, DType::i32, {logits[0], logits[1] * logits[3]});
   Tensor loss = node.output(DType::f32, {1});

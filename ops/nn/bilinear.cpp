@@ -28,10 +28,10 @@ Tensor resample_twofold(NodeBuilder& node, const Tensor& x, DType dtype) {
 }  // namespace
 
 Tensor upsample_bilinear(const Scope& scope, const Tensor& x) {
-  NodeBuilder node(scope, kUpsampleBilinear);
+  NodeBuilder node(scope, kUpsampleBilinear, {{"scale", 2}});
   Tensor y = resample_twofold<false>(node, x, x.dtype);
   node.on_gradient([=](Backward& back) {
-    NodeBuilder grad(back.scope(), kUpsampleBilinearGrad);
+    NodeBuilder grad(back.scope(), kUpsampleBilinearGrad, back.attributes());
     back.add(x, resample_twofold<true>(grad, back.of(y), x.dtype));
   });
   return y;
@@ -46,14 +46,14 @@ Tensor sample_upsampled(const Scope& scope, const Tensor& x, const Tensor& place
     return SamplePlaces{{x[1], x[2], x[3]}, places[1], b.finite(places), b.indices(picks, x[3] + 1)};
   };
 
-  NodeBuilder node(scope, kSampleUpsampled);
+  NodeBuilder node(scope, kSampleUpsampled, {{"scale", 2}});
   node.input("x", x, DType::f32, {kAny, kAny, kAny, kAny});
   declare_places(node);
   Tensor y = node.output_per_row(x, DType::f32, picks ? Shape{places[1]} : Shape{places[1], x[3]});
   node.on_bind([=](Binder& b) { b.launch(b.rows(y, y.row_size()), SampleUpsampled{view(b), b.data(x), b.data(y)}); });
   node.on_gradient([=](Backward& back) {
     const Tensor dy = back.of(y);
-    NodeBuilder grad(back.scope(), kSampleUpsampledGrad);
+    NodeBuilder grad(back.scope(), kSampleUpsampledGrad, back.attributes());
     grad.input("dy", dy);
     declare_places(grad);
     const Tensor dx = grad.output(DType::f32, x.shape, x.count);

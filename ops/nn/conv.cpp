@@ -53,7 +53,7 @@ void differentiate(Backward& back, const ConvolutionOps& ops, const Convolution&
   const Tensor dy = cast(back.scope().part("cast"), back.of(y), x.dtype);
   if (back.wants(bias)) back.add(bias, sum_rows(back.scope().part("bias"), dy));
   if (back.wants(w)) {
-    NodeBuilder node(back.scope().part("weight"), ops.weight_gradient);
+    NodeBuilder node(back.scope().part("weight"), ops.weight_gradient, back.attributes());
     node.input("x", x, x.dtype);
     node.input("dy", dy, x.dtype);
     const Tensor dw = node.output(x.dtype, w.shape);
@@ -61,7 +61,7 @@ void differentiate(Backward& back, const ConvolutionOps& ops, const Convolution&
     back.add(w, dw);
   }
   if (back.wants(x)) {
-    NodeBuilder node(back.scope(), ops.data_gradient);
+    NodeBuilder node(back.scope(), ops.data_gradient, back.attributes());
     node.input("dy", dy, x.dtype);
     node.input("weight", w, x.dtype);
     const Tensor dx = node.output(x.dtype, x.shape, x.count);
@@ -80,7 +80,9 @@ Tensor convolution(const Scope& scope, const ConvolutionOps& ops, const Convolut
                    const Tensor& x, const Tensor& weight, const Tensor& bias) {
   const Tensor stored_weight = cast(scope.part("weight"), weight, x.dtype);
   const Tensor stored_bias = cast(scope.part("bias"), bias, x.dtype);
-  NodeBuilder node(scope, ops.forward);
+  const Attributes attributes{
+      {"kernel_size", sizes.kernel_size}, {"stride", sizes.stride}, {"padding", sizes.padding()}};
+  NodeBuilder node(scope, ops.forward, &ops == &kConv ? attributes : Attributes{});
   node.floats("x", x, shapes.x);
   node.input("weight", stored_weight, x.dtype, shapes.weight);
   node.input("bias", stored_bias, x.dtype, {sizes.out_channels});

@@ -12,7 +12,7 @@ const Op kFoldBias{"fold_bias"};
 
 // It is linear, and its own gradient.
 Tensor fold_weight(const Scope& scope, const Tensor& x, const FrozenNorm& norm, DType dtype) {
-  NodeBuilder node(scope, kFoldWeight);
+  NodeBuilder node(scope, kFoldWeight, {{"eps", NormScales::kEpsilon}});
   node.floats("weight", x, x.shape);
   node.input("scale", norm.weight, DType::f32, {x[0]});
   node.input("variance", norm.variance, DType::f32, {x[0]});
@@ -27,7 +27,7 @@ Tensor fold_weight(const Scope& scope, const Tensor& x, const FrozenNorm& norm, 
 }
 
 Tensor fold_bias(const Scope& scope, const FrozenNorm& norm, DType dtype) {
-  NodeBuilder node(scope, kFoldBias);
+  NodeBuilder node(scope, kFoldBias, {{"eps", NormScales::kEpsilon}});
   node.input("scale", norm.weight, DType::f32, {kAny});
   node.input("bias", norm.bias, DType::f32, norm.weight.shape);
   node.input("mean", norm.mean, DType::f32, norm.weight.shape);

@@ -6,12 +6,13 @@ namespace cairn {
 
 // What a frozen norm multiplies each channel by.
 struct NormScales {
+  static constexpr float kEpsilon = 1e-5F;
   const float* weight;
   const float* variance;
 
   template <class Packs>
   CAIRN_SHARED PackOf<Packs> load(Packs packs, Index k) const {
-    return packs.load(weight + k) / square_root(packs.load(variance + k) + 1e-5F);
+    return packs.load(weight + k) / square_root(packs.load(variance + k) + kEpsilon);
   }
 };
 

@@ -12,7 +12,7 @@ const Op kGroupNormGrad{"group_norm_grad"};
 
 void differentiate_groups(Backward& back, const GroupSizes& sizes, const Tensor& x, const Tensor& weight,
                           const Tensor& bias, const Tensor& statistics, const Tensor& dy) {
-  NodeBuilder node(back.scope(), kGroupNormGrad);
+  NodeBuilder node(back.scope(), kGroupNormGrad, back.attributes());
   node.floats("dy", dy, x.shape);
   node.floats("x", x, x.shape);
   node.input("weight", weight);
@@ -38,7 +38,7 @@ void differentiate_groups(Backward& back, const GroupSizes& sizes, const Tensor&
 }  // namespace
 
 Tensor group_norm(const Scope& scope, const Tensor& x, const Tensor& weight, const Tensor& bias, Index groups) {
-  NodeBuilder node(scope, kGroupNorm);
+  NodeBuilder node(scope, kGroupNorm, {{"groups", groups}, {"eps", GroupStatistics::kEpsilon}});
   node.floats("x", x, {kAny, kAny, kAny, kAny});
   node.input("weight", weight, DType::f32, {x[3]});
   node.input("bias", bias, DType::f32, {x[3]});

@@ -38,6 +38,7 @@ CAIRN_CUDA_KERNEL(SumBlocks<MomentTerm>);
 
 // Writes the mean and 1 / standard deviation. Item: a group of one image.
 struct GroupStatistics {
+  static constexpr float kEpsilon = 1e-5F;
   GroupSizes sizes;
   Floats x;
   const float* moments;
@@ -58,7 +59,7 @@ struct GroupStatistics {
     for (Index c = first; c < first + sizes.group; ++c) {
       statistics[sizes.figure(image, 0, c)] = mean;
       // A variance that overflows gives NaN, not a silent zero.
-      statistics[sizes.figure(image, 1, c)] = 1 / std::sqrt(variance + 1e-5F) + variance * 0;
+      statistics[sizes.figure(image, 1, c)] = 1 / std::sqrt(variance + kEpsilon) + variance * 0;
     }
   }
 };

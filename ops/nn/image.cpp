@@ -1,5 +1,7 @@
 #include "ops/nn/image.h"
 
+#include <ranges>
+
 #include "engine/runtime/binder.h"
 #include "ops/nn/image_kernels.h"
 
@@ -21,7 +23,8 @@ NormalizeImage::Colours repeated(const std::array<float, 3>& figures) {
 
 Tensor normalize_image(const Scope& scope, const Tensor& pixels, const Tensor& sizes, const PixelStatistics& statistics,
                        DType storage) {
-  NodeBuilder node(scope, kNormalizeImage);
+  const auto list = std::ranges::to<std::vector<double>>();
+  NodeBuilder node(scope, kNormalizeImage, {{"mean", statistics.mean | list}, {"std", statistics.std | list}});
   node.input("pixels", pixels, DType::u8, {kAny, kAny, kAny, 3});
   node.input("sizes", sizes, DType::f32, {pixels[0], 2});
   Tensor y = node.output(storage, pixels.shape);

@@ -4,14 +4,11 @@
 #include "ops/nn/join_kernels.h"
 
 namespace cairn {
-namespace {
 
 const Op kJoinRows{"join_rows"};
 
-}  // namespace
-
 Tensor join_rows(const Scope& scope, const Tensor& a, const Tensor& b, Index rows, DType dtype) {
-  NodeBuilder node(scope, kJoinRows);
+  NodeBuilder node(scope, kJoinRows, {{"rows", rows}});
   Shape shape = a.shape;
   shape[0] = kAny;
   node.input("a", a);

@@ -6,15 +6,12 @@
 #include "ops/nn/sum.h"
 
 namespace cairn {
-namespace {
 
 const Op kOverlapBlocks{"overlap_blocks"};
 const Op kOverlapBlocksGrad{"overlap_blocks_grad"};
 
-}  // namespace
-
 Tensor overlap_blocks(const Scope& scope, const Tensor& x, const Tensor& bias) {
-  NodeBuilder node(scope, kOverlapBlocks);
+  NodeBuilder node(scope, kOverlapBlocks, {{"kernel_size", 4}, {"stride", 2}, {"padding", 1}});
   node.floats("x", x, {kAny, kAny, kAny, 4, 4, kAny});
   node.input("bias", bias, DType::f32, {x[5]});
   const Grid fine{2 * x[1], 2 * x[2], x[5]};
@@ -23,7 +20,7 @@ Tensor overlap_blocks(const Scope& scope, const Tensor& x, const Tensor& bias) {
   node.on_gradient([=](Backward& back) {
     const Tensor dy = back.of(y);
     back.add(bias, sum_rows(back.scope().part("bias"), dy));
-    NodeBuilder grad(back.scope(), kOverlapBlocksGrad);
+    NodeBuilder grad(back.scope(), kOverlapBlocksGrad, back.attributes());
     grad.input("dy", dy);
     const Tensor dx = grad.output(x.dtype, x.shape, x.count);
     grad.on_bind([=](Binder& b) { b.launch(b.pixels(dx), OverlapBlocksGrad{fine, b.data(dy), b.floats(dx)}); });

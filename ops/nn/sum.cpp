@@ -4,12 +4,9 @@
 #include "ops/nn/row_sum.h"
 
 namespace cairn {
-namespace {
 
 const Op kSumRows{"sum_rows"};
 const Op kRepeatRows{"repeat_rows"};
-
-}  // namespace
 
 Tensor sum_rows(const Scope& scope, const Tensor& x) {
   NodeBuilder node(scope, kSumRows);
@@ -25,7 +22,7 @@ Tensor sum_rows(const Scope& scope, const Tensor& x) {
 }
 
 Tensor repeat_rows(const Scope& scope, const Tensor& x, Index times) {
-  NodeBuilder node(scope, kRepeatRows);
+  NodeBuilder node(scope, kRepeatRows, {{"times", times}});
   node.input("x", x, DType::f32, {kAny});
   Tensor y = node.output(DType::f32, {times, x[0]});
   node.on_bind([=](Binder& b) { b.launch(b.pixels(y), RepeatRows{b.data(x), b.data(y), x[0]}); });

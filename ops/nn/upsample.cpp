@@ -24,7 +24,7 @@ Tensor swap_axes(const Scope& scope, const Tensor& x) {
 }  // namespace
 
 Tensor upsample(const Scope& scope, const Tensor& x) {
-  NodeBuilder node(scope, kUpsample);
+  NodeBuilder node(scope, kUpsample, {{"scale", 2}});
   node.floats("x", x, {kAny, kAny, kAny, kAny});
   node.fusion(Fusion::producer);
   const Grid coarse{x[1], x[2], x[3]};
@@ -34,7 +34,7 @@ Tensor upsample(const Scope& scope, const Tensor& x) {
       [=](Binder& b) { b.launch(b.pixels(y), Upsample{coarse, fine, b.floats(x), b.epilogue(), b.floats(y)}); });
   node.on_gradient([=](Backward& back) {
     const Tensor dy = back.of(y);
-    NodeBuilder grad(back.scope(), kUpsampleGrad);
+    NodeBuilder grad(back.scope(), kUpsampleGrad, back.attributes());
     grad.floats("dy", dy, y.shape);
     grad.fusion(Fusion::producer);
     const Tensor dx = grad.output(x.dtype, x.shape, x.count);

@@ -4,11 +4,8 @@
 #include "ops/optim/adamw_kernels.h"
 
 namespace cairn {
-namespace {
 
 const Op kAdamW{"adamw"};
-
-}  // namespace
 
 std::array<float, 3> adamw_rates(double lr, double beta1, double beta2, int step) {
   return {static_cast<float>(lr), static_cast<float>(1 / (1 - std::pow(beta1, step))),
@@ -17,7 +14,13 @@ std::array<float, 3> adamw_rates(double lr, double beta1, double beta2, int step
 
 Tensor adamw(const Scope& scope, const Tensor& weights, const Tensor& first_moment, const Tensor& second_moment,
              const Tensor& gradients, const Tensor& rates, const AdamWOptions& options) {
-  NodeBuilder node(scope, kAdamW);
+  NodeBuilder node(scope, kAdamW,
+                   {{"beta1", options.beta1},
+                    {"beta2", options.beta2},
+                    {"eps", AdamW::kEpsilon},
+                    {"weight_decay", options.weight_decay},
+                    {"decayed", options.decayed},
+                    {"gradient_scale", options.gradient_scale}});
   const Index rows = flat_gradients(node, gradients);
   node.input("weights", weights, DType::f32, gradients.shape);
   node.input("first_moment", first_moment, DType::f32, gradients.shape);

@@ -4,14 +4,11 @@
 #include "ops/optim/gradients_kernels.h"
 
 namespace cairn {
-namespace {
 
 const Op kAccumulate{"accumulate"};
 const Op kVeto{"veto"};
 const Op kGradientNorm{"gradient_norm"};
 const Op kClipGradients{"clip_gradients"};
-
-}  // namespace
 
 Index flat_gradients(NodeBuilder& node, const Tensor& gradients) {
   node.input("gradients", gradients, DType::f32, {kAny});
@@ -20,7 +17,7 @@ Index flat_gradients(NodeBuilder& node, const Tensor& gradients) {
 }
 
 Tensor accumulate(const Scope& scope, const Tensor& sum, const Tensor& gradients, const Tensor& first, float scale) {
-  NodeBuilder node(scope, kAccumulate);
+  NodeBuilder node(scope, kAccumulate, {{"scale", scale}});
   const Index rows = flat_gradients(node, gradients);
   node.input("sum", sum, DType::f32, gradients.shape);
   node.input("first", first, DType::i32, {1});
@@ -52,7 +49,7 @@ Tensor gradient_norm(const Scope& scope, const Tensor& gradients) {
 }
 
 Tensor clip_gradients(const Scope& scope, const Tensor& gradients, const Tensor& norm, float limit) {
-  NodeBuilder node(scope, kClipGradients);
+  NodeBuilder node(scope, kClipGradients, {{"limit", limit}});
   const Index rows = flat_gradients(node, gradients);
   node.input("norm", norm, DType::f32, {1});
   node.on_bind([=](Binder& b) {

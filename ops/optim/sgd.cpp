@@ -4,15 +4,16 @@
 #include "ops/optim/sgd_kernels.h"
 
 namespace cairn {
-namespace {
 
 const Op kSgd{"sgd"};
 
-}  // namespace
-
 Tensor sgd(const Scope& scope, const Tensor& weights, const Tensor& velocity, const Tensor& gradients,
            const Tensor& rate, const SgdOptions& options) {
-  NodeBuilder node(scope, kSgd);
+  NodeBuilder node(scope, kSgd,
+                   {{"momentum", options.momentum},
+                    {"weight_decay", options.weight_decay},
+                    {"decayed", options.decayed},
+                    {"gradient_scale", options.gradient_scale}});
   const Index rows = flat_gradients(node, gradients);
   node.input("weights", weights, DType::f32, gradients.shape);
   node.input("velocity", velocity, DType::f32, gradients.shape);

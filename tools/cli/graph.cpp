@@ -51,8 +51,12 @@ void print_nodes_as_json(const Graph& graph) {
     for (const Tensor& output : node.outputs) {
       outputs.push_back({{"dtype", name_of(output.dtype)}, {"shape", output.shape}});
     }
+    auto attributes = nlohmann::ordered_json::object();
+    for (const auto& [name, value] : node.attributes)
+      std::visit([&](const auto& any) { attributes[name] = any; }, value);
     nodes.push_back({{"name", node.name},
                      {"op", node.op->name()},
+                     {"attributes", attributes},
                      {"outputs", outputs},
                      {"bytes", output_bytes(node)},
                      {"flops", node.flops}});
@@ -63,12 +67,13 @@ void print_nodes_as_json(const Graph& graph) {
 void print_nodes(const Graph& graph, const Plan& plan, Size shape) {
   std::size_t width = 0;
   for (const Node& node : graph.nodes) width = std::max(width, node.name.size());
-  fmt::print("{:{}}  {:24} {:>9} {:>9}  outputs\n", "node", width, "op", "MB", "GFLOP");
+  fmt::print("{:{}}  {:24} {:>9} {:>9}  outputs; attributes\n", "node", width, "op", "MB", "GFLOP");
   double flops = 0;
   for (const Node& node : graph.nodes) {
     const auto outputs = node.outputs | std::views::transform([](const Tensor& output) { return describe(output); });
-    fmt::print("{:{}}  {:24} {:9.2f} {:9.2f}  {}\n", node.name, width, node.op->name(), output_bytes(node) / 1e6,
-               node.flops / 1e9, fmt::join(outputs, ", "));
+    fmt::print("{:{}}  {:24} {:9.2f} {:9.2f}  {}{}{}\n", node.name, width, node.op->name(), output_bytes(node) / 1e6,
+               node.flops / 1e9, fmt::join(outputs, ", "), node.attributes.empty() ? "" : "; ",
+               describe(node.attributes));
     flops += node.flops;
   }
   fmt::print("{} nodes at {}x{}: {:.1f} GFLOP at full capacity, {:.0f} MB of arena, {:.0f} MB of weights\n",

@@ -98,10 +98,11 @@ std::vector<Detection> to_detections(const Findings& findings, const TestImage& 
 }  // namespace
 
 InferenceFault::InferenceFault(const Culprit& culprit, const FaultRecord& fault, const fs::path& image)
-    : std::runtime_error(
-          fmt::format("fault in inference\n  node    {} ({}), built at {}\n  inputs  {}\n  found   {}\n  image   {}",
-                      culprit.node.name, culprit.node.op, culprit.node.source, fmt::join(culprit.node.inputs, "; "),
-                      culprit.finding, image.string())),
+    : std::runtime_error(fmt::format(
+          "fault in inference\n  node    {} ({}), built at {}{}{}\n  inputs  {}\n  found   {}\n  image   {}",
+          culprit.node.name, culprit.node.op, culprit.node.source,
+          culprit.node.attributes.empty() ? "" : "\n  with    ", culprit.node.attributes,
+          fmt::join(culprit.node.inputs, "; "), culprit.finding, image.string())),
       record(fault) {}
 
 Detector::Detector(const Config& config, Blueprint blueprint, Store& store, int threads)
