@@ -3,6 +3,8 @@
 #include <array>
 
 #include "engine/runtime/binder.h"
+#include "ops/detection/lists_kernels.h"
+#include "ops/detection/pyramid_kernels.h"
 
 namespace cairn {
 

@@ -6,10 +6,11 @@
 #include <vector>
 
 #include "engine/graph/graph.h"
-#include "ops/detection/lists_kernels.h"
-#include "ops/detection/pyramid_kernels.h"
+#include "ops/detection/box.h"
 
 namespace cairn {
+
+struct ListsView;  // no kernel header is included here, or a change to it would rebuild every model
 
 // Level i is [N, H_i, W_i, C], at a stride of 4 << i.
 using Pyramid = std::vector<Tensor>;

@@ -2,8 +2,8 @@
 
 #ifdef CAIRN_HAS_CUDA
 
+#include <algorithm>
 #include <regex>
-#include <set>
 #include <sstream>
 
 #include "tests/support/files.h"
@@ -43,11 +43,16 @@ class CompiledKernels : public testing::Test {
  protected:
   void SetUp() override {
     if (modules_.empty() && std::getenv("CI") == nullptr) GTEST_SKIP() << "this build has no PTX";
-    std::set<fs::path> folders;
+    const std::regex declared(R"(CAIRN_CUDA_KERNEL\((\w+))");
     for (const auto& entry : fs::recursive_directory_iterator(CAIRN_SOURCE_DIR "/ops")) {
-      if (entry.path().string().ends_with("_kernels.h")) folders.insert(entry.path().parent_path());
+      if (!entry.path().string().ends_with("_kernels.h")) continue;
+      const std::string text = read_file(entry.path());
+      for (std::sregex_iterator found(text.begin(), text.end(), declared), end; found != end; ++found) {
+        const std::string mangled = fmt::format("_{}{}", found->length(1), found->str(1));
+        ASSERT_TRUE(std::ranges::any_of(modules_, [&](const std::string& ptx) { return ptx.contains(mangled); }))
+            << "no PTX holds " << found->str(1);
+      }
     }
-    ASSERT_EQ(modules_.size(), folders.size() + 1) << "one for each folder of kernels, and the engine's";
   }
 
   std::vector<std::string> modules_ = embedded_ptx();
