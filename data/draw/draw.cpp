@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 #include <opencv2/imgproc.hpp>
 
-#include "data/densepose.h"
+#include "data/score/densepose.h"
 #include "data/draw/colour.h"
 #include "data/image/image.h"
 #include "engine/graph/portable.h"

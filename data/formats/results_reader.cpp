@@ -1,6 +1,6 @@
 #include <unordered_map>
 
-#include "data/densepose.h"
+#include "data/score/densepose.h"
 #include "data/errors.h"
 #include "data/formats/json_file.h"
 #include "data/formats/results.h"

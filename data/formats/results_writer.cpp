@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "data/densepose.h"
+#include "data/score/densepose.h"
 #include "data/formats/results.h"
 #include "engine/io/error.h"
 

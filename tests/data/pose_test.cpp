@@ -1,4 +1,4 @@
-#include "data/densepose.h"
+#include "data/score/densepose.h"
 #include "data/keypoints.h"
 #include "data/loader/pose_batch.h"
 #include "tests/support/fixtures.h"

@@ -5,7 +5,7 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
-#include "data/densepose.h"
+#include "data/score/densepose.h"
 #include "data/errors.h"
 #include "data/formats/discover.h"
 #include "data/hold_out.h"

@@ -1,6 +1,6 @@
 #include "tools/config/heads.h"
 
-#include "data/densepose.h"
+#include "data/score/densepose.h"
 #include "data/keypoints.h"
 #include "engine/io/error.h"
 

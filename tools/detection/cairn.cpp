@@ -5,7 +5,7 @@
 #include <thread>
 #include <utility>
 
-#include "data/densepose.h"
+#include "data/score/densepose.h"
 #include "data/limits.h"
 #include "tools/detection/model_file.h"
 #include "tools/detection/saved_model.h"

@@ -7,7 +7,7 @@
 
 #include <fmt/format.h>
 
-#include "data/densepose.h"
+#include "data/score/densepose.h"
 #include "data/keypoints.h"
 #include "engine/io/prefetcher.h"
 #include "tools/config/heads.h"

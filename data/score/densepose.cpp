@@ -1,4 +1,4 @@
-#include "data/densepose.h"
+#include "data/score/densepose.h"
 
 #include <utility>
 
