@@ -15,7 +15,7 @@
 namespace cairn {
 
 struct Source {
-  fs::path annotations;  // a COCO JSON file, or a folder of VOC XML files
+  fs::path annotations;  // a file or a folder, in one of data/formats
   fs::path images;       // a folder; empty to read the annotations alone, which is enough for scoring
   fs::path list;         // optional: the images to use, one a line
   // Images that count as there with these sizes, whatever has become of their files. Their paths are normal.
@@ -109,12 +109,8 @@ struct Dataset {
   std::vector<Skeleton> skeletons;  // of each COCO category that is used
 };
 
-// Reads the sources and checks their images. Whatever must be mended is listed in one InputError.
-// Sources are joined by class name. With no `classes`, they are COCO's categories in id order or VOC's names sorted.
-// Otherwise objects of other names are left out, with one problem for each such name.
-Dataset load_dataset(const std::vector<Source>& sources, const std::vector<std::string>& classes = {});
-
-// Its last step, for sources that were read one by one.
+// Joins the sources' data by class name. With no `classes`, they are COCO's categories in id order or VOC's names
+// sorted. Otherwise objects of other names are left out, with one problem for each such name.
 Dataset join_datasets(std::vector<Dataset> parts, const std::vector<Source>& sources,
                       const std::vector<std::string>& classes = {});
 

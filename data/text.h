@@ -65,6 +65,15 @@ inline std::vector<std::string> path_endings(const fs::path& path) {
   return endings;
 }
 
+inline bool has_extension(const fs::path& path, std::string_view lower) {
+  return lower_case(path.extension()) == lower;
+}
+
+inline bool is_folder(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_directory(path, ignored);
+}
+
 // Such as the ._NAME files that macOS leaves beside each file in an archive.
 inline bool is_hidden(const fs::path& path) { return path.filename().string().starts_with('.'); }
 

@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 #include <opencv2/imgproc.hpp>
 
-#include "data/score/densepose.h"
 #include "data/draw/colour.h"
 #include "data/image/image.h"
+#include "data/score/densepose.h"
 #include "engine/graph/portable.h"
 
 namespace cairn {

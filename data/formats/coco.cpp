@@ -2,7 +2,6 @@
 
 #include "data/formats/json_file.h"
 #include "data/formats/source.h"
-#include "data/limits.h"
 #include "data/text.h"
 
 namespace cairn {
@@ -176,8 +175,50 @@ class CocoReader {
   std::unordered_map<std::string, int> images_;          // by id
 };
 
+void offer_coco(Search& search, const fs::path& path) {
+  std::optional<JsonFile> file;
+  try {
+    file.emplace(search.root / path);
+  } catch (const InputError&) {
+    // Broken annotations must be named, but any other JSON file may be as it likes.
+    const std::string text = read_file(search.root / path, kMaxJsonBytes);
+    if (text.contains("\"file_name\"") || text.contains("\"image_id\"")) throw;
+    return;
+  }
+  if (!file->has_list("images") || !file->has_list("annotations") || !file->has_list("categories")) return;
+
+  Candidate& candidate = search.found.emplace_back(split_named_by(path), Source{path});
+  file->for_each("images", [&](Json item, std::size_t) {
+    const std::optional<Json> name = find_field(item, "file_name");
+    if (name && name->is_string()) candidate.names.push_back(parse_path(name->get_string().value()));
+  });
+  // Detections, and COCO's other tasks, lie beside the instances.
+  std::size_t objects = 0;
+  bool scored = true;
+  bool is_wanted = false;
+  file->for_each("annotations", [&](Json item, std::size_t) {
+    ++objects;
+    is_wanted = is_wanted || (!search.wanted.empty() && find_field(item, search.wanted));
+    scored = scored && find_field(item, "score") && as_number(get_field(item, "score"), "a score") != 1;
+  });
+  const auto is_named = [name = path.filename().string()](const char* task) { return name.starts_with(task); };
+  const bool other_task =
+      std::ranges::any_of(std::array{"person_keypoints", "densepose", "panoptic", "stuff"}, is_named);
+  if (objects == 0 || scored || other_task) candidate.priority = Candidate::last_resort;
+  if (is_wanted && !scored) candidate.priority = Candidate::wanted;
+}
+
+void discover_coco(Search& search, const fs::path& folder) {
+  for (auto& file : search.files[folder][".json"]) search.errors.attempt([&] { offer_coco(search, folder / file); });
+}
+
 }  // namespace
 
-Dataset read_coco(const Source& source, Errors& errors) { return CocoReader(source, errors).read(); }
+constexpr Format kCoco{
+    .name = "COCO",
+    .recognise = [](const fs::path& path) { return !is_folder(path) && !has_extension(path, ".xml"); },
+    .discover = discover_coco,
+    .read = [](const Source& source, Errors& errors) { return CocoReader(source, errors).read(); },
+    .annotation_file = [](const Source& source, const ImageRecord&) { return source.annotations; }};
 
 }  // namespace cairn

@@ -1,10 +1,10 @@
 #include <unordered_map>
 
-#include "data/score/densepose.h"
 #include "data/errors.h"
 #include "data/formats/json_file.h"
 #include "data/formats/results.h"
 #include "data/image/image.h"
+#include "data/score/densepose.h"
 #include "data/text.h"
 
 namespace cairn {

@@ -4,8 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "data/score/densepose.h"
 #include "data/formats/results.h"
+#include "data/score/densepose.h"
 #include "engine/io/error.h"
 
 namespace cairn {

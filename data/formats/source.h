@@ -1,14 +1,10 @@
 #pragma once
 
 #include <optional>
-#include <string>
-#include <unordered_map>
-#include <vector>
 
-#include "data/dataset.h"
-#include "data/errors.h"
+#include "data/formats/format.h"
 
-// The readers of single sources, and what they share.
+// What the readers of all formats share.
 namespace cairn {
 
 // The names in a folder, sorted, without hidden ones.
@@ -44,9 +40,5 @@ std::vector<int> read_image_list(const Source& source, const std::unordered_map<
 
 // Adds an object to its image. Where it is dropped, returns the cause.
 std::optional<std::string> add_object(ImageRecord& record, Object object);
-
-// In these, two classes may have the same name.
-Dataset read_coco(const Source& source, Errors& errors);
-Dataset read_voc(const Source& source, Errors& errors);
 
 }  // namespace cairn

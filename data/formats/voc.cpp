@@ -3,7 +3,6 @@
 
 #include "data/formats/source.h"
 #include "data/image/image.h"
-#include "data/limits.h"
 #include "data/text.h"
 
 namespace cairn {
@@ -89,10 +88,12 @@ VocFile read_voc_file(const fs::path& path, std::string_view bytes, const std::o
 }
 
 std::vector<std::string> choose_voc_files(const Source& source, Errors& errors) {
+  if (has_extension(source.annotations, ".xml"))
+    reject("{}: give the folder of XML files", source.annotations.string());
   std::vector<std::string> all;
   std::unordered_map<std::string, int> by_stem;
   for (const fs::path& name : list_folder(source.annotations)) {
-    if (lower_case(name.extension().string()) != ".xml") continue;
+    if (!has_extension(name, ".xml")) continue;
     by_stem.emplace(name.stem().string(), all.size());
     all.push_back(name.string());
   }
@@ -102,8 +103,6 @@ std::vector<std::string> choose_voc_files(const Source& source, Errors& errors) 
   for (const int index : read_image_list(source, by_stem, errors)) chosen.push_back(all[index]);
   return chosen;
 }
-
-}  // namespace
 
 Dataset read_voc(const Source& source, Errors& errors) {
   const std::vector<std::string> names = choose_voc_files(source, errors);
@@ -131,5 +130,47 @@ Dataset read_voc(const Source& source, Errors& errors) {
   if (images) check_distinct_images(dataset.images, names, source.annotations, errors);
   return dataset;
 }
+
+// Of each split, the list that has just its name, or else the first list for one class, such as cat_train.txt.
+std::map<Split, fs::path> find_voc_lists(const fs::path& root, const fs::path& annotations) {
+  const fs::path folder = annotations.parent_path() / "ImageSets/Main";
+  std::map<Split, fs::path> lists;
+  if (!fs::is_directory(root / folder)) return lists;
+  for (const fs::path& name : list_folder(root / folder)) {
+    const std::string stem = name.stem().string();
+    const Split split = split_named_by(stem.substr(stem.rfind('_') + 1));
+    if (split == Split::unnamed || name.extension() != ".txt") continue;
+    if (trim(read_file(root / folder / name, kMaxListBytes)).empty()) continue;
+    if (!lists.contains(split) || !stem.contains('_')) lists[split] = folder / name;
+  }
+  return lists;
+}
+
+void discover_voc(Search& search, const fs::path& folder) {
+  const std::vector<fs::path>& files = search.files[folder][".xml"];
+  std::vector<fs::path> names;
+  for (std::size_t i = 0; i < files.size(); i += 1 + files.size() / Search::kSample) {
+    const std::string bytes = read_file(search.root / folder / files[i], kMaxXmlBytes);
+    pugi::xml_document document;
+    document.load_buffer(bytes.data(), bytes.size());  // a broken file keeps what was read
+    if (!document.child("annotation")) continue;
+    const fs::path stated = parse_path(document.child("annotation").child_value("filename"));
+    const std::string stem = files[i].stem().string();
+    names.push_back(image_stem(stated) != stem && search.images.contains(stem) ? fs::path(stem) : stated.filename());
+  }
+  if (names.empty()) return;
+  std::map<Split, fs::path> lists = find_voc_lists(search.root, folder);
+  if (lists.empty()) lists[split_named_by(folder)] = "";
+  for (const auto& [split, list] : lists) search.found.push_back({split, {folder, "", list}, names});
+}
+
+}  // namespace
+
+constexpr Format kVoc{
+    .name = "VOC",
+    .recognise = [](const fs::path& path) { return is_folder(path) || has_extension(path, ".xml"); },
+    .discover = discover_voc,
+    .read = read_voc,
+    .annotation_file = [](auto& source, auto& image) { return source.annotations / (image.id.text + ".xml"); }};
 
 }  // namespace cairn

@@ -1,6 +1,6 @@
 # Built only by tests/fuzz/run, with Clang, and from only the sources that the parsers need.
 set(sources data/formats/coco data/formats/coco_fields data/dataset data/errors data/image/image data/image/image_header
-            data/formats/json_file data/mask data/formats/source data/formats/voc engine/io/file engine/io/output
+            data/formats/discover data/formats/format data/formats/json_file data/mask data/formats/source data/formats/voc engine/io/file engine/io/output
             engine/io/safetensors engine/graph/tensor)
 list(TRANSFORM sources REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0.cpp")
 add_executable(fuzzer EXCLUDE_FROM_ALL fuzzer.cpp ${sources})

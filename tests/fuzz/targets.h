@@ -7,7 +7,7 @@
 #include <map>
 #include <numeric>
 
-#include "data/dataset.h"
+#include "data/formats/format.h"
 #include "data/image/image.h"
 #include "data/image/image_header.h"
 #include "data/limits.h"

@@ -9,7 +9,7 @@
 
 #include <fmt/core.h>
 
-#include "data/dataset.h"
+#include "data/formats/format.h"
 #include "data/image/image.h"
 #include "engine/graph/random.h"
 #include "tests/support/files.h"

@@ -3,6 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "data/formats/format.h"
 #include "data/formats/results.h"
 #include "engine/cpu/limits.h"
 #include "engine/cuda/diagnosis.h"

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
+#include "data/formats/format.h"
 #include "data/loader/loader.h"
 #include "engine/io/error.h"
 #include "engine/runtime/weights.h"

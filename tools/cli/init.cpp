@@ -5,11 +5,10 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
-#include "data/score/densepose.h"
-#include "data/errors.h"
-#include "data/formats/discover.h"
+#include "data/formats/format.h"
 #include "data/hold_out.h"
 #include "data/keypoints.h"
+#include "data/score/densepose.h"
 #include "data/survey.h"
 #include "engine/cuda/diagnosis.h"
 #include "engine/io/console.h"
@@ -184,10 +183,9 @@ void init_command(const fs::path& folder, const fs::path& config, const CommonOp
                                 {"next", next}}));
     return;
   }
-  fmt::print("Found {} data with {} class{}: {} images to train on, and {} {}.\n",
-             train.dataset.is_voc ? "VOC" : "COCO", situation.data.classes.size(),
-             situation.data.classes.size() == 1 ? "" : "es", situation.images, val_images,
-             splits.val.empty() ? "held out for validation" : "for validation");
+  fmt::print("Found {} data with {} class{}: {} images to train on, and {} {}.\n", format_of(splits.train[0]).name,
+             situation.data.classes.size(), situation.data.classes.size() == 1 ? "" : "es", situation.images,
+             val_images, splits.val.empty() ? "held out for validation" : "for validation");
   fmt::print("Wrote {}. Next:\n  {}\n", config.string(), next);
 }
 

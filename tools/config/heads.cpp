@@ -1,7 +1,7 @@
 #include "tools/config/heads.h"
 
-#include "data/score/densepose.h"
 #include "data/keypoints.h"
+#include "data/score/densepose.h"
 #include "engine/io/error.h"
 
 namespace cairn {

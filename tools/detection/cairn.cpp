@@ -5,8 +5,8 @@
 #include <thread>
 #include <utility>
 
-#include "data/score/densepose.h"
 #include "data/limits.h"
+#include "data/score/densepose.h"
 #include "tools/detection/model_file.h"
 #include "tools/detection/saved_model.h"
 

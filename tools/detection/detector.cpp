@@ -7,8 +7,8 @@
 
 #include <fmt/format.h>
 
-#include "data/score/densepose.h"
 #include "data/keypoints.h"
+#include "data/score/densepose.h"
 #include "engine/io/prefetcher.h"
 #include "tools/config/heads.h"
 

@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include "data/formats/format.h"
 #include "engine/io/console.h"
 #include "engine/io/error.h"
 #include "engine/io/output.h"

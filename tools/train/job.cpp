@@ -1,5 +1,6 @@
 #include "tools/train/job.h"
 
+#include "data/formats/format.h"
 #include "data/keypoints.h"
 #include "engine/cpu/device.h"
 #include "engine/io/error.h"

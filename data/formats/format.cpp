@@ -1,0 +1,70 @@
+#include "data/formats/format.h"
+
+namespace cairn {
+namespace {
+
+// Stops where the boxes, taken together, look as if they follow another convention than their format's.
+void check_box_convention(const Dataset& part, const fs::path& file) {
+  constexpr int kEnoughToTell = 5;
+  constexpr double kSlack = 2;  // pixels by which honest boxes overshoot
+  int total = 0;
+  int dropped = 0;
+  int fractions = 0;
+  int overshooting = 0;
+  int fit_as_corners = 0;
+  for (const ImageRecord& record : part.images) {
+    const auto fits = [&](double x, double y) {
+      return x <= record.size.width + kSlack && y <= record.size.height + kSlack;
+    };
+    for (const Object& object : record.objects) {
+      const Rect& box = object.box;
+      const Rect stated = part.is_voc ? box : Rect{box.x0, box.y0, box.width(), box.height()};
+      ++total;
+      dropped += object.dropped;
+      fractions += std::max({stated.x0, stated.y0, stated.x1, stated.y1}) <= 1 && std::min(stated.x1, stated.y1) > 0;
+      overshooting += !fits(box.x1, box.y1);
+      fit_as_corners += !stated.empty() && fits(stated.x1, stated.y1);
+    }
+  }
+  const auto is_most = [&](int count) { return 2 * count > total && count >= std::min(total, kEnoughToTell); };
+  const char* expected =
+      part.is_voc ? "VOC's boxes are corners in pixels" : "COCO's are [x, y, width, height] in pixels";
+  const auto stop = [&](int count, std::string_view symptom, std::string_view guess) {
+    reject("{}: {} of {} boxes {}. They may be {}, but {}", file.string(), count, total, symptom, guess, expected);
+  };
+  if (is_most(fractions)) stop(fractions, "are at most one pixel large", "fractions of the image (0-1)");
+  // Corners that are read as a size leave the image only where the object is right of the middle or below it.
+  if (!part.is_voc && overshooting >= kEnoughToTell && 3 * overshooting > total && fit_as_corners >= 0.9 * total) {
+    stop(overshooting, "leave their image", "corners [x0, y0, x1, y1]");
+  }
+  if (is_most(dropped)) {
+    stop(dropped, "are empty or outside their image",
+         part.is_voc ? "a corner and a size, or meant for larger images" : "corners, or meant for larger images");
+  }
+}
+
+}  // namespace
+
+const Format& format_of(const Source& source) {
+  const auto found = std::ranges::find_if(kFormats, [&](auto* one) { return one->recognise(source.annotations); });
+  if (found == kFormats.end()) reject("{}: not in a format that is read", source.annotations.string());
+  return **found;
+}
+
+Dataset load_dataset(const std::vector<Source>& sources, const std::vector<std::string>& classes) {
+  Errors errors;
+  std::vector<Dataset> parts;
+  for (const Source& source : sources) {
+    errors.attempt([&] {
+      parts.push_back(format_of(source).read(source, errors));
+      check_box_convention(parts.back(), source.annotations);
+    });
+  }
+  for (const Dataset& part : parts) {
+    for (const Problem& problem : part.problems) errors.note("left out: " + describe(problem));
+  }
+  errors.throw_if_any();
+  return join_datasets(std::move(parts), sources, classes);
+}
+
+}  // namespace cairn
