@@ -3,6 +3,7 @@ find_package(pugixml REQUIRED)
 find_package(simdjson REQUIRED)
 find_package(Threads REQUIRED)
 find_package(yaml-cpp REQUIRED)  # for its base 64
+find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
 # OpenCV's CMake package comes only with all of its modules.
 find_path(OPENCV_INCLUDE_DIR opencv2/core.hpp PATH_SUFFIXES opencv4 REQUIRED)
@@ -11,7 +12,8 @@ foreach(module imgcodecs imgproc core)
   list(APPEND opencv_libraries ${OPENCV_${module}_LIBRARY})
 endforeach()
 
-cairn_folder(data INCLUDES engine/io LINKS OpenMP::OpenMP_CXX Threads::Threads ${opencv_libraries} ${YAML_CPP_LIBRARIES})
+cairn_folder(data INCLUDES engine/io
+             LINKS OpenMP::OpenMP_CXX Threads::Threads ${opencv_libraries} ${UTF8PROC_LIBRARY} ${YAML_CPP_LIBRARIES})
 target_include_directories(data SYSTEM PUBLIC ${OPENCV_INCLUDE_DIR})
 cairn_folder(data/image INCLUDES data)
 cairn_folder(data/loader INCLUDES data/image)

@@ -27,9 +27,9 @@ std::vector<std::string> gather_classes(const std::vector<Dataset>& parts) {
 
 // Moves a source's images into `whole`, under the labels that their classes' names have there.
 void join_source(Dataset& whole, Dataset& part, const fs::path& file) {
-  std::map<std::string_view, int> by_name;
+  std::map<std::string, int> by_name;
   for (const std::string& name : whole.classes) {
-    if (!by_name.emplace(name, by_name.size()).second) reject("data.classes names {} twice", name);
+    if (!by_name.emplace(parse_class_name(name), by_name.size()).second) reject("data.classes names {} twice", name);
   }
   std::vector<int> labels(part.classes.size(), -1);
   for (std::size_t i = 0; i < labels.size(); ++i) {
@@ -40,6 +40,7 @@ void join_source(Dataset& whole, Dataset& part, const fs::path& file) {
   }
 
   whole.problems.append_range(std::views::as_rvalue(part.problems));
+  whole.broken_images.append_range(part.broken_images);
   std::map<std::string, int> left_out;
   for (ImageRecord& record : part.images) {
     for (Object& object : record.objects) {
@@ -50,8 +51,9 @@ void join_source(Dataset& whole, Dataset& part, const fs::path& file) {
       whole.has_charts |= object.label >= 0 && object.chart;
     }
     std::erase_if(record.objects, [](const Object& object) { return object.label < 0; });
-    whole.images.push_back(std::move(record));
   }
+  if (whole.images.empty()) whole.images.swap(part.images);
+  whole.images.append_range(std::views::as_rvalue(part.images));
   for (const auto& [name, count] : left_out) {
     whole.other_classes[name] += count;
     whole.problems.push_back({file, fmt::format("{} of class {}", count, name), "it is not one of the classes"});
@@ -65,6 +67,17 @@ bool operator<(const Id& a, const Id& b) {
     return std::tuple(!id.is_number, id.is_number ? parse_number(id.text, "an id") : 0, std::string_view(id.text));
   };
   return key(a) < key(b);
+}
+
+Rect box_around(const Mask& mask) {
+  const auto* rle = std::get_if<Rle>(&mask);
+  return rle ? bounding_box(*rle) : bounding_box(std::get<std::vector<Polygon>>(mask));
+}
+
+double measure_area(const Object& object) {
+  if (const auto* rle = std::get_if<Rle>(&object.mask)) return area(*rle);
+  if (const auto* polygons = std::get_if<std::vector<Polygon>>(&object.mask)) return area(*polygons);
+  return object.box.empty() ? 0 : object.box.area();
 }
 
 std::string describe(const Problem& problem) {
@@ -92,6 +105,7 @@ Dataset join_datasets(std::vector<Dataset> parts, const std::vector<Source>& sou
     if (const auto count = std::ranges::count_if(objects, lacks_mask)) {
       without_mask.push_back({file, fmt::format("{} of the objects", count), "no mask, so left out by mask models"});
     }
+    for (ImageRecord& record : parts[i].images) record.source = static_cast<int>(i);
     join_source(whole, parts[i], file);
     whole.is_listed |= !sources[i].list.empty();
   }

@@ -20,6 +20,14 @@ struct Source {
   fs::path list;         // optional: the images to use, one a line
   // Images that count as there with these sizes, whatever has become of their files. Their paths are normal.
   std::map<fs::path, Size> remembered;
+  // Optional: the list of the other split, if the two divide this source. Images that neither names are new, and are
+  // divided too.
+  fs::path other_list;
+  bool is_val = false;
+  std::vector<fs::path> nested;  // folders inside `annotations` that are sources of their own
+  // For a run that has begun: the names of the images that it began with, in their order.
+  std::shared_ptr<const std::vector<std::string>> begun_with;
+  bool is_literal = false;  // nothing is mended and no subfolder is read, for a run that began so
 };
 
 struct DataOptions {
@@ -41,6 +49,9 @@ bool operator<(const Id& a, const Id& b);
 
 using Mask = std::variant<std::monostate, std::vector<Polygon>, Rle>;
 
+// Of a mask that is there.
+Rect box_around(const Mask& mask);
+
 // DensePose's annotation of an object, on a square of kSide pixels that is stretched over its box.
 struct Chart {
   static constexpr int kSide = 256;
@@ -58,6 +69,9 @@ struct Chart {
   std::vector<Rle> masks;  // their union is the body
 };
 
+// How an object's box differs from the one that its file states.
+enum class Mend : std::uint8_t { none, reversed, turned };
+
 // As annotated: the box is not clipped, and objects that training cannot use are kept for scoring.
 struct Object {
   Rect box;
@@ -65,8 +79,9 @@ struct Object {
   Mask mask;
   int label = 0;  // an index into Dataset::classes
   bool crowd = false;
-  bool difficult = false;
-  bool dropped = false;  // the box is empty or outside the image
+  bool difficult = false;  // or marked to be ignored
+  bool dropped = false;    // the box is empty or outside the image
+  Mend mend = Mend::none;
   std::vector<Keypoint> keypoints;
   std::shared_ptr<const Chart> chart;
 
@@ -75,11 +90,18 @@ struct Object {
   bool trainable() const { return !crowd && !dropped; }
 };
 
+// Of its mask, or else of its box.
+double measure_area(const Object& object);
+
 struct ImageRecord {
   fs::path path;
   Size size;  // after EXIF rotation
-  Id id;      // in VOC, the XML file's name without its extension
+  Id id;      // in VOC, the XML file's path from its source, without the extension
   std::vector<Object> objects;
+  int source = 0;                   // an index
+  std::string name;                 // the path from its source's `images`
+  std::string damage;               // why the file is of no use; such an image is in no data set that has been loaded
+  bool is_turned_on_trust = false;  // by an EXIF orientation that no stated size confirms
 };
 
 // Something in the annotations that is left out, and does not stop a run.
@@ -87,6 +109,8 @@ struct Problem {
   fs::path file;
   std::string object;  // "object 3 (RBC)", "annotation 17 of a.jpg"
   std::string cause;
+  bool is_malformed = false;  // a few such objects are left out, but many are errors
+  std::string image;          // its id, where the file has several
 };
 
 std::string describe(const Problem& problem);
@@ -100,6 +124,7 @@ struct Dataset {
   std::vector<std::vector<Id>> category_ids;
   std::vector<ImageRecord> images;
   std::vector<Problem> problems;
+  std::vector<fs::path> broken_images;       // that were left out
   std::map<std::string, int> other_classes;  // the objects that were left out, by name
   bool is_voc = false;                       // every source is
   bool has_masks = false;

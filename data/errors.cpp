@@ -1,5 +1,6 @@
 #include "data/errors.h"
 
+#include <algorithm>
 #include <exception>
 
 namespace cairn {
@@ -10,6 +11,7 @@ constexpr std::size_t kErrorsShown = 100;
 }  // namespace
 
 void Errors::add(std::string message) {
+  if (std::ranges::contains(first_, message)) return;  // as from a file that both splits name
   if (++count_ <= kErrorsShown) first_.push_back(std::move(message));
 }
 

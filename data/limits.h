@@ -24,6 +24,17 @@ inline constexpr int kMaxPosePoints = 1000;  // keypoints, or DensePose points, 
 inline constexpr int kMaxPointsInPart = 1 << 27;
 inline constexpr double kMaxCoordinate = 1e6;  // a float still resolves a fifth of a pixel there
 
+// Input past a limit is refused, where another mistake in one object only leaves that out.
+class LimitError : public InputError {
+ public:
+  using InputError::InputError;
+};
+
+template <class... Args>
+[[noreturn]] void reject_past_limit(fmt::format_string<Args...> message, Args&&... args) {
+  throw LimitError(fmt::format(message, std::forward<Args>(args)...));
+}
+
 // Refuses a missing file, or one past the limit, without reading it.
 inline std::int64_t checked_file_size(const fs::path& path, std::int64_t limit) {
   std::error_code error;
@@ -42,15 +53,16 @@ inline std::string read_file(const fs::path& path, std::int64_t limit) {
 inline Size checked_size(double width, double height) {
   if (std::min(width, height) < 0) reject("the size {}x{} is negative", width, height);
   if (std::max(width, height) > kMaxImageSide || width * height > kMaxImagePixels) {
-    reject("the size {}x{} is past the limit of {} pixels a side and {} in all", width, height, kMaxImageSide,
-           kMaxImagePixels);
+    reject_past_limit("the size {}x{} is past the limit of {} pixels a side and {} in all", width, height,
+                      kMaxImageSide, kMaxImagePixels);
   }
   if (std::min(width, height) < 1) return {};
   return {static_cast<int>(std::lround(width)), static_cast<int>(std::lround(height))};
 }
 
 inline double checked_coordinate(double value) {
-  if (std::abs(value) > kMaxCoordinate) reject("the coordinate {} is past the limit of {}", value, kMaxCoordinate);
+  if (std::abs(value) > kMaxCoordinate)
+    reject_past_limit("the coordinate {} is past the limit of {}", value, kMaxCoordinate);
   return value;
 }
 

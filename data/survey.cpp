@@ -8,6 +8,12 @@
 
 namespace cairn {
 
+std::vector<const ImageRecord*> addresses(const std::vector<ImageRecord>& images) {
+  std::vector<const ImageRecord*> pointers;
+  for (const ImageRecord& image : images) pointers.push_back(&image);
+  return pointers;
+}
+
 std::vector<int> count_by_class(const Dataset& dataset) {
   std::vector<int> counts(dataset.classes.size());
   for (const ImageRecord& record : dataset.images) {

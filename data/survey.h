@@ -8,6 +8,8 @@
 // Facts about a data set that has been read.
 namespace cairn {
 
+std::vector<const ImageRecord*> addresses(const std::vector<ImageRecord>& images);
+
 // Objects of each class as annotated, with crowds and dropped ones.
 std::vector<int> count_by_class(const Dataset& dataset);
 

@@ -1,13 +1,16 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cmath>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "data/limits.h"
+#include "data/names.h"
 #include "engine/io/text.h"
 
 // Small helpers for what users write.
@@ -18,25 +21,37 @@ inline std::string lower_case(std::string text) {
   return text;
 }
 
-// A finite number, or an InputError that names it as `what`.
-inline double parse_number(std::string_view text, std::string_view what) {
+// Nothing unless the text is a finite number.
+inline std::optional<double> to_number(std::string_view text) {
   const std::string_view digits = trim(text, " \t\r\n+");
   double value = 0;
   const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
-  if (error != std::errc() || end != digits.data() + digits.size() || !std::isfinite(value)) {
-    reject("{} should be a number such as 12 or 12.5, not \"{:.40}\"", what, text);
-  }
+  if (error != std::errc() || end != digits.data() + digits.size() || !std::isfinite(value)) return std::nullopt;
   return value;
+}
+
+// The same, or an InputError that names it as `what`.
+inline double parse_number(std::string_view text, std::string_view what) {
+  const std::optional<double> value = to_number(text);
+  if (!value) reject("{} should be a number such as 12 or 12.5, not \"{:.40}\"", what, text);
+  return *value;
+}
+
+// What tools write where they have no value.
+inline bool is_placeholder(std::string_view text) {
+  constexpr std::array<std::string_view, 9> kWords = {"",    "nan", "-nan",      "null",       "none",
+                                                      "n/a", "na",  "undefined", "unspecified"};
+  return std::ranges::contains(kWords, lower_case(std::string(trim(text))));
 }
 
 inline bool parse_flag(std::string_view text, std::string_view what) {
   const std::string word = lower_case(std::string(trim(text)));
   if (word == "true" || word == "yes") return true;
-  if (word.empty() || word == "false" || word == "no" || word == "unspecified") return false;
-  return parse_number(text, what) != 0;
+  if (is_placeholder(word) || word == "false" || word == "no") return false;
+  return parse_number(text, what) > 0;
 }
 
-// A no-break space looks like a space, and must not make a second class.
+// A no-break space looks like a space, and an e with an accent like an é. Neither must make a second class.
 inline std::string parse_class_name(std::string_view text) {
   constexpr std::string_view kNoBreakSpace = "\u00A0";
   std::string name;
@@ -44,12 +59,12 @@ inline std::string parse_class_name(std::string_view text) {
     name.append(text.substr(0, at)) += ' ';
     text.remove_prefix(at + kNoBreakSpace.size());
   }
-  return std::string(trim(name.append(text)));
+  return composed(trim(name.append(text)));
 }
 
-// A path as any system writes it.
+// A path as any system writes it, or the one in a URL.
 inline fs::path parse_path(std::string_view text) {
-  std::string path(trim(text));
+  std::string path(without_url(trim(text)));
   std::ranges::replace(path, '\\', '/');
   return path;
 }

@@ -1,3 +1,4 @@
+#include <ranges>
 #include <utility>
 
 #include "data/formats/json_file.h"
@@ -9,10 +10,11 @@ namespace {
 
 class CocoReader {
  public:
-  CocoReader(const Source& source, Errors& errors) : source_(source), errors_(errors), file_(source.annotations) {}
+  CocoReader(const Source& source, Errors& errors)
+      : source_(source), errors_(errors), file_(std::in_place, source.annotations) {}
 
   Dataset read() {
-    if (file_.has_list(JsonFile::kWholeFile)) {
+    if (file_->has_list(JsonFile::kWholeFile)) {
       reject(R"({}: the file is one list, as results are; annotations have "images" and "categories")", name());
     }
     read_categories();
@@ -20,33 +22,43 @@ class CocoReader {
     if (dataset_.images.empty()) reject("{}: \"images\" is empty", name());
     if (!source_.list.empty()) keep_listed_images();
     if (!source_.images.empty()) errors_.attempt([&] { attach_images(); });
-    if (file_.has_list("annotations")) {
-      read_each("annotations", "annotation", &CocoReader::read_annotation);
+    if (file_->has_list("annotations")) {
+      read_annotations();
     } else {
       dataset_.problems.push_back({source_.annotations, "every image", "there is no \"annotations\" list"});
     }
-    for (ImageRecord& record : dataset_.images) record.objects.shrink_to_fit();
     return std::move(dataset_);
   }
 
  private:
   static constexpr int kLeftOut = -1;  // an image or a category that is declared but not used
 
+  // What one thread made of some annotations.
+  struct Annotations {
+    std::vector<Object> objects;
+    std::vector<int> images;  // of each object
+    std::vector<Problem> problems;
+    std::vector<Problem> undeclared;  // objects of categories that are not declared
+    std::vector<std::string> errors;
+  };
+
   std::string name() const { return source_.annotations.string(); }
 
   // "annotation 17" by its id, or "annotation number 3" by its place in the list.
-  static std::string describe(std::string_view noun, Json item, std::size_t number) {
-    const std::optional<Json> id = find_field(item, "id");
-    if (id && (id->is_number() || id->is_string())) return fmt::format("{} {}", noun, get_id(item, "id").text);
-    return fmt::format("{} number {}", noun, number);
+  static std::string name_of(std::string_view noun, Json item, std::size_t number) {
+    try {
+      return fmt::format("{} {}", noun, get_id(item, "id").text);
+    } catch (const InputError&) {
+      return fmt::format("{} number {}", noun, number);
+    }
   }
 
-  void read_each(std::string_view key, std::string_view noun, void (CocoReader::*read_item)(JsonItem&, std::size_t)) {
-    file_.for_each(key, [&](JsonItem& item, std::size_t number) {
+  void read_each(std::string_view key, std::string_view noun, void (CocoReader::*read_item)(Json)) {
+    file_->for_each(key, [&](Json item, std::size_t number) {
       try {
-        (this->*read_item)(item, number);
+        (this->*read_item)(item);
       } catch (const InputError& error) {
-        errors_.add(fmt::format("{}: {}: {}", name(), describe(noun, item, number), error.what()));
+        errors_.add(fmt::format("{}: {}: {}", name(), name_of(noun, item, number), error.what()));
       }
     });
   }
@@ -66,7 +78,7 @@ class CocoReader {
     }
   }
 
-  void read_category(JsonItem& item, std::size_t) {
+  void read_category(Json item) {
     const Id id = get_id(item, "id");
     labels_.emplace(id.text, kLeftOut);
     categories_.emplace(id, parse_class_name(get_name(item, "name")));
@@ -77,16 +89,12 @@ class CocoReader {
     }
   }
 
-  void read_image_entry(JsonItem& item, std::size_t) {
+  void read_image_entry(Json item) {
     ImageRecord record{.id = get_id(item, "id")};
     const auto [index, is_new] = images_.try_emplace(record.id.text, kLeftOut);
     if (!is_new) reject("this id is used by two images");
-    const auto side = [&](std::string_view key) {
-      const std::optional<Json> value = find_field(item, key);
-      return value ? as_number(*value, key) : 0;
-    };
-    record.size = checked_size(side("width"), side("height"));
-    if (!source_.images.empty() || find_field(item, "file_name")) record.path = parse_path(get_name(item, "file_name"));
+    record.size = stated_size(find_number(item, "width"), find_number(item, "height"));
+    record.path = get_file_name(item);
     index->second = static_cast<int>(dataset_.images.size());
     dataset_.images.push_back(std::move(record));
   }
@@ -95,13 +103,12 @@ class CocoReader {
   void keep_listed_images() {
     std::vector<ImageRecord> all = std::exchange(dataset_.images, {});
     std::unordered_map<std::string, int> known;
-    const auto add_names = [&](const auto& name_of) {
-      for (int i = 0; i < std::ssize(all); ++i) known.emplace(name_of(all[i]), i);
-    };
-    add_names([](const ImageRecord& record) { return record.id.text; });
-    add_names([](const ImageRecord& record) { return record.path.string(); });
-    add_names([](const ImageRecord& record) { return record.path.filename().string(); });
-    add_names([](const ImageRecord& record) { return record.path.stem().string(); });
+    add_list_names(known, all, [](const ImageRecord& record) { return record.id.text; });
+    add_list_names(known, all, [](const ImageRecord& record) { return record.path.string(); });
+    add_list_names(known, all,
+                   [](const ImageRecord& record) { return record.path.parent_path() / record.path.stem(); });
+    add_list_names(known, all, [](const ImageRecord& record) { return record.path.filename(); });
+    add_list_names(known, all, [](const ImageRecord& record) { return record.path.stem(); });
     for (auto& [id, index] : images_) index = kLeftOut;
     for (const int index : read_image_list(source_, known, errors_)) {
       images_[all[index].id.text] = static_cast<int>(dataset_.images.size());
@@ -117,57 +124,141 @@ class CocoReader {
       names[i] = record.path.string();
       with_place([&] { return fmt::format("{}: image {}", name(), record.id.text); },
                  [&] {
-                   const std::optional<fs::path> image = folder.find(record.path);
-                   if (!image) reject("{} is missing from {}", names[i], source_.images.string());
-                   folder.attach(record, *image);
+                   if (names[i].empty()) {
+                     record.damage = "\"file_name\" is missing";
+                   } else if (const std::optional<fs::path> image = folder.find(record.path)) {
+                     folder.attach(record, *image);
+                   } else {
+                     folder.miss(record, names[i]);
+                   }
                  });
     });
     check_distinct_images(dataset_.images, names, source_.annotations, errors_);
   }
 
-  void read_annotation(JsonItem& item, std::size_t number) {
-    const Id image_id = get_id(item, "image_id");
-    const auto image = images_.find(image_id.text);
-    if (image == images_.end()) reject("image {} is not declared in \"images\"", image_id.text);
-    if (image->second == kLeftOut) return;
-    const Id category_id = get_id(item, "category_id");
-    const auto label = labels_.find(category_id.text);
-    if (label == labels_.end()) reject("category {} is not declared in \"categories\"", category_id.text);
-    if (label->second == kLeftOut) return;
+  void read_annotations() {
+    std::vector<Annotations> pieces;
+    file_->read_in_pieces<Annotations>(
+        "annotations",
+        [&](Json item, std::size_t number, Annotations& piece) {
+          try {
+            read_annotation(item, number, piece);
+          } catch (const InputError& error) {
+            piece.errors.push_back(
+                fmt::format("{}: {}: {}", name(), name_of("annotation", item, number), error.what()));
+          }
+        },
+        [&](Annotations piece) {
+          piece.objects.shrink_to_fit();
+          pieces.push_back(std::move(piece));
+        });
+    file_.reset();  // its text is as large as all the rest
 
-    ImageRecord& record = dataset_.images[image->second];
-    CocoShape shape = take_shape(item, record.size);
-    Object object{
-        .box = shape.box, .mask = std::move(shape.mask), .label = label->second, .crowd = get_flag(item, "iscrowd")};
-    if (object.has_mask() && record.size == Size{} && source_.images.empty()) {
-      reject(R"(it has a mask, so image {} needs a "width" and a "height")", image_id.text);
+    std::vector<std::size_t> counts(dataset_.images.size());
+    std::vector<bool> is_used(dataset_.classes.size());
+    for (const Annotations& piece : pieces) {
+      for (const int image : piece.images) ++counts[image];
+      for (const Object& object : piece.objects) is_used[object.label] = true;
     }
-    const std::optional<Json> stated_area = find_field(item, "area");
-    object.area = stated_area ? as_number(*stated_area, "\"area\"") : measure_area(object);
+    for (auto [record, count] : std::views::zip(dataset_.images, counts)) {
+      with_place([&] { return fmt::format("{}: image {}", name(), record.id.text); },
+                 [&] { require_few_objects(count); });
+      record.objects.reserve(count);
+    }
+    // Ids that are all off by one leave the first or the last category unused. Then every object has the wrong class.
+    const bool may_be_shifted = is_used.empty() || !is_used.front() || !is_used.back();
+    for (Annotations& piece : pieces) {
+      for (auto [object, image] : std::views::zip(piece.objects, piece.images)) {
+        ImageRecord& record = dataset_.images[image];
+        if (const auto* rle = std::get_if<Rle>(&object.mask); rle && record.damage.empty()) {
+          if (record.size == Size{}) record.size = rle->size;
+          with_place([&] { return fmt::format("{}: image {}", name(), record.id.text); },
+                     [&] { require_size(object.mask, record.size); });
+        }
+        record.objects.push_back(std::move(object));
+      }
+      for (const std::string& error : piece.errors) errors_.add(error);
+      for (const Problem& problem : piece.undeclared) {
+        may_be_shifted ? errors_.add(describe(problem)) : dataset_.problems.push_back(problem);
+      }
+      dataset_.problems.append_range(piece.problems);
+      piece = {};
+    }
+  }
 
-    const auto list = [&](std::string cause) {
-      const std::string what = describe("annotation", item, number) + " of " + record.path.filename().string();
-      dataset_.problems.push_back({source_.annotations, what, std::move(cause)});
+  // On any thread. What it throws is an error of the whole set.
+  void read_annotation(Json item, std::size_t number, Annotations& piece) const {
+    const ImageRecord* record = nullptr;
+    const auto problem = [&](std::string cause, bool is_malformed = false) {
+      const std::string of_image = record && !record->path.empty() ? " of " + record->path.filename().string() : "";
+      return Problem{source_.annotations, name_of("annotation", item, number) + of_image, std::move(cause),
+                     is_malformed, record ? record->id.text : ""};
     };
-    if (shape.bad_polygons > 0) list("a polygon has under three points, or an x without its y");
+    // Whether the action went well.
+    const auto attempt = [&](std::string_view outcome, const auto& action) {
+      try {
+        action();
+        return true;
+      } catch (const LimitError&) {
+        throw;
+      } catch (const InputError& error) {
+        piece.problems.push_back(problem(fmt::format("{}{}", outcome, error.what()), true));
+        return false;
+      }
+    };
+
+    attempt("", [&] {
+      const Id id = get_id(item, "image_id");
+      const auto image = images_.find(id.text);
+      if (image == images_.end()) reject("image {} is not declared in \"images\"", id.text);
+      if (image->second != kLeftOut) record = &dataset_.images[image->second];
+    });
+    if (!record) return;
+
+    Object object;
+    int bad_polygons = 0;
+    attempt("its mask is left out, as ", [&] { object.mask = get_mask(item, bad_polygons); });
+    if (record->damage.empty()) require_size(object.mask, record->size);
+    bool has_box = true;
+    std::string category;
+    const bool is_sound = attempt("", [&] {
+      if (source_.is_literal) {
+        object.box = get_plain_box(item, object.mask);
+      } else if (has_box = read_box(item, object); !has_box) {
+        if (item["bbox"].error() != simdjson::SUCCESS) reject("\"bbox\" is missing");
+        return;
+      }
+      category = get_name(item, "category_id");
+      if (!labels_.contains(category) && (category == "-1" || is_placeholder(category))) reject("it has no category");
+      object.crowd = get_flag(item, "iscrowd");
+    });
+    if (!has_box && is_sound) piece.problems.push_back(problem("the box is a placeholder, and there is no mask"));
+    if (!has_box || !is_sound) return;
+    const auto label = labels_.find(category);
+    if (label == labels_.end()) {
+      return piece.undeclared.push_back(
+          problem(fmt::format("category {} is not declared in \"categories\"", category), true));
+    }
+    if ((object.label = label->second) == kLeftOut) return;
+
+    object.area = find_number(item, "area").value_or(0);
+    if (object.area <= 0) object.area = measure_area(object);
+    object.difficult = is_marked_ignored(item);
+    if (bad_polygons > 0) piece.problems.push_back(problem("a polygon has under three points, or an x without its y"));
     try {
       object.keypoints = get_keypoints(item);
       object.chart = get_chart(item);
     } catch (const InputError& error) {
-      list(fmt::format("its box is kept, but {}", error.what()));
+      piece.problems.push_back(problem(fmt::format("its box is kept, but {}", error.what())));
     }
-    if (const auto cause = add_object(record, std::move(object))) list(*cause);
-  }
-
-  static double measure_area(const Object& object) {
-    if (const auto* rle = std::get_if<Rle>(&object.mask)) return area(*rle);
-    if (const auto* polygons = std::get_if<std::vector<Polygon>>(&object.mask)) return area(*polygons);
-    return object.box.empty() ? 0 : object.box.area();
+    if (const auto cause = drop_if_unusable(object, record->size)) piece.problems.push_back(problem(*cause));
+    piece.objects.push_back(std::move(object));
+    piece.images.push_back(static_cast<int>(record - dataset_.images.data()));
   }
 
   const Source& source_;
   Errors& errors_;
-  JsonFile file_;
+  std::optional<JsonFile> file_;
   Dataset dataset_;
   std::multimap<Id, std::string> categories_;
   std::unordered_map<std::string, Skeleton> skeletons_;  // by id
@@ -188,23 +279,20 @@ void offer_coco(Search& search, const fs::path& path) {
   if (!file->has_list("images") || !file->has_list("annotations") || !file->has_list("categories")) return;
 
   Candidate& candidate = search.found.emplace_back(split_named_by(path), Source{path});
-  file->for_each("images", [&](Json item, std::size_t) {
-    const std::optional<Json> name = find_field(item, "file_name");
-    if (name && name->is_string()) candidate.names.push_back(parse_path(name->get_string().value()));
+  const std::size_t stride = 1 + file->size("images") / Search::kSample;
+  file->for_each("images", [&](Json item, std::size_t number) {
+    if ((number - 1) % stride == 0) Errors().attempt([&] { candidate.names.push_back(get_file_name(item)); });
   });
-  // Detections, and COCO's other tasks, lie beside the instances.
-  std::size_t objects = 0;
+  // Detections, and COCO's other tasks, lie beside the instances. The annotations are left for the reader to parse.
   bool scored = true;
-  bool is_wanted = false;
-  file->for_each("annotations", [&](Json item, std::size_t) {
-    ++objects;
-    is_wanted = is_wanted || (!search.wanted.empty() && find_field(item, search.wanted));
-    scored = scored && find_field(item, "score") && as_number(get_field(item, "score"), "a score") != 1;
-  });
+  file->for_each(
+      "annotations", [&](Json item, std::size_t) { scored = scored && find_number(item, "score").value_or(1) != 1; },
+      Search::kSample);
+  const bool is_wanted = !search.wanted.empty() && file->mentions("annotations", fmt::format("\"{}\"", search.wanted));
   const auto is_named = [name = path.filename().string()](const char* task) { return name.starts_with(task); };
   const bool other_task =
       std::ranges::any_of(std::array{"person_keypoints", "densepose", "panoptic", "stuff"}, is_named);
-  if (objects == 0 || scored || other_task) candidate.priority = Candidate::last_resort;
+  if (scored || other_task) candidate.priority = Candidate::last_resort;
   if (is_wanted && !scored) candidate.priority = Candidate::wanted;
 }
 

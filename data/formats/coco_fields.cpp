@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "data/formats/source.h"
 #include "data/limits.h"
 #include "data/text.h"
 
@@ -14,7 +15,28 @@ simdjson::dom::array as_list(Json value, std::string_view what) {
   return list;
 }
 
-double as_coordinate(Json value) { return checked_coordinate(as_number(value, "a coordinate")); }
+Json unwrapped(Json value) {
+  simdjson::dom::array list;
+  return value.get(list) == simdjson::SUCCESS && list.size() == 1 ? *list.begin() : value;
+}
+
+std::string_view digits_of(Json text) {
+  const std::string_view digits = text.get_string().value();
+  return digits.substr(digits.starts_with(kLongNumber) ? kLongNumber.size() : 0);
+}
+
+// Null, "", "NaN", false, [] or {}.
+bool is_blank(Json value) {
+  if (value.is_string()) return is_placeholder(value.get_string().value());
+  if (value.is_array()) return value.get_array().value().size() == 0;
+  if (value.is_object()) return value.get_object().value().size() == 0;
+  return !value.is_number();
+}
+
+double as_coordinate(Json value) {
+  double number = 0;
+  return checked_coordinate(value.get(number) == simdjson::SUCCESS ? number : as_number(value, "a coordinate"));
+}
 
 // Empty where the key is absent.
 std::vector<Json> get_items(Json object, std::string_view key, std::size_t limit) {
@@ -52,28 +74,85 @@ Rle as_rle(Json value) {
   return mask;
 }
 
-void read_polygons(simdjson::dom::array list, CocoShape& shape) {
+// [[x, y], [x, y], [x, y]] and the same with {"x": x, "y": y}, where COCO has one flat list.
+bool is_list_of_points(simdjson::dom::array list) {
+  if (list.size() < 3) return false;
+  const Json first = *list.begin();
+  const auto is_pair = [](Json item) { return item.is_array() && item.get_array().value().size() == 2; };
+  if (first.is_object() || !is_pair(first)) return first.is_object();
+  for (const Json item : list) {
+    if (!is_pair(item)) return false;
+  }
+  return true;
+}
+
+Mask as_polygons(simdjson::dom::array list, int& bad_polygons) {
   std::vector<Polygon> polygons;
   std::size_t points = 0;
+  const auto coordinate = [](Json value) { return polygon_coordinate(as_coordinate(value)); };
   const auto add = [&](simdjson::dom::array numbers) {
-    const std::size_t count = numbers.size();
+    const bool has_points = is_list_of_points(numbers);
+    const std::size_t count = numbers.size() * (has_points ? 2 : 1);
     if ((points += count / 2) > kMaxPointsInObject) {
-      reject("its polygons have more than the limit of {} points", kMaxPointsInObject);
+      reject_past_limit("its polygons have more than the limit of {} points", kMaxPointsInObject);
     }
     if (count < 6 || count % 2 != 0) {
-      shape.bad_polygons += count > 0;
+      bad_polygons += count > 0;
       return;
     }
-    auto number = numbers.begin();
-    const auto next = [&] { return polygon_coordinate(as_coordinate(*number++)); };
-    for (Point& point : polygons.emplace_back(count / 2)) point = {next(), next()};
+    auto next = numbers.begin();
+    for (Point& point : polygons.emplace_back(count / 2)) {
+      const Json item = *next++;
+      if (!has_points) {
+        point = {coordinate(item), coordinate(*next++)};
+      } else if (item.is_object()) {
+        point = {coordinate(get_field(item, "x")), coordinate(get_field(item, "y"))};
+      } else if (as_list(item, "a point").size() == 2) {
+        point = {coordinate(item.at(0).value()), coordinate(item.at(1).value())};
+      } else {
+        reject("a point should be [x, y]");
+      }
+    }
   };
-  if (list.size() > 0 && !(*list.begin()).is_array()) {
+  if (list.size() > 0 && (!(*list.begin()).is_array() || is_list_of_points(list))) {
     add(list);  // one polygon without the list around it
   } else {
     for (const Json numbers : list) add(as_list(numbers, "a polygon"));
   }
-  if (!polygons.empty()) shape.mask = std::move(polygons);
+  return polygons.empty() ? Mask() : Mask(std::move(polygons));
+}
+
+// The numbers of "bbox". None where one is blank.
+std::vector<double> get_box_numbers(Json annotation) {
+  const std::optional<Json> field = find_field(annotation, "bbox");
+  if (!field) return {};
+  const Json box = unwrapped(*field);
+  if (is_blank(box) || (box.is_number() && as_number(box, "\"bbox\"") <= 0)) return {};
+  std::vector<double> numbers;
+  numbers.reserve(4);
+  bool is_complete = true;
+  const auto add = [&](Json value) {
+    is_complete = is_complete && !is_blank(value);
+    if (is_complete) numbers.push_back(as_coordinate(value));
+  };
+  if (box.is_object()) {
+    const auto either = [&](const char* key, const char* other) { return find_field(box, key) ? key : other; };
+    for (const char* key : {either("left", "x"), either("top", "y"), either("w", "width"), either("h", "height")}) {
+      add(get_field(box, key));
+    }
+  } else {
+    for (const Json value : as_list(box, "\"bbox\"")) add(value);
+  }
+  if (!is_complete) numbers.clear();
+  return numbers;
+}
+
+// Whether the mask says no more than the box.
+bool is_plain_box(const Object& object) {
+  const auto* polygons = std::get_if<std::vector<Polygon>>(&object.mask);
+  return polygons
+             ? area(*polygons) > 0.999 * object.box.area() && bounding_box(*polygons).area() < 1.001 * object.box.area()
+             : !object.has_mask();
 }
 
 }  // namespace
@@ -93,13 +172,24 @@ Json get_field(Json object, std::string_view key) {
 double as_number(Json value, std::string_view what) {
   double number = 0;
   if (!value.get(number)) return number;
+  value = unwrapped(value);
+  if (!value.get(number)) return number;
   if (!value.is_string()) reject("{} should be a number", what);
-  return parse_number(value.get_string().value(), what);
+  return parse_number(digits_of(value), what);
+}
+
+std::optional<double> find_number(Json object, std::string_view key) {
+  const std::optional<Json> value = find_field(object, key).transform(unwrapped);
+  if (value && value->is_number()) return value->get_double().value();
+  return value && value->is_string() ? to_number(digits_of(*value)) : std::nullopt;
 }
 
 Id get_id(Json object, std::string_view key) {
-  const Json value = get_field(object, key);
-  if (value.is_string()) return {std::string(trim(value.get_string().value())), false};
+  const Json value = unwrapped(get_field(object, key));
+  if (std::string_view text; value.get(text) == simdjson::SUCCESS) {
+    if (text == kUnreadable) reject("\"{}\" is not UTF-8, or has a backslash that JSON does not allow", key);
+    return {std::string(trim(digits_of(value))), text.starts_with(kLongNumber) && to_number(digits_of(value))};
+  }
   if (value.is_int64()) return {std::to_string(value.get_int64().value()), true};
   if (value.is_uint64()) return {std::to_string(value.get_uint64().value()), true};
   if (value.is_double()) return {fmt::format("{}", value.get_double().value()), true};  // 7.0 is 7
@@ -113,35 +203,88 @@ std::string get_name(Json object, std::string_view key) {
 }
 
 bool get_flag(Json object, std::string_view key) {
-  const std::optional<Json> value = find_field(object, key);
-  if (!value) return false;
+  const std::optional<Json> value = find_field(object, key).transform(unwrapped);
+  if (!value || value->is_null() || (value->is_array() && is_blank(*value))) return false;
   if (value->is_string()) return parse_flag(value->get_string().value(), key);
-  return value->is_bool() ? value->get_bool().value() : as_number(*value, key) != 0;
+  return value->is_bool() ? value->get_bool().value() : as_number(*value, key) > 0;
 }
 
-CocoShape get_shape(Json object) {
-  CocoShape shape;
-  if (const std::optional<Json> mask = find_field(object, "segmentation")) {
-    if (mask->is_object()) {
-      shape.mask = as_rle(*mask);
-    } else {
-      read_polygons(as_list(*mask, "\"segmentation\""), shape);
-    }
+bool is_marked_ignored(Json annotation) {
+  constexpr std::array<std::string_view, 7> kFlags = {"ignore",    "ignored",  "is_ignored", "ignore_flag",
+                                                      "difficult", "is_crowd", "isCrowd"};
+  for (const auto [key, value] : annotation.get_object().value()) {
+    if (!std::ranges::contains(kFlags, key)) continue;
+    const std::string word = lower_case(simdjson::minify(value));
+    if (const std::string_view flag = trim(word, "\"[]"); flag == "true" || flag == "yes" || to_number(flag) > 0)
+      return true;
   }
-  const auto* rle = std::get_if<Rle>(&shape.mask);
-  const auto* polygons = std::get_if<std::vector<Polygon>>(&shape.mask);
+  return false;
+}
 
+fs::path get_file_name(Json image) {
+  for (const char* key : {"file_name", "filename", "path", "coco_url", "url", "flickr_url"}) {
+    const std::optional<Json> name = find_field(image, key);
+    if (name && !is_blank(*name)) return parse_path(get_name(image, key));
+  }
+  return {};
+}
+
+Mask get_mask(Json object, int& bad_polygons) {
+  const std::optional<Json> field = find_field(object, "segmentation");
+  if (!field) return {};
+  const Json mask = unwrapped(*field);
+  if (is_blank(mask) || mask.is_number()) return {};
+  if (!mask.is_object()) return as_polygons(as_list(*field, "\"segmentation\""), bad_polygons);
+  const std::optional<Json> counts = find_field(mask, "counts");
+  return !counts || is_blank(*counts) ? Mask() : Mask(as_rle(mask));
+}
+
+void require_size(const Mask& mask, Size image) {
+  const auto* rle = std::get_if<Rle>(&mask);
+  if (rle && image != Size{} && rle->size != image) {
+    reject("the RLE is {}x{}, but the image is {}x{}", rle->size.width, rle->size.height, image.width, image.height);
+  }
+}
+
+Rect get_plain_box(Json object, const Mask& mask) {
   const std::optional<Json> box = find_field(object, "bbox");
   const std::size_t count = box ? as_list(*box, "\"bbox\"").size() : 0;
-  if (count == 4) {
-    const auto at = [&](int i) { return as_coordinate(box->at(i).value()); };
-    shape.box = {at(0), at(1), at(0) + at(2), at(1) + at(3)};
-  } else if (count == 0 && (rle || polygons)) {
-    shape.box = rle ? bounding_box(*rle) : bounding_box(*polygons);
+  if (count == 0 && !std::holds_alternative<std::monostate>(mask)) return box_around(mask);
+  if (count != 4) reject("\"bbox\" should be [x, y, width, height]");
+  const auto at = [&](int i) { return as_coordinate(box->at(i).value()); };
+  return {at(0), at(1), at(0) + at(2), at(1) + at(3)};
+}
+
+bool read_box(Json annotation, Object& object) {
+  constexpr double kRotatedMode = 4;  // Detectron2's BoxMode.XYWHA_ABS
+  const std::vector<double> box = get_box_numbers(annotation);
+  const bool is_unknown = std::ranges::all_of(box, [](double number) { return number == 0 || number == -1; }) ||
+                          (box.size() == 4 && box[2] == box[3] && (box[2] == -1 || (box[2] == 0 && object.has_mask())));
+  if (is_unknown || (box.size() != 4 && object.has_mask())) {
+    if (object.has_mask()) object.box = box_around(object.mask);
+    return object.has_mask();
+  }
+  if (box.size() == 4) {
+    set_corners(object, {box[0], box[1], box[0] + box[2], box[1] + box[3]});
+    // CVAT states the box as it was before it was turned.
+    const double degrees =
+        find_number(find_field(annotation, "attributes").value_or(annotation), "rotation").value_or(0);
+    if (degrees != 0 && is_plain_box(object)) set_turned_box(object, object.box, degrees);
+  } else if (box.size() == 5 && find_number(annotation, "bbox_mode") == kRotatedMode) {
+    set_turned_box(object, {box[0] - box[2] / 2, box[1] - box[3] / 2, box[0] + box[2] / 2, box[1] + box[3] / 2},
+                   -box[4]);
+  } else if (box.size() == 5) {
+    reject(
+        R"("bbox" has five numbers, as a rotated box does, but tools differ on what they mean: add its "segmentation")");
+  } else if (box.size() == 8) {
+    Polygon corners;
+    for (std::size_t at = 0; at < 8; at += 2)
+      corners.push_back({polygon_coordinate(box[at]), polygon_coordinate(box[at + 1])});
+    set_polygons(object, {corners});
   } else {
     reject("\"bbox\" should be [x, y, width, height]");
   }
-  return shape;
+  return true;
 }
 
 Skeleton get_skeleton(Json category) {

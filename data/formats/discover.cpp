@@ -19,7 +19,8 @@ void list_files(Search& search) {
     if (!visited.insert(fs::canonical(search.root / folder)).second) continue;
     for (const fs::path& name : list_folder(search.root / folder)) {
       if (has_image_extension(name)) {
-        search.images.emplace(name.stem().string(), (folder / name).string());
+        search.images.emplace(file_key(name.stem().string()), (folder / name).string());
+        search.image_folders.insert(folder);
       } else if (!is_folder(search.root / folder / name)) {
         search.files[folder][lower_case(name.extension())].push_back(name);
       } else if (std::distance(folder.begin(), folder.end()) < kDeepestFolder) {
@@ -29,40 +30,90 @@ void list_files(Search& search) {
   }
 }
 
+// How many of a folder's names, and then of the words in them, are in another path too.
+std::pair<int, int> likeness(const fs::path& folder, const fs::path& other) {
+  const auto count_shared = [&](std::string_view separators) {
+    const auto parts = [&](const fs::path& path) {
+      std::string text = file_key(path.string());
+      std::ranges::replace_if(text, [&](char letter) { return separators.contains(letter); }, '/');
+      return fs::path(text).relative_path() | std::ranges::to<std::set>();
+    };
+    const std::set<fs::path> known = parts(other);
+    return static_cast<int>(
+        std::ranges::count_if(parts(folder), [&](auto& part) { return !part.empty() && known.contains(part); }));
+  };
+  return {count_shared("."), count_shared("._- ")};
+}
+
+// Whether a folder's name says that it holds pictures made from the images, under their names.
+bool holds_derived_pictures(const fs::path& folder) {
+  const std::string name = lower_case(folder.filename().string());
+  return std::ranges::any_of(std::array{"mask", "segmentation", "thumb", "preview", "visuali", "overlay", "depth"},
+                             [&](const char* word) { return name.contains(word); });
+}
+
 // Splits often reuse names such as 1.jpg, and masks have those of their images, so a folder's own name counts too.
 fs::path find_image_folder(const Search& search, const Candidate& candidate) {
   struct Votes {
     int found = 0;
     int with_extension = 0;
+    int with_folders = 0;          // that the names state
+    std::set<std::string> images;  // some of those that were found
   };
   std::map<fs::path, Votes> folders;
   int tried = 0;
   for (std::size_t i = 0; i < candidate.names.size(); i += 1 + candidate.names.size() / Search::kSample, ++tried) {
-    const fs::path& name = candidate.names[i];
-    for (auto [image, end] = search.images.equal_range(image_stem(name)); image != end; ++image) {
+    const fs::path name = unescaped(candidate.names[i].string());
+    for (auto [image, end] = search.images.equal_range(folded(image_stem(name))); image != end; ++image) {
       const fs::path path = image->second;
       fs::path folder = path.parent_path();
-      for (fs::path stated = name.parent_path(); !folder.empty() && stated.filename() == folder.filename();
-           stated = stated.parent_path()) {
+      int depth = 0;
+      for (fs::path stated = name.parent_path();
+           !folder.empty() && folded(stated.filename().string()) == file_key(folder.filename().string());
+           stated = stated.parent_path(), ++depth) {
         folder = folder.parent_path();
       }
-      ++folders[folder].found;
-      folders[folder].with_extension += path.filename() == name.filename();
+      Votes& votes = folders[folder];
+      ++votes.found;
+      votes.with_extension += path.extension() == name.extension();
+      votes.with_folders += depth;
+      votes.images.insert(path);
     }
   }
   const fs::path& annotations = candidate.source.annotations;
   if (folders.empty()) {
     reject("{}: none of its images are below {}", (search.root / annotations).string(), search.root.string());
   }
+  // Names that no one folder has most of are spread over the subfolders of another.
+  const auto has_most = [&](const Votes& votes) { return 10 * votes.found >= 9 * tried; };
+  if (std::ranges::none_of(folders | std::views::values, has_most)) {
+    for (const auto& [folder, votes] : std::map(folders)) {
+      if (folder.empty() || search.image_folders.contains(folder.parent_path()) || holds_derived_pictures(folder))
+        continue;
+      folders[folder.parent_path()].found += votes.found;
+    }
+  }
   const auto merit = [&](const auto& entry) {
     const auto& [folder, votes] = entry;
     const Split split = split_named_by(folder);
     const auto parting = std::mismatch(folder.begin(), folder.end(), annotations.begin(), annotations.end()).first;
     return std::tuple(2 * votes.found > tried, split == candidate.split || split == Split::unnamed,
-                      std::distance(folder.begin(), parting), split == candidate.split, std::min(votes.found, tried),
+                      std::distance(folder.begin(), parting), split == candidate.split, !holds_derived_pictures(folder),
+                      has_most(votes), votes.with_folders > 0, likeness(folder, annotations),
+                      likeness(folder, candidate.stated_folder), std::min(votes.found, tried), votes.with_folders,
                       votes.with_extension, lower_case(folder.filename().string()).ends_with("images"));
   };
-  return std::ranges::max_element(folders, {}, merit)->first;
+  const auto& best = *std::ranges::max_element(folders, {}, merit);
+  const auto bytes = [&](const std::string& image) { return read_file(search.root / image, kMaxImageBytes); };
+  for (const auto& other : folders) {
+    if (&other == &best || merit(other) != merit(best) ||
+        std::ranges::equal(other.second.images, best.second.images, {}, bytes, bytes))
+      continue;
+    reject("{}: its images could be those in {} or those in {}; name it after their folder, or move the others away",
+           (search.root / annotations).string(), (search.root / best.first).string(),
+           (search.root / other.first).string());
+  }
+  return best.first;
 }
 
 }  // namespace
@@ -118,7 +169,8 @@ Splits discover_data(const fs::path& folder, std::string_view wanted) {
 
   Splits splits;
   for (const auto& [candidate, rank] : std::views::zip(search.found, ranks)) {
-    const auto& [annotations, images, list, remembered] = candidate.source;
+    const fs::path& annotations = candidate.source.annotations;
+    const fs::path& list = candidate.source.list;
     if (rank != best || (candidate.split != train && candidate.split != val)) {
       splits.unused.push_back(folder / (list.empty() ? annotations : list));
       continue;

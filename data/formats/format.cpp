@@ -1,5 +1,7 @@
 #include "data/formats/format.h"
 
+#include "data/formats/source.h"
+
 namespace cairn {
 namespace {
 
@@ -9,6 +11,7 @@ void check_box_convention(const Dataset& part, const fs::path& file) {
   constexpr double kSlack = 2;  // pixels by which honest boxes overshoot
   int total = 0;
   int dropped = 0;
+  int reversed = 0;
   int fractions = 0;
   int overshooting = 0;
   int fit_as_corners = 0;
@@ -21,6 +24,7 @@ void check_box_convention(const Dataset& part, const fs::path& file) {
       const Rect stated = part.is_voc ? box : Rect{box.x0, box.y0, box.width(), box.height()};
       ++total;
       dropped += object.dropped;
+      reversed += object.mend == Mend::reversed;
       fractions += std::max({stated.x0, stated.y0, stated.x1, stated.y1}) <= 1 && std::min(stated.x1, stated.y1) > 0;
       overshooting += !fits(box.x1, box.y1);
       fit_as_corners += !stated.empty() && fits(stated.x1, stated.y1);
@@ -37,6 +41,10 @@ void check_box_convention(const Dataset& part, const fs::path& file) {
   if (!part.is_voc && overshooting >= kEnoughToTell && 3 * overshooting > total && fit_as_corners >= 0.9 * total) {
     stop(overshooting, "leave their image", "corners [x0, y0, x1, y1]");
   }
+  // A size in the place of the second corner is often less than the first, as for a box that was dragged backwards.
+  if (part.is_voc && reversed >= kEnoughToTell && 3 * reversed > total) {
+    stop(reversed, "have a maximum below their minimum", "a corner and a size, or counted from the bottom");
+  }
   if (is_most(dropped)) {
     stop(dropped, "are empty or outside their image",
          part.is_voc ? "a corner and a size, or meant for larger images" : "corners, or meant for larger images");
@@ -51,20 +59,11 @@ const Format& format_of(const Source& source) {
   return **found;
 }
 
-Dataset load_dataset(const std::vector<Source>& sources, const std::vector<std::string>& classes) {
-  Errors errors;
-  std::vector<Dataset> parts;
-  for (const Source& source : sources) {
-    errors.attempt([&] {
-      parts.push_back(format_of(source).read(source, errors));
-      check_box_convention(parts.back(), source.annotations);
-    });
-  }
-  for (const Dataset& part : parts) {
-    for (const Problem& problem : part.problems) errors.note("left out: " + describe(problem));
-  }
-  errors.throw_if_any();
-  return join_datasets(std::move(parts), sources, classes);
+Dataset read_source(const Source& source, Errors& errors) {
+  Dataset part = format_of(source).read(source, errors);
+  settle_source(part, source, errors);
+  errors.attempt([&] { check_box_convention(part, source.annotations); });
+  return part;
 }
 
 }  // namespace cairn

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <array>
+#include <optional>
+#include <set>
 #include <unordered_map>
 
 #include "data/dataset.h"
@@ -18,6 +20,7 @@ struct Candidate {
   Source source;                // its `images` are found from the names
   std::vector<fs::path> names;  // of its images, or of a sample of them
   enum Priority { wanted, usual, last_resort } priority = usual;
+  fs::path stated_folder;  // where the annotations say that the images were
 };
 
 // The files below `root`, and the sources that the formats find among them. Paths are relative to `root`.
@@ -26,7 +29,8 @@ struct Search {
   fs::path root;
   std::string_view wanted;  // COCO files whose annotations have this field come before all others
   std::map<fs::path, std::map<std::string, std::vector<fs::path>>> files;  // names, by folder and then by ".xml"
-  std::unordered_multimap<std::string, std::string> images;                // by stem
+  std::unordered_multimap<std::string, std::string> images;                // by the file_key() of their stems
+  std::set<fs::path> image_folders;
   std::vector<Candidate> found;
   Errors errors;
 };
@@ -46,8 +50,22 @@ inline constexpr std::array kFormats = {&kCoco, &kVoc};
 
 const Format& format_of(const Source& source);
 
+// Reads one source and checks its images.
+Dataset read_source(const Source& source, Errors& errors);
+// The same for each of a split, in a config that also has `others`.
+std::vector<Dataset> read_sources(const std::vector<Source>& sources, const std::vector<Source>& others,
+                                  Errors& errors);
+
 // Reads the sources, checks their images and joins them. Whatever must be mended is listed in one InputError.
 Dataset load_dataset(const std::vector<Source>& sources, const std::vector<std::string>& classes = {});
+
+struct Data {
+  Dataset train;
+  std::optional<Dataset> val;  // with the classes of `train`
+};
+
+// The same for both splits.
+Data load_data(const DataOptions& options);
 
 struct Splits {
   std::vector<Source> train;

@@ -6,7 +6,6 @@
 
 #include "data/limits.h"
 #include "data/text.h"
-#include "engine/io/prefetcher.h"
 
 namespace cairn {
 namespace {
@@ -16,12 +15,40 @@ constexpr int kMostParsers = 8;  // more would wait for the one reader
 
 const char* skip_blanks(const char* at) { return at + std::strspn(at, " \t\r\n"); }
 
-}  // namespace
+// The text, with each value that simdjson refuses replaced by one that it takes. Other mistakes stay.
+std::string with_valid_values(std::string_view text, simdjson::dom::parser& parser) {
+  std::string valid;
+  for (std::size_t at = 0; at < text.size();) {
+    constexpr std::string_view kMarks = "\"[]{},: \t\r\n";
+    const bool is_string = text[at] == '"';
+    std::size_t end = at + 1;
+    if (is_string) {
+      while (end < text.size() && text[end] != '"') end += text[end] == '\\' ? 2 : 1;
+      ++end;
+    } else if (!kMarks.contains(text[at])) {
+      end = text.find_first_of(kMarks, at);
+    }
+    const std::string_view token = text.substr(at, end - at);
+    at += token.size();
+    const std::string word = is_string || token.size() == 1 ? "" : lower_case(std::string(trim(token, "+-")));
+    if (token.size() == 1 || parser.parse(token.data(), token.size()).error() == simdjson::SUCCESS) {
+      valid += token;
+    } else if (is_string) {
+      valid += fmt::format("\"{}\"", kUnreadable);
+    } else if (is_placeholder(word) || word == "inf" || word == "infinity" || word == "nat") {
+      valid += "null";
+    } else if (word == "true" || word == "false") {
+      valid += word;
+    } else if (word.find_first_not_of("0123456789.e+-") == std::string::npos) {
+      valid += fmt::format("\"{}{}\"", kLongNumber, token);
+    } else {
+      valid += token;
+    }
+  }
+  return valid;
+}
 
-struct JsonFile::Piece {
-  std::unique_ptr<simdjson::dom::document> document = std::make_unique<simdjson::dom::document>();
-  std::vector<JsonItem> items;
-};
+}  // namespace
 
 JsonFile::JsonFile(fs::path path) : path_(std::move(path)), text_(read_file(path_, kMaxJsonBytes)) {
   const char* at = skip_blanks(utf8_text(text_, path_).data());
@@ -36,7 +63,7 @@ JsonFile::JsonFile(fs::path path) : path_(std::move(path)), text_(read_file(path
       const char* value = skip_blanks(colon + 1);
       const std::string_view name(key + 1, key_end - 1);
       if (*value != '[' || name == kWholeFile) return skip_value(value);
-      if (has_list(name)) fail(key, "a key is repeated");
+      if (has_list(name)) repeated_.emplace(name, key);
       return cut_list(name, value);
     });
   } else {
@@ -46,58 +73,70 @@ JsonFile::JsonFile(fs::path path) : path_(std::move(path)), text_(read_file(path
   if (at != text_.data() + text_.size()) fail(at, "more text follows the first value");
 }
 
-void JsonFile::for_each(std::string_view key, const std::function<void(JsonItem&, std::size_t)>& visit) const {
+int JsonFile::parsers() { return std::min(omp_get_max_threads(), kMostParsers); }
+
+const std::vector<JsonFile::Items>& JsonFile::list(std::string_view key) const {
   if (!has_list(key)) reject("{}: there is no \"{}\" list", path_.string(), key);
-  const std::vector<std::string_view>& pieces = lists_.at(key);
-  Prefetcher<Piece> parsed(std::ssize(pieces), std::min(omp_get_max_threads(), kMostParsers),
-                           [&](std::int64_t index) { return parse(pieces[index]); });
-  std::size_t number = 0;
-  for (std::size_t index = 0; index < pieces.size(); ++index) {
-    Piece piece = parsed.next();
-    for (JsonItem& item : piece.items) visit(item, ++number);
+  if (repeated_.contains(key)) fail(repeated_.at(key), "a key is repeated");
+  return lists_.at(key);
+}
+
+std::size_t JsonFile::size(std::string_view key) const {
+  const std::vector<Items>& pieces = list(key);
+  return pieces.empty() ? 0 : pieces.back().first + pieces.back().count - 1;
+}
+
+bool JsonFile::mentions(std::string_view key, std::string_view text) const {
+  return std::ranges::any_of(list(key), [&](const Items& items) {
+    return memmem(items.text.data(), items.text.size(), text.data(), text.size()) != nullptr;
+  });
+}
+
+void JsonFile::for_each(std::string_view key, const Visit& visit, std::size_t most) const {
+  for (const Items& items : list(key)) {
+    if (items.first > most) return;
+    parse(items, [&](Json item, std::size_t number) {
+      if (number <= most) visit(item, number);
+    });
   }
 }
 
 // Notes pieces of whole items, and returns the list's end.
 const char* JsonFile::cut_list(std::string_view key, const char* at) {
-  std::vector<std::string_view>& pieces = lists_[key];
+  std::vector<Items>& pieces = lists_[key];
+  std::size_t number = 0;
   return walk(at, ']', [&](const char* begin) {
     const char* end = skip_value(begin, 1);
     if (end == begin) fail(begin, "expected a value");
     if (end - begin > kMaxJsonItemBytes) {
       reject("{}: an item is larger than the limit of {} MiB", path_.string(), kMaxJsonItemBytes >> 20);
     }
-    if (pieces.empty() || end - pieces.back().data() > kPieceBytes) pieces.emplace_back(begin, end);
-    pieces.back() = {pieces.back().data(), end};
+    if (++number == 1 || end - pieces.back().text.data() > kPieceBytes) pieces.push_back({{begin, end}, number});
+    pieces.back().text = {pieces.back().text.data(), end};
+    ++pieces.back().count;
     return end;
   });
 }
 
-JsonFile::Piece JsonFile::parse(std::string_view items) const {
+void JsonFile::parse(const Items& items, const Visit& visit) const {
   thread_local simdjson::dom::parser parser;
-  Piece piece;
+  thread_local std::string text;
+  text.reserve(items.text.size() + 2 + simdjson::SIMDJSON_PADDING);
+  text.assign("[").append(items.text) += ']';
   simdjson::dom::array list;
-  if (const auto error = parser.parse_into_document(*piece.document, fmt::format("[{}]", items)).get(list)) {
-    walk(items.data() - 1, ']', [&](const char* begin) {
-      const std::string_view text(begin, skip_value(begin));
-      const auto cause = parser.parse(text.data(), text.size()).error();
-      if (!cause) return text.end();
-      // Python writes these words, which JSON lacks.
-      const std::size_t word = std::min(text.find("NaN"), text.find("Infinity"));
-      if (word != std::string_view::npos) fail(begin + word, "a number is not finite");
-      fail(begin, fmt::format("in the item that starts here: {}", simdjson::error_message(cause)));
-    });
-    fail(items.data(), simdjson::error_message(error));
-  }
-  for (const Json item : list) {
-    piece.items.push_back({item});
-    try {
-      if (find_field(item, "segmentation")) piece.items.back().shape = get_shape(item);
-    } catch (const InputError&) {
-      continue;  // take_shape() meets it again, if the item is used
+  if (parser.parse(text).get(list) != simdjson::SUCCESS) {
+    if (const auto error = parser.parse(with_valid_values(text, parser)).get(list)) {
+      walk(items.text.data() - 1, ']', [&](const char* begin) {
+        const std::string_view item(begin, skip_value(begin));
+        const auto cause = parser.parse(with_valid_values(item, parser)).error();
+        if (cause) fail(begin, fmt::format("in the item that starts here: {}", simdjson::error_message(cause)));
+        return item.end();
+      });
+      fail(items.text.data(), simdjson::error_message(error));
     }
   }
-  return piece;
+  std::size_t number = items.first;
+  for (const Json item : list) visit(item, number++);
 }
 
 // Finds where a value ends, by its quotes and brackets alone.
@@ -137,15 +176,6 @@ void JsonFile::fail(const char* at, std::string_view cause) const {
   if (before.size() == text_.size()) reject("{}: the JSON is empty or cut short: {}", path_.string(), cause);
   reject("{}: not valid JSON at line {}, column {}: {}", path_.string(), std::ranges::count(before, '\n') + 1,
          before.size() - before.rfind('\n'), cause);
-}
-
-CocoShape take_shape(JsonItem& item, Size image) {
-  CocoShape shape = item.shape ? std::move(*item.shape) : get_shape(item);
-  const auto* rle = std::get_if<Rle>(&shape.mask);
-  if (rle && image != Size{} && rle->size != image) {
-    reject("the RLE is {}x{}, but the image is {}x{}", rle->size.width, rle->size.height, image.width, image.height);
-  }
-  return shape;
 }
 
 }  // namespace cairn

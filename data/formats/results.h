@@ -12,7 +12,9 @@ namespace cairn {
 
 // Reads COCO results, joined to the dataset by id, or predictions, joined by file name and class name.
 // Joining by name skips other images and classes, and so does joining by id for the images that a list left out.
-std::vector<Detection> read_detections(const fs::path& path, const Dataset& dataset);
+// `notes` gets a line for each kind that was skipped, and for names that were matched in another spelling.
+std::vector<Detection> read_detections(const fs::path& path, const Dataset& dataset,
+                                       std::vector<std::string>* notes = nullptr);
 
 // COCO results as JSON text, under the dataset's own image and category ids. A class without an id is left out.
 std::string coco_results_json(const Dataset& dataset, std::span<const Detection> detections);

@@ -1,3 +1,7 @@
+#include <numbers>
+#include <ranges>
+#include <set>
+
 #include <pugixml.hpp>
 #include <simdjson.h>
 
@@ -20,69 +24,199 @@ std::string_view voc_text(pugi::xml_node parent, const char* name) {
   return trim(child.text().get());
 }
 
-Object read_voc_object(pugi::xml_node node) {
-  const pugi::xml_node box = node.child("bndbox");
-  if (!box) reject("<bndbox> is missing");
-  if (box.next_sibling("bndbox")) reject("<bndbox> appears twice");
-  const auto coordinate = [&](const char* name) { return checked_coordinate(parse_number(voc_text(box, name), name)); };
-  const Rect stated{coordinate("xmin"), coordinate("ymin"), coordinate("xmax"), coordinate("ymax")};
-  // VOC counts pixels from 1 and includes both ends.
-  const Rect continuous{stated.x0 - 1, stated.y0 - 1, stated.x1, stated.y1};
-  return {.box = continuous,
-          .area = continuous.empty() ? 0 : continuous.area(),
-          .difficult = parse_flag(voc_text(node, "difficult"), "difficult"),
-          .dropped = stated.empty()};
+// Nothing for a placeholder.
+std::optional<double> voc_number(pugi::xml_node parent, const char* name) {
+  const std::string_view text = voc_text(parent, name);
+  return is_placeholder(text) ? std::nullopt : std::optional(checked_coordinate(parse_number(text, name)));
 }
 
-Size read_voc_size(pugi::xml_node size) {
-  const auto side = [&](const char* name) {
-    const std::string_view text = voc_text(size, name);
-    return text.empty() ? 0 : parse_number(text, name);
+// The points of <x1><y1><x2>..., of <x_left_top>..., of <pt><x><y></pt>..., or of text such as "1,2 3,4".
+Polygon read_voc_points(pugi::xml_node shape) {
+  std::array<std::vector<std::pair<double, float>>, 2> axes;  // x and y, each with the number in its name
+  const auto add = [&](bool is_y, std::string_view order, std::string_view text) {
+    const float value = polygon_coordinate(checked_coordinate(parse_number(text, "a coordinate")));
+    axes[is_y].emplace_back(to_number(order).value_or(0), value);
+    if (axes[0].size() > kMaxPointsInObject) {
+      reject_past_limit("its polygon has more than the limit of {} points", kMaxPointsInObject);
+    }
   };
-  return checked_size(side("width"), side("height"));
+  const auto add_text = [&](std::string_view text) {
+    constexpr std::string_view kSeparators = " \t\r\n,;()[]";
+    while (!(text = trim(text, kSeparators)).empty()) {
+      const std::string_view number = text.substr(0, text.find_first_of(kSeparators));
+      add(axes[0].size() > axes[1].size(), "", number);
+      text.remove_prefix(number.size());
+    }
+  };
+  add_text(shape.text().get());
+  for (const pugi::xml_node child : shape.children()) {
+    const std::string_view name = child.name();
+    if (name.starts_with('x') || name.starts_with('y')) {
+      add(name[0] == 'y', name.substr(1), child.text().get());
+    } else if (name == "pt" || name.starts_with("point")) {
+      add_text(child.text().get());
+      if (!child.child("x").empty()) add(false, "", voc_text(child, "x"));
+      if (!child.child("y").empty()) add(true, "", voc_text(child, "y"));
+    }
+  }
+  if (axes[0].size() != axes[1].size()) reject("<{}> has an x without its y", shape.name());
+  for (auto& axis : axes) std::ranges::stable_sort(axis, {}, &std::pair<double, float>::first);
+  Polygon points;
+  for (const auto [x, y] : std::views::zip(axes[0], axes[1])) points.push_back({x.second, y.second});
+  return points;
 }
 
-// <filename> is often left over from a copy or a renaming, so the XML file's own name comes first.
-fs::path find_voc_image(const ImageFolder& folder, const std::string& stem, const fs::path& filename) {
-  std::optional<fs::path> image;
-  if (image_stem(filename) != stem) image = folder.find_stem(stem);
-  if (!image) image = folder.find(filename);
-  if (!image) reject("its image is missing: the folder has no {} with an image's extension", stem);
-  return *image;
+// Gives an object the shapes that tools write beside <bndbox>, or in its place. Their coordinates count from 0.
+void read_voc_shapes(pugi::xml_node node, Object& object) {
+  constexpr int kCirclePoints = 32;
+  std::vector<Polygon> polygons;
+  for (const pugi::xml_node shape : node.children()) {
+    const std::string_view name = shape.name();
+    const auto number = [&](const char* key) { return checked_coordinate(parse_number(voc_text(shape, key), key)); };
+    if (name == "circle" || name == "ellipse") {
+      const double width = number(name == "circle" ? "r" : "rx");
+      const double height = number(name == "circle" ? "r" : "ry");
+      Polygon& points = polygons.emplace_back(kCirclePoints);
+      for (int i = 0; i < kCirclePoints; ++i) {
+        const double angle = 2 * std::numbers::pi * i / kCirclePoints;
+        points[i] = {static_cast<float>(number("cx") + width * std::cos(angle)),
+                     static_cast<float>(number("cy") + height * std::sin(angle))};
+      }
+    } else if (name == "robndbox" && !shape.child("cx").empty()) {  // roLabelImg's, in radians
+      const auto [x, y, width, height] = std::array{number("cx"), number("cy"), number("w"), number("h")};
+      return set_turned_box(object, {x - width / 2, y - height / 2, x + width / 2, y + height / 2},
+                            number("angle") * 180 / std::numbers::pi);
+    } else if (name == "polygon" || name == "robndbox" || name == "points" || name == "segmentation" ||
+               (name == "bndbox" && !shape.child("x1").empty() && shape.child("xmin").empty())) {
+      Polygon points = read_voc_points(shape);
+      if (points.size() > 2) polygons.push_back(std::move(points));
+    }
+  }
+  if (!polygons.empty()) set_polygons(object, std::move(polygons));
 }
 
-VocFile read_voc_file(const fs::path& path, std::string_view bytes, const std::optional<ImageFolder>& images) {
+// CVAT states the box as it was before it was turned.
+double read_voc_rotation(pugi::xml_node node) {
+  for (const pugi::xml_node attribute : node.child("attributes").children("attribute")) {
+    if (voc_text(attribute, "name") == "rotation") return to_number(voc_text(attribute, "value")).value_or(0);
+  }
+  return 0;
+}
+
+// Nothing where it has only placeholders.
+std::optional<Object> read_voc_object(pugi::xml_node node, bool is_literal, std::string& odd_shape) {
+  Object object{.difficult = parse_flag(voc_text(node, "difficult"), "difficult")};
+  try {
+    if (!is_literal) read_voc_shapes(node, object);
+  } catch (const LimitError&) {
+    throw;
+  } catch (const InputError& error) {
+    odd_shape = error.what();
+  }
+  const pugi::xml_node box = node.child("bndbox");
+  if (box.next_sibling("bndbox")) reject("<bndbox> appears twice");
+  const std::array sides{voc_number(box, "xmin"), voc_number(box, "ymin"), voc_number(box, "xmax"),
+                         voc_number(box, "ymax")};
+  if (std::ranges::contains(sides, std::optional<double>()) ||
+      std::ranges::all_of(sides, [](auto side) { return side == 0 || side == -1; })) {
+    if (!object.has_mask() && !odd_shape.empty()) reject("{}", odd_shape);
+    if (!object.has_mask() && !box) reject("<bndbox> is missing");
+    if (!object.has_mask()) return std::nullopt;
+  } else {
+    const Rect stated{*sides[0], *sides[1], *sides[2], *sides[3]};
+    set_corners(object, stated);
+    object.dropped = is_literal ? stated.empty() : object.box.empty();
+    const double degrees = is_literal || object.has_mask() || object.dropped ? 0 : read_voc_rotation(node);
+    // VOC counts pixels from 1 and includes both ends.
+    object.box.x0 -= 1;
+    object.box.y0 -= 1;
+    if (degrees != 0) set_turned_box(object, object.box, degrees);
+  }
+  object.area = measure_area(object);
+  return object;
+}
+
+// <filename> is often left over from a copy or a renaming, so the XML file's own name comes first. Where several
+// folders have that name, the XML file's own folder decides, or else the one that it states.
+std::optional<fs::path> find_voc_image(const ImageFolder& images, const fs::path& id, pugi::xml_node root) {
+  const fs::path filename = parse_path(voc_text(root, "filename"));
+  const bool is_renamed = file_key(image_stem(filename)) != file_key(id.filename().string());
+  const auto find_in = [&](const fs::path& folder) {
+    const std::optional<fs::path> image = is_renamed ? images.find_stem(folder / id.filename()) : std::nullopt;
+    return image || filename.empty() ? image : images.find(folder.empty() ? filename : folder / filename.filename());
+  };
+  try {
+    const std::optional<fs::path> image = find_in(id.parent_path());
+    return image || !filename.has_parent_path() ? image : images.find(filename);
+  } catch (const InputError&) {
+    for (const fs::path& folder :
+         {parse_path(voc_text(root, "path")).parent_path(), parse_path(voc_text(root, "folder"))}) {
+      if (const auto image = folder.empty() ? std::nullopt : find_in(folder)) return image;
+    }
+    throw;
+  }
+}
+
+void add_voc_object(VocFile& file, const fs::path& path, pugi::xml_node node, std::size_t number, bool is_literal) {
+  std::string name;
+  const auto list = [&](std::string cause, bool is_malformed = false) {
+    file.problems.push_back({path, fmt::format("object {}{}", number, name.empty() ? "" : " (" + name + ")"),
+                             std::move(cause), is_malformed});
+  };
+  if (!simdjson::validate_utf8(std::string_view(node.child_value("name")))) {
+    reject("<name> is not UTF-8; save the file as UTF-8");
+  }
+  try {
+    name = parse_class_name(voc_text(node, "name"));
+    std::string odd_shape;
+    std::optional<Object> object = read_voc_object(node, is_literal, odd_shape);
+    if (!object) return list("the box is a placeholder");
+    if (name.empty()) reject("<name> is missing");
+    if (!odd_shape.empty()) list("its mask is left out, as " + odd_shape);
+    if (const auto cause = add_object(file.record, std::move(*object))) list(*cause);
+    file.names.push_back(name);
+  } catch (const LimitError&) {
+    throw;
+  } catch (const InputError& error) {
+    list(error.what(), true);
+  }
+}
+
+// Nothing for another kind of XML in a subfolder.
+std::optional<VocFile> read_voc_file(const Source& source, const fs::path& name, std::string_view bytes,
+                                     const std::optional<ImageFolder>& images) {
   pugi::xml_document document;
-  if (const pugi::xml_parse_result result = document.load_buffer(bytes.data(), bytes.size()); !result) {
+  const pugi::xml_parse_result result = document.load_buffer(bytes.data(), bytes.size());
+  const pugi::xml_node root = document.child("annotation");
+  if (!root && document.document_element() && name.has_parent_path()) return std::nullopt;
+  if (!result) {
     reject("not valid XML at line {}: {}", std::ranges::count(bytes.substr(0, result.offset), '\n') + 1,
            result.description());
   }
-  const pugi::xml_node root = document.child("annotation");
   if (!root) reject("not a VOC file: it holds <{}>, not <annotation>", document.document_element().name());
   if (root.next_sibling("annotation")) reject("<annotation> appears twice; each image needs a file of its own");
 
   VocFile file;
   ImageRecord& record = file.record;
-  record.id = {path.stem().string()};
-  record.size = read_voc_size(root.child("size"));
-  const fs::path filename = parse_path(voc_text(root, "filename"));
-  if (images) {
-    images->attach(record, find_voc_image(*images, record.id.text, filename));
+  const fs::path id = fs::path(name).replace_extension();
+  record.id = {id.string()};
+  const pugi::xml_node size = root.child("size");
+  record.size = stated_size(to_number(voc_text(size, "width")), to_number(voc_text(size, "height")));
+  if (!images) {
+    const fs::path filename = parse_path(voc_text(root, "filename"));
+    record.path = filename.empty() ? id : filename.has_parent_path() ? filename : id.parent_path() / filename;
+  } else if (const std::optional<fs::path> image = find_voc_image(*images, id, root)) {
+    images->attach(record, *image);
   } else {
-    record.path = filename.empty() ? path.stem() : filename;
+    images->miss(record, id);
   }
 
+  std::size_t number = 0;
   for (const pugi::xml_node node : root.children("object")) {
-    const std::size_t number = record.objects.size() + 1;
+    ++number;
+    if (!source.is_literal && voc_text(node, "deleted") == "1") continue;  // the LabelMe site keeps these
     with_place([&] { return fmt::format("object {}", number); },
-               [&] {
-                 const std::string& name = file.names.emplace_back(parse_class_name(voc_text(node, "name")));
-                 if (name.empty()) reject("<name> is missing");
-                 if (!simdjson::validate_utf8(name)) reject("<name> is not UTF-8; save the file as UTF-8");
-                 if (const auto cause = add_object(record, read_voc_object(node))) {
-                   file.problems.push_back({path, fmt::format("object {} ({})", number, name), *cause});
-                 }
-               });
+               [&] { add_voc_object(file, source.annotations / name, node, number, source.is_literal); });
   }
   return file;
 }
@@ -90,17 +224,17 @@ VocFile read_voc_file(const fs::path& path, std::string_view bytes, const std::o
 std::vector<std::string> choose_voc_files(const Source& source, Errors& errors) {
   if (has_extension(source.annotations, ".xml"))
     reject("{}: give the folder of XML files", source.annotations.string());
-  std::vector<std::string> all;
-  std::unordered_map<std::string, int> by_stem;
-  for (const fs::path& name : list_folder(source.annotations)) {
-    if (!has_extension(name, ".xml")) continue;
-    by_stem.emplace(name.stem().string(), all.size());
-    all.push_back(name.string());
-  }
+  std::vector<std::string> all = list_tree(source.annotations, source.nested);
+  std::erase_if(all, [&](const std::string& name) {
+    return !has_extension(name, ".xml") || (source.is_literal && name.contains('/'));
+  });
   if (all.empty()) reject("{}: the folder holds no VOC XML file", source.annotations.string());
   if (source.list.empty()) return all;
+  std::unordered_map<std::string, int> known;
+  add_list_names(known, all, [](const fs::path& name) { return fs::path(name).replace_extension(); });
+  add_list_names(known, all, [](const fs::path& name) { return name.stem(); });
   std::vector<std::string> chosen;
-  for (const int index : read_image_list(source, by_stem, errors)) chosen.push_back(all[index]);
+  for (const int index : read_image_list(source, known, errors)) chosen.push_back(all[index]);
   return chosen;
 }
 
@@ -108,16 +242,21 @@ Dataset read_voc(const Source& source, Errors& errors) {
   const std::vector<std::string> names = choose_voc_files(source, errors);
   std::optional<ImageFolder> images;
   if (!source.images.empty()) images.emplace(source);
-  std::vector<VocFile> files(names.size());
+  std::vector<std::optional<VocFile>> files(names.size());
   errors.attempt_each(files.size(), [&](std::size_t i) {
     const fs::path path = source.annotations / names[i];
     const std::string bytes = read_file(path, kMaxXmlBytes);
-    files[i] = with_place([&] { return path.string(); }, [&] { return read_voc_file(path, bytes, images); });
+    files[i] =
+        with_place([&] { return path.string(); }, [&] { return read_voc_file(source, names[i], bytes, images); });
   });
 
   Dataset dataset{.is_voc = true};
   std::unordered_map<std::string, int> labels;
-  for (VocFile& file : files) {
+  std::vector<std::string> read;
+  for (auto [name, maybe] : std::views::zip(names, files)) {
+    if (!maybe) continue;
+    VocFile& file = *maybe;
+    read.push_back(name);
     for (std::size_t i = 0; i < file.names.size(); ++i) {
       const auto [label, is_new] = labels.try_emplace(file.names[i], labels.size());
       if (is_new) dataset.classes.push_back(file.names[i]);
@@ -127,7 +266,7 @@ Dataset read_voc(const Source& source, Errors& errors) {
     dataset.problems.append_range(file.problems);
   }
   dataset.category_ids.resize(dataset.classes.size());
-  if (images) check_distinct_images(dataset.images, names, source.annotations, errors);
+  if (images) check_distinct_images(dataset.images, read, source.annotations, errors);
   return dataset;
 }
 
@@ -149,6 +288,7 @@ std::map<Split, fs::path> find_voc_lists(const fs::path& root, const fs::path& a
 void discover_voc(Search& search, const fs::path& folder) {
   const std::vector<fs::path>& files = search.files[folder][".xml"];
   std::vector<fs::path> names;
+  std::set<fs::path> stated_folders;
   for (std::size_t i = 0; i < files.size(); i += 1 + files.size() / Search::kSample) {
     const std::string bytes = read_file(search.root / folder / files[i], kMaxXmlBytes);
     pugi::xml_document document;
@@ -156,12 +296,17 @@ void discover_voc(Search& search, const fs::path& folder) {
     if (!document.child("annotation")) continue;
     const fs::path stated = parse_path(document.child("annotation").child_value("filename"));
     const std::string stem = files[i].stem().string();
-    names.push_back(image_stem(stated) != stem && search.images.contains(stem) ? fs::path(stem) : stated.filename());
+    const bool is_renamed = image_stem(stated) != stem && search.images.contains(file_key(stem));
+    names.push_back(is_renamed ? fs::path(stem) : stated.filename());
+    stated_folders.insert(parse_path(document.child("annotation").child_value("folder")) / stated.parent_path());
   }
   if (names.empty()) return;
   std::map<Split, fs::path> lists = find_voc_lists(search.root, folder);
   if (lists.empty()) lists[split_named_by(folder)] = "";
-  for (const auto& [split, list] : lists) search.found.push_back({split, {folder, "", list}, names});
+  for (const auto& [split, list] : lists) {
+    search.found.push_back({split, {folder, "", list}, names});
+    if (stated_folders.size() == 1) search.found.back().stated_folder = *stated_folders.begin();
+  }
 }
 
 }  // namespace

@@ -86,6 +86,8 @@ class CocoScorer {
   }
 
   void judge(const ImageRecord& record, int label, Found found, std::vector<DetectionVerdict>& verdicts) const {
+    Size size = record.size;  // where the annotations do not state it, the detections' masks do
+    for (const Detection* detection : found) size = size == Size{} && detection->mask ? detection->mask->size : size;
     std::forward_list<Rle> drawn;
     std::vector<Truth> truths;
     for (const Object& object : record.objects) {
@@ -93,7 +95,7 @@ class CocoScorer {
       if (kind_ != Kind::mask) {
         truths.push_back({&object, Region::of(object.box)});
       } else if (const auto* polygons = std::get_if<std::vector<Polygon>>(&object.mask)) {
-        truths.push_back({&object, Region::of(drawn.emplace_front(rasterise(*polygons, record.size)))});
+        truths.push_back({&object, Region::of(drawn.emplace_front(rasterise(*polygons, size)))});
       } else {
         truths.push_back({&object, Region::of(std::get<Rle>(object.mask))});
       }

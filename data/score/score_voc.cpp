@@ -11,12 +11,13 @@ void judge_as_voc(const ImageRecord& record, int label, Found found, std::vector
   for (const Detection* detection : found) {
     const Region region = Region::of(detection->box);
     Index best = -1;
-    double best_iou = 0.5;
+    double best_iou = 0;
     for (Index i = 0; i < std::ssize(record.objects); ++i) {
       const Object& object = record.objects[i];
       const double iou = object.label == label ? overlap(region, {object.box, object.area}, false) : 0;
       if (iou > best_iou) std::tie(best, best_iou) = std::pair(i, iou);
     }
+    if (best_iou < 0.5) best = -1;  // the devkit matches at exactly 0.5, where its Python ports do not
     if (best >= 0 && record.objects[best].difficult) continue;
     const bool hit = best >= 0 && !taken[best];
     if (hit) taken[best] = true;
