@@ -41,6 +41,4 @@ std::string shell_path(const std::filesystem::path& path) {
   return shell_word(path.string().starts_with('-') ? "./" + path.string() : path.string());
 }
 
-std::string resume_command(const std::filesystem::path& run) { return "  cairn resume " + shell_path(run); }
-
 }  // namespace cairn

@@ -27,9 +27,6 @@ std::string shell_word(const std::string& word);
 // The same, and never taken for an option.
 std::string shell_path(const std::filesystem::path& path);
 
-// An indented line, for a message that ends a run.
-std::string resume_command(const std::filesystem::path& run);
-
 // As the 4 of "4(x2)".
 std::optional<int> leading_integer(std::string_view text);
 

@@ -12,7 +12,7 @@ Blueprint make_blueprint(Blueprint::Build build, const std::vector<Shape>& large
     build(graphs.emplace_back(), shape);
     pointers.push_back(&graphs.back());
   }
-  return {std::move(build), plan_memory(pointers), graphs.front().parameters};
+  return {std::move(build), plan_memory(pointers), graphs.front().parameters, largest};
 }
 
 ProgramCache::ProgramCache(Blueprint blueprint, Store& store, std::size_t capacity)

@@ -15,6 +15,7 @@ struct Blueprint {
   Build build;
   Plan plan;  // the store's arena must have plan.bytes
   std::vector<Parameter> parameters;
+  std::vector<Shape> largest;
 };
 
 // Every shape that is later asked for must fit inside one of the `largest`.

@@ -7,7 +7,7 @@ namespace {
 
 using testing::HasSubstr;
 
-enum class Mishap { signal, kill_worker, kill_all, images_away, images_gone, full_disk, corrupt_image, drill };
+enum class Mishap { signal, kill_worker, kill_all, images_away, images_gone, full_disk, corrupt_image, injection };
 constexpr int kMishaps = 8;
 constexpr int kIterations = 12;
 
@@ -17,14 +17,14 @@ class Chaos : public MishapTest {
   int below(int count) { return static_cast<int>(random_() % count); }
   double chance() { return std::uniform_real_distribution()(random_); }
 
-  Arguments drill() {
-    constexpr std::array kDrills{"crash:roi_heads.box_head.2.fc1",
+  Arguments injection() {
+    constexpr std::array kInjections{"crash:roi_heads.box_head.2.fc1",
                                  "crash:data",
                                  "nan:solver.sgd",
                                  "bounds:roi_heads.rois",
                                  "nan:backbone.fpn_output3",
                                  "hang:backbone.fpn_output3"};
-    return {"--inject", fmt::format("{}@{},once,rank={}", kDrills[below(std::size(kDrills))], 1 + below(kIterations),
+    return {"--inject", fmt::format("{}@{},once,rank={}", kInjections[below(std::size(kInjections))], 1 + below(kIterations),
                                     below(ranks_))};
   }
 
@@ -63,7 +63,7 @@ class Chaos : public MishapTest {
         corrupted_.emplace_back(fmt::format("{}/data-{}.png", below(2) == 0 ? "photos" : "others", below(8)));
         corrupt(corrupted_.back());
         return {};
-      case Mishap::drill:
+      case Mishap::injection:
         return {};
     }
     std::unreachable();
@@ -73,7 +73,7 @@ class Chaos : public MishapTest {
   bool live_through(Mishap mishap) {
     SCOPED_TRACE(fmt::format("mishap {}", std::to_underlying(mishap)));
     const std::size_t done = lines("run/metrics.jsonl").size();
-    Process process(train_command("run", mishap == Mishap::drill ? job_ + drill() : job_), folder_.path());
+    Process process(train_command("run", mishap == Mishap::injection ? job_ + injection() : job_), folder_.path());
     wait_for_iteration(process, "run", done + 1 + below(4));
     sleep(0.05 * chance());
     const std::vector<int> allowed = strike(mishap, process);

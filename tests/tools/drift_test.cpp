@@ -25,7 +25,7 @@ struct Iteration {
 
 // What is named in 2,000 iterations. Each cause must be within 200 of a change, at iteration 300 or 1,000.
 std::vector<std::string> causes(const std::function<void(int, Iteration&)>& change) {
-  DriftDetector detector({{"backbone"}, {"head"}, {"mask"}, {"update"}});
+  SlowdownWatch detector({{"backbone"}, {"head"}, {"mask"}, {"update"}});
   std::mt19937 random(3);
   const auto between = [&](double low, double high) { return std::uniform_real_distribution(low, high)(random); };
   std::vector<std::string> named;
@@ -48,7 +48,7 @@ std::vector<std::string> causes(const std::function<void(int, Iteration&)>& chan
 }
 
 TEST(Drift, NamesWhatSlowedDown) {
-  EXPECT_THAT(causes([](int, Iteration& step) { step.extra_in_head = 0.03; }), ElementsAre(HasSubstr("node head")));
+  EXPECT_THAT(causes([](int, Iteration& step) { step.extra_in_head = 0.03; }), ElementsAre(HasSubstr("operator head")));
   EXPECT_THAT(causes([](int, Iteration& step) { step.data = 0.031; }), ElementsAre(HasSubstr("wait for data")));
   EXPECT_THAT(causes([](int, Iteration& step) { step.machine = 1.3; }), ElementsAre(HasSubstr("the machine is busy")));
   EXPECT_THAT(causes([](int, Iteration& step) { step.model = 1.3; }), ElementsAre(HasSubstr("many nodes")));
@@ -61,9 +61,9 @@ TEST(Drift, AMachineThatChangesSpeedHidesNothing) {
       step.machine = pace;
     });
   };
-  EXPECT_THAT(with_machine(0.65), ElementsAre(HasSubstr("node head")));
+  EXPECT_THAT(with_machine(0.65), ElementsAre(HasSubstr("operator head")));
   EXPECT_THAT(with_machine(1.4),
-              testing::UnorderedElementsAre(HasSubstr("node head"), HasSubstr("the machine is busy")));
+              testing::UnorderedElementsAre(HasSubstr("operator head"), HasSubstr("the machine is busy")));
 }
 
 TEST(Drift, NamesASecondCauseToo) {
@@ -71,7 +71,7 @@ TEST(Drift, NamesASecondCauseToo) {
                 step.extra_in_head = 0.03;
                 if (since >= 700) step.data = 0.031;
               }),
-              ElementsAre(HasSubstr("node head"), HasSubstr("wait for data")));
+              ElementsAre(HasSubstr("operator head"), HasSubstr("wait for data")));
 }
 
 TEST(Drift, MoreOrLessWorkIsNoSlowdown) {
@@ -82,8 +82,8 @@ TEST(Drift, MoreOrLessWorkIsNoSlowdown) {
 }
 
 TEST(Drift, ARankIsAStragglerOnlyForTheSameWork) {
-  const auto verdict = [](StragglerDetector::Effort third) {
-    StragglerDetector detector;
+  const auto verdict = [](StragglerWatch::Effort third) {
+    StragglerWatch detector;
     std::optional<std::string> warning;
     for (int iteration = 0; iteration < 200 && !warning; ++iteration)
       warning = detector.add({{1, 5}, {1.02, 5}, third});

@@ -9,6 +9,7 @@
 #include "ops/nn/pool.h"
 #include "tests/support/training.h"
 #include "tools/detection/model_file.h"
+#include "tools/detection/task.h"
 #include "tools/train/memory.h"
 
 namespace cairn::test {
@@ -127,7 +128,7 @@ TEST_F(Faults, InValidationAreNamedToo) {
   }
 }
 
-TEST_F(Faults, ADrillThatCannotBeRunIsRefusedAndLeavesNothing) {
+TEST_F(Faults, AInjectionThatCannotBeRunIsRefusedAndLeavesNothing) {
   EXPECT_THAT(train("run", {"--inject", "nan:nowhere@1"}, 2).err, HasSubstr("no node nowhere"));
   EXPECT_THAT(train("run", {"--inject", "bounds:image@1"}, 2).err, HasSubstr("reads no index"));
   EXPECT_THAT(train("run", {"--inject", "nan:image"}, 2).err, HasSubstr("KIND:NODE@ITERATION"));
@@ -137,26 +138,26 @@ TEST_F(Faults, ADrillThatCannotBeRunIsRefusedAndLeavesNothing) {
 // Every node and every floating-point output when thorough, and otherwise a seeded sample.
 TEST_F(Faults, SweepAttributesEachPlantedFaultToItsNode) {
   const Arguments brief = settings({"solver.iterations=1", "solver.batch=4", "solver.accumulate=2"});
-  std::vector<std::pair<std::string, std::string>> drills;
+  std::vector<std::pair<std::string, std::string>> injections;
   for (json& node : json::parse(cairn(Arguments{"graph", "tiny.yaml", "--json"} + brief).out)) {
     const std::string name = node["name"];
-    drills.emplace_back(name, fmt::format("crash:{}@1", name));
+    injections.emplace_back(name, fmt::format("crash:{}@1", name));
     for (std::size_t output = 0; output < node["outputs"].size(); ++output) {
       if (node["outputs"][output]["dtype"] == "f32")
-        drills.emplace_back(name, fmt::format("nan:{}@1,output={}", name, output));
+        injections.emplace_back(name, fmt::format("nan:{}@1,output={}", name, output));
     }
   }
-  ASSERT_GT(drills.size(), 600U);
-  std::ranges::shuffle(drills, std::mt19937(1));
-  if (!is_thorough()) drills.resize(16);
+  ASSERT_GT(injections.size(), 600U);
+  std::ranges::shuffle(injections, std::mt19937(1));
+  if (!is_thorough()) injections.resize(16);
 
   train("clean", brief);
   int unread = 0;
-  for (const auto& [node, drill] : drills) {
-    SCOPED_TRACE(drill);
+  for (const auto& [node, injection] : injections) {
+    SCOPED_TRACE(injection);
     fs::remove_all(folder_ / "run");
-    const Outcome outcome = run_cairn(train_command("run", brief + Arguments{"--inject", drill}), folder_.path());
-    if (outcome.status == 0 && drill.starts_with("nan")) {
+    const Outcome outcome = run_cairn(train_command("run", brief + Arguments{"--inject", injection}), folder_.path());
+    if (outcome.status == 0 && injection.starts_with("nan")) {
       ++unread;
       expect_same_result("run", "clean");
       continue;
@@ -164,10 +165,10 @@ TEST_F(Faults, SweepAttributesEachPlantedFaultToItsNode) {
     EXPECT_EQ(outcome.status, 3) << outcome.err;
     json line = fault("run");
     EXPECT_EQ(line["node"], node);
-    EXPECT_EQ(line["kind"], drill.substr(0, drill.find(':')));
+    EXPECT_EQ(line["kind"], injection.substr(0, injection.find(':')));
     EXPECT_EQ(line["recurred"], true);
   }
-  fmt::print("{} drills, {} of them in an output that nothing reads\n", drills.size(), unread);
+  fmt::print("{} injections, {} of them in an output that nothing reads\n", injections.size(), unread);
 }
 
 TEST_F(Faults, ABatchWithNoObjectIsAnOrdinaryStep) {
@@ -189,16 +190,16 @@ TEST_F(Faults, ThreeThousandBoxesInOneLargeImageTrain) {
   EXPECT_EQ(std::ranges::count_if(log, [](const json& line) { return line["foreground_rois"] == 128; }), 1);
 }
 
-// A card that is already full.
+// A GPU that is already full.
 TEST_F(Faults, APlanJustOverTheFreeMemoryIsRefusedWithWhatWouldFit) {
   const Settings large{"solver.batch=8", "input.short_side=640", "input.max_side=960"};
-  const Job job(load_config(folder_ / "tiny.yaml", large), {.threads = 1});
-  const std::size_t need = needed_bytes(job);
-  require_memory(job, need);
-  EXPECT_THAT([&] { require_memory(job, need - (1 << 20)); },
+  const Replica replica(detection_job(load_config(folder_ / "tiny.yaml", large)));
+  const std::size_t need = needed_bytes(replica);
+  require_memory(replica, need);
+  EXPECT_THAT([&] { require_memory(replica, need - (1 << 20)); },
               is_rejected(fmt::format("needs {} MiB", need >> 20), fmt::format("{} MiB are free", (need >> 20) - 1),
                           "solver.accumulate=2", "solver.batch=4"));
-  EXPECT_THAT([&] { require_memory(job, 1 << 20); }, is_rejected("Even one image at a time"));
+  EXPECT_THAT([&] { require_memory(replica, 1 << 20); }, is_rejected("Even one at a time"));
 
   const Outcome outcome =
       train("run", settings({"solver.batch=4096", "input.short_side=4000", "input.max_side=6000"}), 2);

@@ -3,6 +3,7 @@
 #include "engine/cpu/cpu_device.h"
 #include "engine/cpu/strict.h"
 #include "tests/support/training.h"
+#include "tools/detection/task.h"
 #include "tools/train/supervisor.h"
 
 namespace cairn::test {
@@ -24,30 +25,30 @@ class GpuFaults : public TrainingTest {
   }
 
   // Returns the exit status. The supervisor has a process of its own, as it takes over signals.
-  int supervised(const std::string& run, const Arguments& drills = {}, const Settings& more = {}) const {
-    const Orders orders{.config = load_config(folder_ / "tiny.yaml", Settings{"solver.iterations=5"} + more),
-                        .folder = {folder_ / run},
-                        .seat = {.ranks = ranks_, .first_ranks = ranks_, .threads = 1, .open = open_},
-                        .cards = cards_,
-                        .membership = {.ranks = ranks_},
-                        .injections = parse_injections(drills, ranks_)};
-    const RunLock lock(orders.folder);
+  int supervised(const std::string& run, const Arguments& injections = {}, const Settings& more = {}) const {
+    Job job = detection_job(load_config(folder_ / "tiny.yaml", Settings{"solver.iterations=5"} + more), {folder_ / run});
+    job.rank = {.world_size = ranks_, .first_world_size = ranks_, .threads = 1};
+    job.gpus = gpus_;
+    job.membership = {.ranks = ranks_};
+    job.injections = parse_injections(injections, ranks_);
+    job.open = open_;
+    const RunLock lock(job.folder);
     std::fflush(nullptr);
     const pid_t supervisor = fork();
-    if (supervisor == 0) [&]() noexcept { _exit(supervise(orders, false)); }();
+    if (supervisor == 0) [&]() noexcept { _exit(supervise(job)); }();
     int status = 0;
     waitpid(supervisor, &status, 0);
     return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
   }
 
   int ranks_ = 1;
-  int cards_ = 1;
-  decltype(Seat::open) open_ = open_strict;
+  int gpus_ = 1;
+  decltype(Job::open) open_ = open_strict;
   ScopedVariable path_{"PATH", folder_.path().string() + ":" + std::getenv("PATH")};
 };
 
-TEST_F(GpuFaults, AStickyErrorIsACrashOfItsNodeAndIsTriedOnASecondCard) {
-  cards_ = 2;
+TEST_F(GpuFaults, AStickyErrorIsACrashOfItsNodeAndIsTriedOnASecondGpu) {
+  gpus_ = 2;
   ASSERT_EQ(supervised("run", {fmt::format("crash:{}@2", kNode)}), 3);
   json line = fault("run");
   EXPECT_EQ(line["kind"], "crash");
@@ -78,7 +79,7 @@ TEST_F(GpuFaults, TransientCrashesBehindTheHostAreNamedAndChangeNoBit) {
   }
 }
 
-class BadCard final : public CpuDevice {
+class BadGpu final : public CpuDevice {
  public:
   using CpuDevice::bind;
   using CpuDevice::CpuDevice;
@@ -88,19 +89,19 @@ class BadCard final : public CpuDevice {
   }
 };
 
-TEST_F(GpuFaults, ASecondCardConvictsTheFirst) {
-  cards_ = 2;
+TEST_F(GpuFaults, ASecondGpuBlamesTheFirst) {
+  gpus_ = 2;
   open_ = [](const DeviceOptions& options) -> std::unique_ptr<Device> {
-    return options.card == 0 ? std::make_unique<BadCard>(1) : open_strict(options);
+    return options.card == 0 ? std::make_unique<BadGpu>(1) : open_strict(options);
   };
   ASSERT_EQ(supervised("run"), 3);
   json line = fault("run");
   EXPECT_EQ(line["kind"], "library");
-  EXPECT_THAT(line["advice"], HasSubstr("but not on another GPU: the card is at fault"));
+  EXPECT_THAT(line["advice"], HasSubstr("but not on another GPU: the GPU is at fault"));
 }
 
-TEST_F(GpuFaults, RanksSurviveTheCrashOfOneCard) {
-  ranks_ = cards_ = 2;
+TEST_F(GpuFaults, RanksSurviveTheCrashOfOneGpu) {
+  ranks_ = gpus_ = 2;
   const Settings brief{"solver.iterations=3"};
   ASSERT_EQ(supervised("clean", {}, brief), 0);
   ASSERT_EQ(supervised("run", {fmt::format("crash:{}@2,once,rank=1", kNode)}, brief), 0);
@@ -112,8 +113,8 @@ TEST_F(GpuFaults, RanksSurviveTheCrashOfOneCard) {
 }
 
 // The first rank has stood still for longer, as the second is slow to reach the node in which it hangs.
-TEST_F(GpuFaults, ACardThatWaitsForASumIsNotTheOneThatHangs) {
-  ranks_ = cards_ = 2;
+TEST_F(GpuFaults, AGpuThatWaitsForASumIsNotTheOneThatHangs) {
+  ranks_ = gpus_ = 2;
   ASSERT_EQ(supervised("run", {"slow:image@3,rank=1", "hang:solver.veto@3,rank=1"}, {"watchdog.seconds=5"}), 3);
   json line = fault("run");
   EXPECT_EQ(line["kind"], "hang");

@@ -1,6 +1,7 @@
 #include "tests/support/mishaps.h"
 
 #include "tools/config/config.h"
+#include "tools/detection/task.h"
 #include "tools/train/memory.h"
 #include "tools/train/storage.h"
 
@@ -159,11 +160,11 @@ TEST_F(Mishaps, ADiskThatCannotHoldTheRunIsRefused) {
   train("run", settings({"solver.iterations=1"}));
   const auto checkpoint = fs::file_size(checkpoints("run")[0]);
   const auto model = fs::file_size(folder_ / "run/model.safetensors");
-  const Job job(load_config(folder_ / "run/config.yaml"), {});
+  const Replica replica(detection_job(load_config(folder_ / "run/config.yaml")));
   // A new checkpoint is written before the old one goes.
   const auto needed = static_cast<double>(2 * checkpoint + model);
-  EXPECT_THROW(require_disk(job, {folder_ / "new"}, static_cast<std::uintmax_t>(0.98 * needed)), InputError);
-  EXPECT_NO_THROW(require_disk(job, {folder_ / "new"}, static_cast<std::uintmax_t>(1.02 * needed)));
+  EXPECT_THROW(require_disk(replica, {folder_ / "new"}, static_cast<std::uintmax_t>(0.98 * needed)), InputError);
+  EXPECT_NO_THROW(require_disk(replica, {folder_ / "new"}, static_cast<std::uintmax_t>(1.02 * needed)));
 }
 
 TEST_F(Mishaps, ASecondInterruptEndsAHang) {

@@ -117,14 +117,14 @@ TEST_F(Ranks, OneThatFailsGivesOneReportAndTheRunRecoversExactly) {
 
 TEST_F(Ranks, AllWithholdAStepThatFailsOnOne) {
   train("clean", on_ranks(2));
-  for (const std::string drill :
+  for (const std::string injection :
        {"bounds:roi_heads.mask_head.targets@3,rank=1", "nan:backbone.fpn_lateral4.grad@4,rank=1"}) {
-    const Outcome outcome = train("run", on_ranks(2) + Arguments{"--inject", drill}, 3);
+    const Outcome outcome = train("run", on_ranks(2) + Arguments{"--inject", injection}, 3);
     EXPECT_EQ(occurrences(outcome.err, "error:"), 1);
     json line = lines("run/faults.jsonl").back();
     EXPECT_EQ(fmt::format("{}:{}@{},rank={}", line["kind"].get<std::string>(), line["node"].get<std::string>(),
                           line["iteration"].dump(), line["rank"].dump()),
-              drill);
+              injection);
   }
   train("run", on_ranks(2));
   expect_same_result("run", "clean");
@@ -207,15 +207,15 @@ TEST_F(Ranks, InAShellFromSrunOneSaysWhatItWaitsForAndTheOptionWins) {
 
 TEST_F(Ranks, GpusThatALauncherLeavesIdleAreExplainedOnceForEachHost) {
   const ScopedVariable pod[] = {{"RANK", "1"}, {"WORLD_SIZE", "4"}};
-  EXPECT_THAT(idle_cards(8).value_or(""), testing::AllOf(HasSubstr("1 of its 8"), HasSubstr("LOCAL_RANK is not set")));
-  EXPECT_FALSE(idle_cards(1));
+  EXPECT_THAT(idle_gpus(8).value_or(""), testing::AllOf(HasSubstr("1 of its 8"), HasSubstr("LOCAL_RANK is not set")));
+  EXPECT_FALSE(idle_gpus(1));
   const ScopedVariable first{"LOCAL_RANK", "0"};
-  EXPECT_FALSE(idle_cards(8));
+  EXPECT_FALSE(idle_gpus(8));
   const ScopedVariable two{"LOCAL_WORLD_SIZE", "2"};
-  EXPECT_THAT(idle_cards(8).value_or(""), HasSubstr("LOCAL_WORLD_SIZE is 2"));
-  EXPECT_FALSE(idle_cards(2));
+  EXPECT_THAT(idle_gpus(8).value_or(""), HasSubstr("LOCAL_WORLD_SIZE is 2"));
+  EXPECT_FALSE(idle_gpus(2));
   const ScopedVariable second{"LOCAL_RANK", "1"};
-  EXPECT_FALSE(idle_cards(8));
+  EXPECT_FALSE(idle_gpus(8));
 }
 
 TEST_F(Ranks, TheManualsSlurmScriptPassesItsCoresAndRequeuesWhatCanGoOn) {

@@ -11,7 +11,6 @@
 #include "data/image/resize.h"
 #include "engine/cpu/cpu_device.h"
 #include "tools/detection/programs.h"
-#include "tools/train/memory.h"
 #include "tools/train/update.h"
 
 namespace cairn {
@@ -99,12 +98,13 @@ Json list_step(Config config) {
   Store store(device, step.plan.bytes);
   Weights weights(store, ParameterLayout(step.parameters));
   weights.allocate_gradients();
-  store.allocate(TrainingMemory::kMomentum, weights.layout().trained_size() * sizeof(float));
+  const Solver solver(config.solver);
+  for (const std::string& name : solver.state()) store.allocate(name, weights.layout().trained_size() * sizeof(float));
 
   Json nodes = Json::array();
   list_nodes(ProgramCache(step, store).at(shape_of(shape)), device, nodes);
-  const UpdateGraph update(weights.layout(), config.solver, 1, 1);
-  Program program(update.graph, plan_memory({&update.graph}), store);
+  const Graph update = solver.update_graph(weights.layout(), 1, 1);
+  Program program(update, plan_memory({&update}), store);
   list_nodes(program, device, nodes);
   return nodes;
 }

@@ -92,8 +92,8 @@ def soak(work: Path) -> None:
 def slowdowns(work: Path) -> None:
     """Twenty runs, of which every other has a planted slowdown. Any other warning is a wrong one."""
     nodes = ["roi_heads.box_head.1.fc1", "backbone.fpn_output2", "solver.sgd"]
-    plants = [(node, f"node {node} ", 1) for node in nodes]
-    plants += [("data", "the wait for data", 1), (nodes[1], f"on rank 1, .*node {nodes[1]} ", 2)]
+    plants = [(node, f"operator {node} ", 1) for node in nodes]
+    plants += [("data", "the wait for data", 1), (nodes[1], f"on rank 1, .*operator {nodes[1]} ", 2)]
     delays: list[int] = []
     wrong = 0
     for run in range(20):

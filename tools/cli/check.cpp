@@ -46,15 +46,16 @@ ordered_json summarise_split(const Dataset& dataset, bool masks, const std::vect
           {"problems", std::move(problems)}};
 }
 
-ordered_json summarise_job(const Job& job, const Review& found) {
-  const bool masks = job.config.model.mask.has_value();
+ordered_json summarise_job(const Replica& replica, const Review& found) {
+  const DetectionTask& task = detection_task(replica);
+  const bool masks = task.config.model.mask.has_value();
   const AnchorFit& fit = found.anchors;
   return {
-      {"train", summarise_split(job.train, masks)},
-      {"val", job.val ? summarise_split(*job.val, masks && job.val->has_masks, found.shared_images) : ordered_json()},
-      {"memory_bytes", needed_bytes(job)},
+      {"train", summarise_split(task.train, masks)},
+      {"val", task.val ? summarise_split(*task.val, masks && task.val->has_masks, found.shared_images) : ordered_json()},
+      {"memory_bytes", needed_bytes(replica)},
       {"anchors",
-       {{"sizes", job.config.model.rpn.anchor_sizes},
+       {{"sizes", task.config.model.rpn.anchor_sizes},
         {"nearest", fit.nearest},
         {"too_small", fit.too_small},
         {"too_large", fit.too_large},
@@ -131,18 +132,18 @@ bool is_sample(const fs::path& file) {
 }
 
 // The first images that training will see. None is written until each has its place.
-void draw_samples(const Job& job, const fs::path& folder) {
+void draw_samples(const DetectionTask& task, const fs::path& folder) {
   constexpr int kSamples = 16;
   std::vector<std::pair<Output, std::string>> pictures;
   for (int drawn = 0, part = 0; drawn < kSamples; ++part) {
-    Batch batch = job.loader->load(part / job.loader->parts(), part % job.loader->parts());
+    Batch batch = task.loader->load(part / task.loader->parts(), part % task.loader->parts());
     for (std::size_t index = 0; index < batch.images.size() && drawn < kSamples; ++index) {
       const Image image =
           Image::view({batch.width, batch.height}, &batch.pixels[index * 3 * batch.width * batch.height]);
-      if (job.config.input.order == ChannelOrder::rgb) swap_red_and_blue(image);
-      const std::string stem = image_stem(job.train.images[batch.images[index]].path);
+      if (task.config.input.order == ChannelOrder::rgb) swap_red_and_blue(image);
+      const std::string stem = image_stem(task.train.images[batch.images[index]].path);
       const fs::path path = folder / fmt::format("sample-{:02}-{:.200}.jpg", ++drawn, stem);
-      const Image picture = draw_truth(image, objects_in(batch, index), job.train.classes, job.config.skeleton);
+      const Image picture = draw_truth(image, objects_in(batch, index), task.train.classes, task.config.skeleton);
       pictures.emplace_back(Output(path, is_sample), kChecked.sign(encode_image(path, picture)));
     }
   }
@@ -151,8 +152,8 @@ void draw_samples(const Job& job, const fs::path& folder) {
 }
 
 // Nothing is downloaded for a check.
-void check_initial_weights(const Job& job) {
-  Config config = job.config;
+void check_initial_weights(const Replica& replica) {
+  Config config = detection_task(replica).config;
   if (config.weights.empty()) {
     if (config.backbone_weights.empty()) return;
     const std::optional<fs::path> file = find_weights(config.backbone_weights);
@@ -161,34 +162,37 @@ void check_initial_weights(const Job& job) {
     config.backbone_weights = *file;
     fit_input_to_backbone(config);
   }
-  Store store(*job.device, 0);
-  Weights weights(store, ParameterLayout(job.step.parameters));
+  Store store(*replica.device, 0);
+  Weights weights(store, ParameterLayout(replica.step.parameters));
   set_initial_weights(weights, config);
 }
 
 void check_job(const Config& config, const CheckOptions& options, const CommonOptions& common, Errors& errors) {
   const int cards = count_cards(config.device);
   const int ranks = options.ranks != 0 ? options.ranks : std::max(cards, 1);
-  const Job job(config, {.ranks = ranks, .first_ranks = ranks, .ranks_on_host = ranks, .threads = common.threads});
-  const Review found = review(job);
-  const ordered_json summary = summarise_job(job, found);
-  const std::size_t free = job.device->free_bytes() / (job.device->target() == Target::cuda ? 1 : ranks);
+  Job job = detection_job(config);
+  job.rank = {.world_size = ranks, .first_world_size = ranks, .local_size = ranks, .threads = common.threads};
+  const Replica replica(job);
+  const DetectionTask& task = detection_task(replica);
+  const Review found = review(task);
+  const ordered_json summary = summarise_job(replica, found);
+  const std::size_t free = replica.device->free_bytes() / (replica.device->target() == Target::cuda ? 1 : ranks);
   if (common.json) {
     fmt::print("{}", json_line(summary));
   } else {
     print_counts(summary);
-    if (job.config.model.keypoints) print_swaps(job.config.skeleton);
-    print_anchor_fit(found.anchors, job.config);
-    for (const std::string& line : review_lines(job, found, std::numeric_limits<std::size_t>::max())) {
+    if (task.config.model.keypoints) print_swaps(task.config.skeleton);
+    print_anchor_fit(found.anchors, task.config);
+    for (const std::string& line : review_lines(task, found, std::numeric_limits<std::size_t>::max())) {
       fmt::print("{}\n", line);
     }
-    fmt::print("{} iterations of {} images need {} MiB on {}, and {} MiB are free\n", *job.config.solver.iterations,
-               job.config.solver.batch, needed_bytes(job) >> 20, job.device->name(), free >> 20);
+    fmt::print("{} iterations of {} images need {} MiB on {}, and {} MiB are free\n", *task.config.solver.iterations,
+               task.config.solver.batch, needed_bytes(replica) >> 20, replica.device->name(), free >> 20);
   }
   std::fflush(stdout);
-  errors.attempt([&] { require_memory(job, free); });
-  errors.attempt([&] { check_initial_weights(job); });
-  if (!options.draw.empty()) draw_samples(job, options.draw);
+  errors.attempt([&] { require_memory(replica, free); });
+  errors.attempt([&] { check_initial_weights(replica); });
+  if (!options.draw.empty()) draw_samples(task, options.draw);
 }
 
 }  // namespace

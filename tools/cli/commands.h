@@ -1,10 +1,11 @@
 #pragma once
 
-// The commands that train nothing. Each prints its result on standard output, and all else on standard error.
+// Each command prints its result on standard output, and all else on standard error.
 
 #include <vector>
 
 #include "tools/config/config.h"
+#include "tools/train/job.h"
 
 namespace cairn {
 
@@ -41,7 +42,12 @@ void score_command(const Source& truth, const fs::path& detections, const Common
 void graph_command(const fs::path& config_file, const CommonOptions& common);
 void sample_command(const fs::path& folder, const CommonOptions& common);
 
-// Returns the exit status.
+void bench_command(const fs::path& config, const CommonOptions& options);
+
+// These return the exit status.
+int train_command(const fs::path& file, const RunFolder& run, const Settings& settings, const RunOptions& options);
+int resume_command(const RunFolder& run, const Settings& settings, const RunOptions& options);
+int replay_command(const RunFolder& run, int iteration, const Settings& settings, const RunOptions& options);
 int predict_command(const PredictOptions& options, const CommonOptions& common);
 
 // Each says whether the machine passed.

@@ -94,8 +94,9 @@ void graph_command(const fs::path& config_file, const CommonOptions& common) {
   Graph graph;
   blueprint.build(graph, shape_of(largest));
   const ParameterLayout layout(graph.parameters);
-  const int parts = config.solver.accumulate;
-  for (const Graph& after : {SettleGraph(layout, parts, 1).graph, UpdateGraph(layout, config.solver, parts, 1).graph}) {
+  const Solver solver(config.solver);
+  const int count = config.solver.accumulate;
+  for (const Graph& after : {solver.accumulate_graph(layout, count, 1), solver.update_graph(layout, count, 1)}) {
     graph.nodes.append_range(after.nodes);
   }
   if (common.json) {

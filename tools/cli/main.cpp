@@ -9,7 +9,6 @@
 #include "engine/io/error.h"
 #include "tools/cli/commands.h"
 #include "tools/report/report.h"
-#include "tools/train/commands.h"
 
 namespace cairn {
 namespace {
@@ -65,37 +64,38 @@ class CommandLine {
         ->check(CLI::Range(1, 256));
   }
 
-  TrainOptions train_options() const {
-    return {common_.settings, common_.threads, loader_threads_, ranks_, common_.json, profile_, injections_};
+  RunOptions run_options() {
+    std::tie(start_.threads, start_.json) = std::pair(common_.threads, common_.json);
+    return start_;
   }
 
   void add_training_commands() {
     CLI::App& start = add_command("train", "Train a model, or continue the same run",
-                                  [this] { status_ = train(path_, run_, train_options()); });
+                                  [this] { status_ = train_command(path_, {run_}, common_.settings, run_options()); });
     add_path(start, "CONFIG", path_, "A config file")->required();
     add_path(start, "--out", run_, "The run's folder")->required();
 
-    CLI::App& go_on = add_command("resume", "Continue a run from its newest sound checkpoint",
-                                  [this] { status_ = resume(run_, train_options()); });
+    CLI::App& go_on = add_command("resume", "Continue a run from its newest valid checkpoint",
+                                  [this] { status_ = resume_command({run_}, common_.settings, run_options()); });
     add_path(go_on, "RUN", run_, "A run's folder")->required();
 
     CLI::App& again = add_command("replay", "Run one step again, checking after every node",
-                                  [this] { status_ = replay(run_, iteration_, train_options()); });
+                                  [this] { status_ = replay_command({run_}, iteration_, common_.settings, run_options()); });
     add_path(again, "RUN", run_, "A run's folder")->required();
     again.add_option("--iteration", iteration_, "The step, from 1")->required()->check(CLI::Range(1, 1'000'000'000));
 
     CLI::App& timing = add_command("bench", "Time training and inference, whole and by node",
-                                   [this] { status_ = bench(path_, train_options()); });
+                                   [this] { bench_command(path_, common_); });
     add_path(timing, "CONFIG", path_, "A config file")->required();
 
     for (CLI::App* command : {&start, &go_on}) {
-      command->add_flag("--profile", profile_, "Write a table of time by node, and a Perfetto trace");
+      command->add_flag("--profile", start_.profile, "Write a table of time by node, and a Perfetto trace");
     }
     for (CLI::App* command : {&start, &go_on, &again}) {
-      add_repeatable(*command, "--inject", injections_, "Plant a fault: nan, bounds, crash, hang or slow")
+      add_repeatable(*command, "--inject", start_.injections, "Plant a fault: nan, bounds, crash, hang or slow")
           ->type_name("KIND:NODE@ITERATION[,once][,rank=R][,output=K]");
-      add_ranks(*command, ranks_);
-      command->add_option("--loader-threads", loader_threads_, "Threads that read images, in each rank")
+      add_ranks(*command, start_.ranks);
+      command->add_option("--loader-threads", start_.loader_threads, "Threads that read images, in each rank")
           ->check(CLI::Range(1, 256));
     }
   }
@@ -166,10 +166,7 @@ class CommandLine {
   Source truth_;
   fs::path path_;  // a config, detections or a folder
   fs::path run_;
-  int loader_threads_ = 0;
-  int ranks_ = 0;
-  bool profile_ = false;
-  std::vector<std::string> injections_;
+  RunOptions start_;
   int iteration_ = 0;
   int status_ = 0;
 };

@@ -7,7 +7,7 @@
 #include <xxhash.h>
 
 #include "tools/detection/detector.h"
-#include "tools/detection/initial_weights.h"
+#include "tools/detection/task.h"
 #include "tools/train/step.h"
 
 namespace cairn {
@@ -28,20 +28,20 @@ model:
 solver: {batch: 2, iterations: 4, lr: 0.001, warmup: 0, decay_at: []}
 )";
 
-void add_steps(Job& job, TrainingMemory& memory, Heartbeat& heartbeat, ShortTraining& result) {
-  const auto alone = open_collective(*job.device, {});
+void add_steps(Replica& replica, TrainingMemory& memory, Heartbeat& heartbeat, ShortTraining& result) {
+  const auto alone = open_collective(*replica.device, {});
   Runner runner(heartbeat, 0);
-  Stepper stepper(job, memory, *alone, runner, 1);
-  std::vector<std::future<Reading>> queued(*job.config.solver.iterations);
+  Stepper stepper(replica, memory, *alone, runner, 1);
+  std::vector<std::future<StepMetrics>> queued(replica.spec.iterations);
   for (auto& step : queued) step = stepper.launch();
   for (auto& step : queued) {
-    const Reading reading = step.get();
-    if (reading.fault) {
-      throw FaultNoticed(*reading.fault, fmt::format("step {} has a fault: {}", reading.iteration, reading.finding));
+    const StepMetrics metrics = step.get();
+    if (metrics.fault) {
+      throw FaultNoticed(*metrics.fault, fmt::format("step {} has a fault: {}", metrics.iteration, metrics.finding));
     }
-    auto& figures = result.steps.emplace_back(reading.losses);
-    for (const auto& [name, loss] : reading.losses) figures["total"] += loss;
-    figures["grad_norm"] = reading.grad_norm;
+    auto& figures = result.steps.emplace_back(metrics.losses);
+    for (const auto& [name, loss] : metrics.losses) figures["total"] += loss;
+    figures["grad_norm"] = metrics.grad_norm;
   }
 }
 
@@ -51,21 +51,24 @@ ShortTraining train_briefly(std::unique_ptr<Device> device, Precision precision,
   Config config = parse_config(kShortConfig, "selftest", {"data.root=" + nlohmann::json(data).dump()});
   config.precision = precision;
   const auto heartbeat = std::make_unique<Heartbeat>();
-  Job job(config, {.threads = threads});
-  job.device = std::move(device);  // the config leaves nothing for a device to settle
-  job.detection = plan_inference(job.config);
-  TrainingMemory memory(job, &heartbeat->position);
-  set_initial_weights(memory.weights, job.config);
+  Job job = detection_job(config);
+  job.rank.threads = threads;
+  Replica replica(job);
+  replica.device = std::move(device);  // the config leaves nothing for a device to choose
+  DetectionTask& task = detection_task(replica);
+  task.add_inference();
+  TrainingMemory memory(replica, &heartbeat->position);
+  task.initialize(memory.weights);
 
   ShortTraining result;
-  add_steps(job, memory, *heartbeat, result);
+  add_steps(replica, memory, *heartbeat, result);
 
   const std::span<std::byte> weights = memory.store.at(Weights::kBuffer);
   std::vector<std::byte> copy(weights.size());
-  job.device->download(copy.data(), weights.data(), copy.size());
+  replica.device->download(copy.data(), weights.data(), copy.size());
   result.hash = XXH3_64bits(copy.data(), copy.size());
   for (const Detection& one :
-       Detector(job.config, job.detection, memory.store).detect({&job.train.images[0].path, 1})) {
+       Detector(task.config, task.inference, memory.store).detect({&task.train.images[0].path, 1})) {
     result.scores.push_back(one.score);
     const auto figures = std::to_array<double>({one.score, one.box.x0, one.box.y0, one.box.x1, one.box.y1});
     result.hash = XXH3_64bits_withSeed(figures.data(), sizeof figures, result.hash);

@@ -11,45 +11,13 @@
 #include "data/loader/batch.h"
 #include "engine/runtime/device.h"
 #include "models/options.h"
+#include "tools/train/options.h"
+#include "tools/train/update.h"
 
 namespace cairn {
 
 enum class Precision { automatic, fp32, bf16 };
 
-enum class Optimizer { sgd, adamw };
-enum class Schedule { steps, cosine };
-
-struct SolverOptions {
-  int batch = 16;
-  int accumulate = 1;
-  std::optional<int> iterations = 90000;  // exactly one of these two is set
-  std::optional<double> epochs;
-  Optimizer optimizer = Optimizer::sgd;
-  std::optional<double> lr;
-  double momentum = 0.9;  // for AdamW, beta1
-  double beta2 = 0.999;
-  std::optional<double> weight_decay;
-  std::optional<double> clip_norm;
-  Schedule schedule = Schedule::steps;
-  std::optional<int> warmup;
-  std::optional<std::vector<int>> decay_at;
-};
-
-struct ValidateOptions {
-  std::optional<int> every;
-  std::string metric = "box.AP";  // a path into to_json(Scores)
-  std::optional<int> patience;
-};
-
-struct CheckpointOptions {
-  std::optional<int> every;  // iterations; unset for every 10 minutes
-  int keep = 3;
-};
-
-struct WatchdogOptions {
-  double seconds = 300;
-  int restarts = 3;
-};
 
 // Every path is absolute.
 struct Config {
@@ -63,7 +31,7 @@ struct Config {
   fs::path weights;              // model.weights
   std::string backbone_weights;  // model.backbone.weights: a path, or hf://OWNER/NAME
   SolverOptions solver;
-  ValidateOptions validate;
+  ValidateOptions validate{.metric = "box.AP"};
   CheckpointOptions checkpoint;
   WatchdogOptions watchdog;
 };
@@ -82,22 +50,7 @@ std::string to_yaml(const Config& config);
 // The keys that a model file keeps: preprocessing and the model's structure, and no path.
 std::string model_yaml(const Config& config);
 
-struct Difference {
-  std::string key;
-  std::string before;  // both as YAML values
-  std::string after;
-};
-
 std::vector<Difference> differences(const Config& before, const Config& after);
-
-// What becomes of a change to a key, once a run has a checkpoint.
-enum class OnResume {
-  harmless,  // the run ends with the same weights and scores
-  applied,   // it takes effect from the next iteration on
-  rescored,  // likewise, and earlier scores no longer compare, so the best model is scored again
-  refused,
-  misread,  // refused, and by fine-tuning too: the weights would fit, and be given other numbers than they learnt on
-};
 
 OnResume on_resume(const std::string& key);
 
@@ -107,11 +60,7 @@ void check_trainable(const Config& config);
 // Settles precision and input.pad_to, and fills model.storage and model.pixels.
 void resolve_for_device(Config& config, const Device& device, int images_at_once = 1);
 
-// The default of solver.decay_at.
-std::vector<int> usual_decay_points(int iterations);
-
-// Fills data.classes and model.classes. Turns epochs into iterations, and then sets solver.lr, solver.weight_decay,
-// solver.warmup, solver.decay_at and validate.every where they are unset. `images` is how many an epoch has.
+// Fills data.classes and model.classes. Resolves the solver, and sets validate.every if it is unset. `images` is how many an epoch has.
 void resolve_for_data(Config& config, const std::vector<std::string>& classes, int images);
 
 }  // namespace cairn

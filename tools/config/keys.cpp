@@ -214,7 +214,7 @@ std::vector<Key> keys_of(Config& config) {
       instead_of(solver.epochs, key("solver.iterations", applied, solver.iterations, OrNull<Whole>{{kPositive}})),
       instead_of(solver.iterations, key("solver.epochs", applied, solver.epochs, OrNull<Real>{{{0.001, 1e6}}})),
       key("solver.optimizer", refused, solver.optimizer,
-          ChoiceForm<Optimizer>{{{"sgd", Optimizer::sgd}, {"adamw", Optimizer::adamw}}}),
+          ChoiceForm<UpdateRule>{{{"sgd", UpdateRule::sgd}, {"adamw", UpdateRule::adamw}}}),
       key("solver.lr", applied, solver.lr, OrNull<Real>{{{0, 1e30}}}),
       key("solver.momentum", applied, solver.momentum, Real{kFraction}),
       key("solver.beta2", applied, solver.beta2, Real{{0, 0.999999}}),

@@ -23,7 +23,7 @@ void check_trainable(const Config& config) {
       (kind == "densepose" && !model.densepose)) {
     reject("validate.metric is {}, but model.{} is null", config.validate.metric, kind);
   }
-  if (config.solver.optimizer == Optimizer::adamw && config.solver.momentum == 1) {
+  if (config.solver.optimizer == UpdateRule::adamw && config.solver.momentum == 1) {
     reject("solver.momentum must be below 1 for AdamW");
   }
   if (config.validate.patience && config.data.val.empty()) reject("validate.patience needs data.val");
@@ -41,29 +41,12 @@ void resolve_for_device(Config& config, const Device& device, int images_at_once
   config.model.pixels = {config.input.mean, config.input.std};
 }
 
-std::vector<int> usual_decay_points(int iterations) {
-  const auto after = [&](std::int64_t ninths) { return static_cast<int>(std::max(iterations * ninths / 9, 1L)); };
-  return {after(6), after(8)};
-}
-
 void resolve_for_data(Config& config, const std::vector<std::string>& classes, int images) {
   config.data.classes = classes;
   config.model.classes = static_cast<int>(classes.size());
 
-  SolverOptions& solver = config.solver;
-  if (solver.epochs) {
-    const double needed = std::ceil(*solver.epochs * images / solver.batch);
-    if (needed > 1e9) reject("solver.epochs: {} epochs are more than 1000000000 iterations", *solver.epochs);
-    solver.iterations = std::max(static_cast<int>(needed), 1);
-    solver.epochs.reset();
-  }
-  const int iterations = *solver.iterations;
-  const bool adamw = solver.optimizer == Optimizer::adamw;
-  if (!solver.lr) solver.lr = adamw ? 0.0001 * std::sqrt(solver.batch / 16.0) : 0.02 * solver.batch / 16;
-  if (!solver.weight_decay) solver.weight_decay = adamw ? 0.05 : 0.0001;
-  if (!solver.warmup) solver.warmup = std::min(1000, iterations / 10);
-  if (!solver.decay_at) solver.decay_at = usual_decay_points(iterations);
-  if (!config.validate.every) config.validate.every = std::max(iterations / 10, 1);
+  config.solver = resolved(config.solver, images);
+  if (!config.validate.every) config.validate.every = std::max(*config.solver.iterations / 10, 1);
 }
 
 }  // namespace cairn

@@ -10,6 +10,8 @@
 
 namespace cairn {
 
+constexpr const char* kDetectionsFile = "detections.safetensors";  // in a run's folder
+
 struct SavedDetections {
   int iteration = 0;
   std::vector<Detection> detections;

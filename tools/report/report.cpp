@@ -151,9 +151,9 @@ ordered_json worst_images_json(const Dataset& dataset, const Mistakes& mistakes)
 
 ordered_json results_json(const RunFolder& folder, const Config& config) {
   if (config.data.val.empty()) reject("the run has no data.val");
-  if (!fs::exists(folder.detections())) reject("no validation has saved its detections yet");
+  if (!fs::exists(folder.path / kDetectionsFile)) reject("no validation has saved its detections yet");
   const Dataset dataset = load_dataset(config.data.val, config.data.classes);
-  const SavedDetections saved = load_detections(folder.detections(), dataset);
+  const SavedDetections saved = load_detections(folder.path / kDetectionsFile, dataset);
   const Mistakes mistakes = find_mistakes(dataset, saved.detections, config.model.detections.limit);
   const auto logged = read_log(folder.validation(), saved.iteration, 1);
   const bool is_logged = !logged.empty() && logged[0].value("iteration", 0) == saved.iteration;
@@ -192,7 +192,8 @@ std::string page_with(const ordered_json& data) {
 void report_command(const fs::path& run, const Settings& settings, bool json) {
   const RunFolder folder{run};
   folder.require_run();
-  const Output out(folder.report(), is_report);
+  const fs::path file = folder.path / "report.html";
+  const Output out(file, is_report);
   const Config config = load_config(folder.config(), settings);
   const Machine machine = folder.machine();
   ordered_json data{{"name", fs::canonical(run).filename().string()},
@@ -221,7 +222,7 @@ void report_command(const fs::path& run, const Settings& settings, bool json) {
     say(fmt::format("note: the report has no results by class: {}", error.what()));
   }
   out.write(page_with(data));
-  const std::string path = folder.report().string();
+  const std::string path = file.string();
   fmt::print("{}", json ? json_line({{"report", path}, {"min_score", threshold}}) : path + "\n");
 }
 

@@ -8,8 +8,8 @@
 #include "ops/nn/conv.h"
 #include "ops/nn/pointwise.h"
 #include "tools/detection/detector.h"
-#include "tools/detection/initial_weights.h"
-#include "tools/train/commands.h"
+#include "tools/cli/commands.h"
+#include "tools/detection/task.h"
 #include "tools/train/profile.h"
 #include "tools/train/step.h"
 
@@ -62,21 +62,21 @@ struct Timed {
 };
 
 // By the host's clock, with the steps queued as in training. On a GPU, a round has one step that times each node.
-Timed time_training(Job& job, TrainingMemory& memory, Heartbeat& heartbeat) {
-  const auto alone = open_collective(*job.device, {});
+Timed time_training(Replica& replica, TrainingMemory& memory, Heartbeat& heartbeat) {
+  const auto alone = open_collective(*replica.device, {});
   Runner runner(heartbeat, 0);
-  Stepper stepper(job, memory, *alone, runner, 1);
+  Stepper stepper(replica, memory, *alone, runner, 1);
   Timed result{0, Profile(stepper.labels())};
-  const int steps = job.device->is_like_gpu() ? Stepper::kTimedEvery : 1;
-  std::future<Reading> pending = stepper.launch();
+  const int steps = replica.device->is_like_gpu() ? Stepper::kTimedEvery : 1;
+  std::future<StepMetrics> pending = stepper.launch();
   const auto round = [&](bool timed) {
     for (int step = 0; step < steps; ++step) {
-      const Reading reading = std::exchange(pending, stepper.launch()).get();
-      if (reading.fault) throw FaultNoticed(*reading.fault, "a fault in training: " + reading.finding);
-      if (timed && reading.timing == Timing::nodes) {
-        result.profile.add(reading.iteration, reading.nodes, reading.seconds.data);
+      const StepMetrics metrics = std::exchange(pending, stepper.launch()).get();
+      if (metrics.fault) throw FaultNoticed(*metrics.fault, "a fault in training: " + metrics.finding);
+      if (timed && metrics.timing == Timing::nodes) {
+        result.profile.add(metrics.iteration, metrics.nodes, metrics.seconds.data);
       }
-      result.foreground = 1.0 * reading.foreground / job.config.solver.batch;
+      result.foreground = 1.0 * metrics.counters.at("foreground_rois") / replica.job.options.batch;
     }
   };
   result.seconds = median_seconds(round, 10, steps == 1 ? 50 : 7) / steps;
@@ -84,15 +84,15 @@ Timed time_training(Job& job, TrainingMemory& memory, Heartbeat& heartbeat) {
 }
 
 // From an image's file to its detections.
-Timed time_inference(const Job& job, Store& store) {
+Timed time_inference(const DetectionTask& task, Store& store) {
   Graph graph;
-  job.detection.build(graph, shape_of(job.loader->limits().shapes.front()));
+  task.inference.build(graph, task.inference.largest.front());
   std::vector<NodeLabel> labels;
   add_labels(labels, graph);
   Profile profile(labels);
 
-  Detector detector(job.config, job.detection, store);
-  const Dataset& dataset = job.val ? *job.val : job.train;
+  Detector detector(task.config, task.inference, store);
+  const Dataset& dataset = task.val ? *task.val : task.train;
   int images = 0;
   const auto detect = [&](bool) { detector.detect({&dataset.images[images++ % dataset.images.size()].path, 1}); };
   const double seconds = median_seconds(detect, 5, 50);
@@ -120,24 +120,27 @@ double loader_rate(const TrainLoader& loader) {
 
 }  // namespace
 
-int bench(const fs::path& config, const TrainOptions& options) {
+void bench_command(const fs::path& config, const CommonOptions& options) {
   const Config given = load_config(config, options.settings);
   Config unfrozen = given;  // frozen random weights learn nothing, but can be timed
   unfrozen.model.backbone.norm = Norm::group;
   unfrozen.model.backbone.freeze = 0;
   check_trainable(unfrozen);
   const auto heartbeat = std::make_unique<Heartbeat>();
-  Job job(given, {.threads = options.threads});
-  job.detection = plan_inference(job.config);
-  const DeviceLimits limits = measure_limits(*job.device);
-  require_memory(job, job.device->free_bytes());
-  TrainingMemory memory(job, &heartbeat->position);
-  set_initial_weights(memory.weights, job.config);
-  const double loaded = loader_rate(*job.loader);
-  const Timed inference = time_inference(job, memory.store);
-  const Timed training = time_training(job, memory, *heartbeat);
+  Job job = detection_job(given);
+  job.rank.threads = options.threads;
+  Replica replica(job);
+  DetectionTask& task = detection_task(replica);
+  task.add_inference();
+  const DeviceLimits limits = measure_limits(*replica.device);
+  require_memory(replica, replica.device->free_bytes());
+  TrainingMemory memory(replica, &heartbeat->position);
+  task.initialize(memory.weights);
+  const double loaded = loader_rate(*task.loader);
+  const Timed inference = time_inference(task, memory.store);
+  const Timed training = time_training(replica, memory, *heartbeat);
 
-  const double batch = job.config.solver.batch;
+  const double batch = replica.job.options.batch;
   if (options.json) {
     using Json = nlohmann::ordered_json;
     const auto figures = [](const Timed& timed, double images) {
@@ -146,26 +149,25 @@ int bench(const fs::path& config, const TrainOptions& options) {
     };
     Json train = figures(training, batch);
     train["foreground_rois"] = training.foreground;
-    fmt::print("{}", json_line({{"device", job.device->name()},
+    fmt::print("{}", json_line({{"device", replica.device->name()},
                                 {"flops_per_second", limits.flops_per_second},
                                 {"bytes_per_second", limits.bytes_per_second},
-                                {"memory_bytes", needed_bytes(job)},
+                                {"memory_bytes", needed_bytes(replica)},
                                 {"loader", {{"images_per_second", loaded}}},
                                 {"train", train},
                                 {"inference", figures(inference, 1)}}));
-    return 0;
+    return;
   }
   fmt::print("Training\n{}\nInference\n{}\n", training.profile.table(kListedNodes, limits),
              inference.profile.table(kListedNodes, limits));
-  fmt::print("{} reaches {:.0f} GFLOP/s in an fp32 matrix product, and {:.0f} GB/s.\n", job.device->name(),
+  fmt::print("{} reaches {:.0f} GFLOP/s in an fp32 matrix product, and {:.0f} GB/s.\n", replica.device->name(),
              limits.flops_per_second / 1e9, limits.bytes_per_second / 1e9);
   fmt::print("Loader:    {:.0f} images/s on each thread\n", loaded);
   fmt::print(
       "Training:  {:.3f} s a step, {:.2f} images/s, in {} MiB, with {:.0f} foreground RoIs an image\nInference: {:.3f} "
       "s an image, {:.2f} images/s\n",
-      training.seconds, batch / training.seconds, needed_bytes(job) >> 20, training.foreground, inference.seconds,
+      training.seconds, batch / training.seconds, needed_bytes(replica) >> 20, training.foreground, inference.seconds,
       1 / inference.seconds);
-  return 0;
 }
 
 }  // namespace cairn

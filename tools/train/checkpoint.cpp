@@ -6,7 +6,7 @@
 
 #include <fmt/core.h>
 
-#include "tools/detection/model_file.h"
+#include "engine/runtime/weights_file.h"
 
 namespace cairn {
 namespace {
@@ -28,27 +28,21 @@ std::vector<CheckpointFile> list_checkpoints(const fs::path& folder) {
   return files;
 }
 
-std::string momentum_name(const Parameter& parameter) {
-  return fmt::format("{}momentum/{}", kOptimizerPrefix, parameter.name);
+std::string state_name(const std::string& state, const Parameter& parameter) {
+  return fmt::format("{}{}/{}", kOptimizerPrefix, state, parameter.name);
 }
 
-std::string second_moment_name(const Parameter& parameter) {
-  return fmt::format("{}second_moment/{}", kOptimizerPrefix, parameter.name);
-}
-
-CheckpointWriter::CheckpointWriter(Scribe& scribe, fs::path folder, ParameterLayout layout, int keep)
-    : scribe_(scribe), folder_(std::move(folder)), layout_(std::move(layout)), keep_(keep) {}
+CheckpointWriter::CheckpointWriter(BackgroundWriter& background, fs::path folder, ParameterLayout layout, int keep)
+    : background_(background), folder_(std::move(folder)), layout_(std::move(layout)), keep_(keep) {}
 
 Snapshot& CheckpointWriter::snapshot() {
-  scribe_.wait();
-  snapshot_.weights.resize(layout_.size());
-  snapshot_.momentum.resize(layout_.trained_size());
+  background_.wait();
   return snapshot_;
 }
 
 void CheckpointWriter::write() {
-  scribe_.post([this] { arrange(); });
-  scribe_.post([this] { save(); });
+  background_.post([this] { arrange(); });
+  background_.post([this] { save(); });
 }
 
 void CheckpointWriter::arrange() {
@@ -56,7 +50,7 @@ void CheckpointWriter::arrange() {
   const auto add = [&](const ParameterLayout::Entry& entry, const std::string& name, std::span<float> buffer) {
     const auto values = buffer.subspan(entry.offset, element_count(entry.shape));
     if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) {
-      throw UnsoundState(snapshot_.iteration, name);
+      throw NonFiniteState(snapshot_.iteration, name);
     }
     std::ranges::copy(to_file_order(entry, values), values.begin());
     tensors_.push_back({name, entry.file_shape, values});
@@ -64,8 +58,7 @@ void CheckpointWriter::arrange() {
   for (const auto& entry : layout_.entries()) {
     add(entry, entry.name, snapshot_.weights);
     if (entry.update == Update::frozen) continue;
-    add(entry, momentum_name(entry), snapshot_.momentum);
-    if (!snapshot_.second_moment.empty()) add(entry, second_moment_name(entry), snapshot_.second_moment);
+    for (auto& [state, buffer] : snapshot_.state) add(entry, state_name(state, entry), buffer);
   }
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// A checkpoint is a model file that also holds the momentum, the iteration and what the run was set to do.
+// A checkpoint is a model file that also holds the optimiser's state, the iteration and what the run was set to do.
 
 #include <optional>
 #include <stdexcept>
@@ -13,9 +13,9 @@
 namespace cairn {
 
 // The state after an iteration holds a value that is not finite, and was not saved.
-class UnsoundState : public std::runtime_error {
+class NonFiniteState : public std::runtime_error {
  public:
-  UnsoundState(int after, const std::string& tensor)
+  NonFiniteState(int after, const std::string& tensor)
       : std::runtime_error(tensor + " is not finite"), iteration(after) {}
 
   int iteration;
@@ -29,34 +29,35 @@ struct CheckpointFile {
 // The oldest first.
 std::vector<CheckpointFile> list_checkpoints(const fs::path& folder);
 
-// The names of a parameter's moments in a checkpoint.
-std::string momentum_name(const Parameter& parameter);
-std::string second_moment_name(const Parameter& parameter);
+// In a checkpoint's metadata: the task's whole config.
+constexpr const char* kRunConfigKey = "run";
+
+// The name in a checkpoint of a parameter's share of one of Optimizer::state().
+std::string state_name(const std::string& state, const Parameter& parameter);
 
 // Flat buffers, as on the device.
 struct Snapshot {
   int iteration = 0;
   std::vector<float> weights;
-  std::vector<float> momentum;
-  std::vector<float> second_moment;  // empty without AdamW
+  std::map<std::string, std::vector<float>> state;
   Metadata metadata;
 };
 
-// Writes checkpoints through the scribe, and keeps the newest.
+// Writes checkpoints through the background writer, and keeps the newest.
 class CheckpointWriter {
  public:
-  CheckpointWriter(Scribe& scribe, fs::path folder, ParameterLayout layout, int keep);
+  CheckpointWriter(BackgroundWriter& background, fs::path folder, ParameterLayout layout, int keep);
 
-  // Waits for the scribe, and gives the buffers to be filled again.
+  // Waits for the last write, and gives the buffers to be filled again.
   Snapshot& snapshot();
-  // Posts them. The scribe then fails with an UnsoundState, if they are not finite.
+  // Posts them. That then fails with an NonFiniteState, if they are not finite.
   void write();
 
  private:
   void arrange();
   void save() const;
 
-  Scribe& scribe_;
+  BackgroundWriter& background_;
   fs::path folder_;
   ParameterLayout layout_;
   int keep_;

@@ -1,83 +1,76 @@
-#include "tools/train/commands.h"
+#include "tools/cli/commands.h"
 
-#include <thread>
+#include <limits>
+#include <ranges>
 
-#include "engine/cpu/limits.h"
-#include "engine/cuda/diagnosis.h"
-#include "engine/io/console.h"
-#include "engine/io/error.h"
+#include <nlohmann/json.hpp>
+
 #include "tools/detection/initial_weights.h"
-#include "tools/train/hosts.h"
-#include "tools/train/resume.h"
-#include "tools/train/supervisor.h"
+#include "tools/detection/task.h"
+#include "tools/train/checkpoint.h"
 
 namespace cairn {
 namespace {
 
-// A run keeps its ranks and threads unless it is told otherwise, as the same sums then give the same bits.
-Seat choose_seat(const std::optional<Seat>& launched, const TrainOptions& options, const Machine& before, int cards) {
-  Seat seat = launched.value_or(Seat{});
-  if (!launched) {
-    const int usual = before.ranks != 0 ? before.ranks : std::max(cards, 1);
-    seat.ranks_on_host = seat.ranks = options.ranks != 0 ? options.ranks : cards != 0 ? std::min(usual, cards) : usual;
-    if (cards != 0 && seat.ranks > cards) reject("--ranks is {}, but {} GPUs are visible", seat.ranks, cards);
+// What the run last trained with. Its config.yaml may have been edited since.
+SolverOptions last_solver(const RunFolder& folder) {
+  for (const CheckpointFile& file : list_checkpoints(folder.checkpoints()) | std::views::reverse) {
+    try {
+      const Metadata saved = TensorFile(file.path).metadata();
+      if (saved.contains(kRunConfigKey)) return parse_config(saved.at(kRunConfigKey), file.path).solver;
+    } catch (const InputError&) {
+      continue;  // the worker says so
+    }
   }
-  seat.first_ranks = before.first_ranks != 0 ? before.first_ranks : seat.ranks;
-  seat.loader_threads = options.loader_threads;
-
-  // A launcher may have given each rank cores of its own.
-  const int cores = launched ? static_cast<int>(std::thread::hardware_concurrency()) : usable_cores();
-  seat.threads = std::clamp(cores / seat.ranks_on_host, 1, usable_cores());
-  if (before.ranks == seat.ranks && before.threads != 0) seat.threads = before.threads;
-  if (options.threads != 0) seat.threads = options.threads;
-  return seat;
+  return load_config(folder.config()).solver;
 }
 
-int start(Purpose purpose, Config config, const RunFolder& folder, const TrainOptions& options,
-          std::optional<Inspection> inspection = {}) {
-  check_trainable(config);
-  if (purpose == Purpose::train) {
-    fit_input_to_backbone(config, folder.has_begun() ? std::optional(load_config(folder.config())) : std::nullopt);
+// A run's config has every default worked out. Decay points that are the default's are unset, to follow a new length.
+Config config_to_resume(const RunFolder& folder, Settings settings) {
+  folder.require_run();
+  const SolverOptions last = last_solver(folder);
+  const bool derived = last.iterations && last.decay_at == usual_decay_points(*last.iterations);
+  if (derived && load_config(folder.config()).solver.decay_at == last.decay_at) {
+    settings.insert(settings.begin(), "solver.decay_at=null");
   }
-  // A shell that a launcher started has a rank's variables too, so --ranks overrules them.
-  const std::optional<Seat> launched =
-      purpose == Purpose::replay || options.ranks != 0 ? std::nullopt : launched_seat();
-  std::optional<RunLock> lock;
-  if (purpose != Purpose::replay && (!launched || launched->rank == 0)) lock.emplace(folder);
+  return load_config(folder.config(), settings);
+}
 
-  const int cards = count_cards(config.device);
-  const Seat seat = choose_seat(launched, options, folder.has_begun() ? folder.machine() : Machine{}, cards);
-  parts_per_rank(config.solver, seat);
-  if (const auto note = launched ? idle_cards(cards) : std::nullopt) say(*note);
-  return supervise({.purpose = purpose,
-                    .config = std::move(config),
-                    .folder = folder,
-                    .seat = seat,
-                    .cards = cards,
-                    .membership = {seat.rank, seat.ranks, seat.ranks == seat.ranks_on_host},
-                    .injections = parse_injections(options.injections, seat.ranks),
-                    .inspection = inspection,
-                    .profile = options.profile,
-                    .json = options.json},
-                   launched.has_value());
+// With the solver as it was at that iteration.
+Config config_to_replay(const RunFolder& folder, Settings settings, int iteration) {
+  folder.require_run();
+  for (const auto& change : read_log(folder.changes(), std::numeric_limits<int>::max(), SIZE_MAX)) {
+    const std::string key = change.value("key", "");
+    if (change.value("iteration", 0) < iteration || !key.starts_with("solver.")) continue;
+    settings.insert(settings.begin(), key + "=" + change.value("before", ""));  // the earliest is applied last
+  }
+  return load_config(folder.config(), settings);
 }
 
 }  // namespace
 
-int train(const fs::path& config, const fs::path& run, const TrainOptions& options) {
-  return start(Purpose::train, load_config(config, options.settings), {run}, options);
+int train_command(const fs::path& file, const RunFolder& run, const Settings& settings, const RunOptions& options) {
+  Config config = load_config(file, settings);
+  check_trainable(config);
+  fit_input_to_backbone(config, run.has_begun() ? std::optional(load_config(run.config())) : std::nullopt);
+  return run_job(detection_job(config, run), options);
 }
 
-int resume(const fs::path& run, const TrainOptions& options) {
-  return start(Purpose::resume, config_to_resume({run}, options.settings), {run}, options);
+int resume_command(const RunFolder& run, const Settings& settings, const RunOptions& options) {
+  const Config config = config_to_resume(run, settings);
+  check_trainable(config);
+  return run_job(detection_job(config, run, Purpose::resume), options);
 }
 
-int replay(const fs::path& run, int iteration, const TrainOptions& options) {
-  const Config config = config_to_replay({run}, options.settings, iteration);
+int replay_command(const RunFolder& run, int iteration, const Settings& settings, const RunOptions& options) {
+  const Config config = config_to_replay(run, settings, iteration);
   if (iteration < 1 || iteration > config.solver.iterations.value_or(iteration)) {
     reject("--iteration is {}, but the run has iterations 1 to {}", iteration, config.solver.iterations.value_or(0));
   }
-  return start(Purpose::replay, config, {run}, options, Inspection{iteration, {iteration}, true});
+  check_trainable(config);
+  Job job = detection_job(config, run, Purpose::replay);
+  job.inspection = {iteration, {iteration}, true};
+  return run_job(job, options);
 }
 
 }  // namespace cairn

@@ -1,4 +1,4 @@
-#include "tools/train/crew.h"
+#include "tools/train/workers.h"
 
 #include <algorithm>
 #include <cmath>
@@ -15,40 +15,40 @@ namespace {
 // Time is counted in ticks, so that a suspended job does not seem to have stalled.
 constexpr std::chrono::duration<double> kTick{0.01};
 constexpr int kTicksBetweenHosts = 25;
-// A driver may take seconds to free a large card.
+// A driver may take seconds to free a large GPU.
 constexpr double kLeastSecondsToDie = 5;
 constexpr double kMostSecondsToDie = 30;
 
 }  // namespace
 
-Crew::Crew(Orders orders, Hosts* hosts, std::vector<std::uint32_t>& drills_fired)
+WorkerGroup::WorkerGroup(Job job, Hosts* hosts, std::vector<std::uint32_t>& injections_fired)
     : hosts_(hosts),
-      patience_(orders.config.watchdog.seconds),
-      writes_(orders.purpose != Purpose::replay),
-      resume_command_(resume_command(orders.folder.path)),
-      drills_fired_(drills_fired) {
-  const int ranks = orders.seat.ranks;
-  const int first_card = orders.seat.card;
-  drills_fired.resize(ranks);
+      patience_(job.options.watchdog.seconds),
+      writes_(job.purpose != Purpose::replay),
+      resume_command_(job.wording.resume),
+      injections_fired_(injections_fired) {
+  const int ranks = job.rank.world_size;
+  const int first_gpu = job.rank.gpu;
+  injections_fired.resize(ranks);
   for (int index = 0; index < (hosts == nullptr ? ranks : 1); ++index) {
-    if (hosts == nullptr) orders.seat.rank = index;
-    orders.seat.card = orders.cards == 0 ? 0 : (first_card + index) % orders.cards;
-    orders.membership.rank = orders.seat.rank;
-    workers_.emplace_back(orders, drills_fired[orders.seat.rank]);
+    if (hosts == nullptr) job.rank.index = index;
+    job.rank.gpu = job.gpus == 0 ? 0 : (first_gpu + index) % job.gpus;
+    job.membership.rank = job.rank.index;
+    workers_.emplace_back(job, injections_fired[job.rank.index]);
   }
 }
 
-int Crew::completed() const {
+int WorkerGroup::completed() const {
   int least = std::numeric_limits<int>::max();
   for (const Worker& worker : workers_) least = std::min(least, worker.heartbeat().completed.load());
   return least;
 }
 
-void Crew::stop(int signal) {
+void WorkerGroup::stop(int signal) {
   for (const Worker& worker : workers_) worker.heartbeat().stop = signal;
 }
 
-Outcome Crew::wait(const std::function<void()>& meanwhile) {
+Outcome WorkerGroup::wait(const std::function<void()>& meanwhile) {
   std::optional<Outcome> outcome;
   for (int tick = 0; !outcome; ++tick) {
     std::this_thread::sleep_for(kTick);
@@ -70,11 +70,11 @@ Outcome Crew::wait(const std::function<void()>& meanwhile) {
     outcome = {hosts_->ending().value_or(kFaultStatus)};
   }
   if (!kill_all() && outcome->fault) outcome->fault->stuck = true;
-  for (const Worker& worker : workers_) drills_fired_[worker.rank()] = worker.heartbeat().drills_fired;
+  for (const Worker& worker : workers_) injections_fired_[worker.rank()] = worker.heartbeat().injections_fired;
   return *outcome;
 }
 
-std::optional<Outcome> Crew::heed_signal() {
+std::optional<Outcome> WorkerGroup::heed_signal() {
   // A terminal and a launcher may each pass on the same Ctrl-C.
   constexpr int kTicksOfOnePress = 30;
   stop(stop_signal());
@@ -84,12 +84,12 @@ std::optional<Outcome> Crew::heed_signal() {
   }
   if (stopping_ticks_ <= kTicksOfOnePress) heard_interrupts_ = interrupts();
   if (interrupts() == heard_interrupts_) return {};
-  if (leads) say("Quit without saving. To go on from the last checkpoint:\n" + resume_command_);
+  if (leads) say("Quit without saving. To go on from the last checkpoint:\n  " + resume_command_);
   return Outcome{128 + SIGINT};
 }
 
 // Once another rank has ended the job, the first finds its link broken and saves. On a GPU it would wait for ever.
-bool Crew::may_be_saving() {
+bool WorkerGroup::may_be_saving() {
   const Worker& first = workers_[0];
   seconds_since_ending_ += kTicksBetweenHosts * kTick.count();
   if (first.rank() != 0 || !first.running()) return false;
@@ -99,7 +99,7 @@ bool Crew::may_be_saving() {
 }
 
 // The next attempt needs the memory that they hold.
-bool Crew::kill_all() {
+bool WorkerGroup::kill_all() {
   for (const Worker& worker : workers_) worker.kill();
   const auto all_gone = [&] { return std::ranges::all_of(workers_, &Worker::gone); };
   const long ticks = std::lround(std::clamp(patience_, kLeastSecondsToDie, kMostSecondsToDie) / kTick.count());
@@ -113,14 +113,14 @@ bool Crew::kill_all() {
   return all_gone();
 }
 
-std::optional<Outcome> Crew::judge() {
+std::optional<Outcome> WorkerGroup::judge() {
   // A crash comes first, as it may have caused the other ranks' errors.
   for (const bool crashed : {true, false}) {
     for (const Worker& worker : workers_) {
       if (crashed != worker.crashed()) continue;
       if (worker.ending() == Ending::bad_input) return Outcome{kBadInputStatus, {}, worker.heartbeat().finding.first()};
       if (const auto fault = worker.fault(patience_)) {
-        return Outcome{fault->kind == FaultKind::images ? kBadInputStatus : kFaultStatus, fault};
+        return Outcome{fault->kind == FaultKind::damage ? kBadInputStatus : kFaultStatus, fault};
       }
     }
   }
@@ -138,16 +138,16 @@ std::optional<Outcome> Crew::judge() {
   return {};
 }
 
-Outcome Crew::lost_link() {
+Outcome WorkerGroup::lost_link() {
   const auto lost = std::ranges::find(workers_, Ending::peer_lost, &Worker::ending);
   const Worker& witness = lost == workers_.end() ? workers_[0] : *lost;
-  Fault fault =
+  FaultReport fault =
       fault_in_flight(witness.heartbeat(), witness.rank(), FaultKind::link,
                       lost == workers_.end() ? fmt::format("every rank has waited for another for {} s", patience_)
                                              : witness.heartbeat().finding.first());
   if (const auto silent = hosts_ == nullptr ? std::vector<int>{} : hosts_->silent_ranks(); !silent.empty()) {
     fault.rank = silent[0];
-    fault.images.clear();
+    fault.items.clear();
     fault.finding = fmt::format("rank {} has gone silent, as rank {} found", fmt::join(silent, ", "), witness.rank());
   }
   return {kFaultStatus, fault};

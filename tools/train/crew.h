@@ -11,15 +11,15 @@ namespace cairn {
 // How one attempt at a job ended.
 struct Outcome {
   int status = 0;
-  std::optional<Fault> fault;
+  std::optional<FaultReport> fault;
   std::string refusal;
 };
 
 // The workers of one attempt: every rank or, under a launcher, this one.
-class Crew {
+class WorkerGroup {
  public:
-  // `drills_fired` is by rank, and is kept up to date.
-  Crew(Orders orders, Hosts* hosts, std::vector<std::uint32_t>& drills_fired);
+  // `injections_fired` is by rank, and is kept up to date.
+  WorkerGroup(Job job, Hosts* hosts, std::vector<std::uint32_t>& injections_fired);
 
   // Watches until all have ended, one has failed or none moves, and then kills those that are left.
   Outcome wait(const std::function<void()>& meanwhile = {});
@@ -41,7 +41,7 @@ class Crew {
   double patience_;
   bool writes_;
   std::string resume_command_;
-  std::vector<std::uint32_t>& drills_fired_;
+  std::vector<std::uint32_t>& injections_fired_;
   std::deque<Worker> workers_;
   double all_stalled_seconds_ = 0;
   double seconds_since_ending_ = 0;

@@ -5,23 +5,21 @@
 
 #include <nlohmann/json.hpp>
 
-#include "data/loader/loader.h"
-#include "data/text.h"
-#include "engine/io/error.h"
+#include "engine/io/text.h"
 #include "tools/train/storage.h"
 
 namespace cairn {
 
-void to_json(nlohmann::ordered_json& json, const DamagedImage& damage) {
+void to_json(nlohmann::ordered_json& json, const DamagedItem& damage) {
   json = {{"iteration", damage.iteration},
-          {"image", damage.image},
-          {"width", damage.size.width},
-          {"height", damage.size.height},
+          {"image", damage.name},
+          {"width", damage.width},
+          {"height", damage.height},
           {"cause", damage.cause}};
 }
 
-void from_json(const nlohmann::ordered_json& json, DamagedImage& damage) {
-  damage = {json.at("iteration"), json.at("image"), {json.at("width"), json.at("height")}, json.value("cause", "")};
+void from_json(const nlohmann::ordered_json& json, DamagedItem& damage) {
+  damage = {json.at("iteration"), json.at("image"), json.at("width"), json.at("height"), json.value("cause", "")};
 }
 
 Damages read_damages(const fs::path& file) {
@@ -43,49 +41,46 @@ Damages read_damages(const fs::path& file) {
   return damages;
 }
 
-ImageReader::ImageReader(const Config& config, std::size_t images)
-    : root_(config.data.root),
-      order_(config.input.order),
-      patience_(storage_patience(config.watchdog.seconds)),
-      most_(std::max<std::size_t>(2, images * 3 / 100)) {}
-
-std::optional<Image> ImageReader::read(const ImageRecord& record, int iteration, Damages& found) const {
-  if (is_left_out(record, iteration, found)) return {};
-  try {
-    return read_image(record, order_);
-  } catch (const StorageError&) {
-    throw;
-  } catch (const InputError& error) {
-    found.push_back({iteration, name_of(record), record.size, error.what()});
-    require_few(found);
-  }
-  return {};
+ReadItem LeftOutItems::reader(int iteration, Damages& found) const {
+  return [this, iteration, &found](const Item& item, const std::function<void()>& decode) {
+    if (contains(item.path, iteration, found)) return false;
+    try {
+      decode();
+      return true;
+    } catch (const StorageError&) {
+      throw;
+    } catch (const InputError& error) {
+      found.push_back({iteration, item.path.lexically_proximate(root_), item.width, item.height, error.what()});
+      require_few(found);
+    }
+    return false;
+  };
 }
 
-void ImageReader::patiently(const std::function<void()>& action) const { with_patience(patience_, action, give_up); }
+void LeftOutItems::patiently(const std::function<void()>& action) const { with_patience(patience_, action, give_up); }
 
-bool ImageReader::is_left_out(const ImageRecord& record, int iteration, const Damages& found) const {
+bool LeftOutItems::contains(const fs::path& item, int iteration, const Damages& found) const {
   const std::scoped_lock lock(mutex_);
   if (since_.empty() && found.empty()) return false;
-  const std::string name = name_of(record);
+  const std::string name = item.lexically_proximate(root_);
   const auto known = since_.find(name);
   return (known != since_.end() && known->second <= iteration) ||
-         std::ranges::contains(found, name, &DamagedImage::image);
+         std::ranges::contains(found, name, &DamagedItem::name);
 }
 
-void ImageReader::require_few(const Damages& more) const {
+void LeftOutItems::require_few(const Damages& more) const {
   const std::scoped_lock lock(mutex_);
   std::set<std::string> fresh;
-  for (const DamagedImage& damage : more) {
-    if (!since_.contains(damage.image)) fresh.insert(damage.image);
+  for (const DamagedItem& damage : more) {
+    if (!since_.contains(damage.name)) fresh.insert(damage.name);
   }
   if (fresh.empty() || since_.size() + fresh.size() <= most_) return;
-  reject("more than {} images are damaged, the latest of them {}", most_, more.back().cause);
+  reject("more than {} files are damaged, the latest of them {}", most_, more.back().cause);
 }
 
-bool ImageReader::leave_out(const DamagedImage& damage) {
+bool LeftOutItems::add(const DamagedItem& damage) {
   const std::scoped_lock lock(mutex_);
-  const auto [known, is_new] = since_.try_emplace(damage.image, damage.iteration);
+  const auto [known, is_new] = since_.try_emplace(damage.name, damage.iteration);
   const bool is_earlier = damage.iteration < known->second;
   known->second = std::min(known->second, damage.iteration);
   return is_new || is_earlier;

@@ -1,4 +1,4 @@
-#include "tools/train/data_changes.h"
+// A hash of each image's annotations, which says where the training data has changed.
 
 #include <fstream>
 #include <map>
@@ -6,9 +6,12 @@
 
 #include <fmt/format.h>
 
+#include "tools/detection/task.h"
+
 namespace cairn {
 namespace {
 
+constexpr const char* kHashFile = ".image-hashes";
 constexpr std::size_t kListedImages = 10;
 
 std::uint64_t image_fingerprint(const ImageRecord& image) { return fingerprint({.images = {image}}); }
@@ -27,31 +30,32 @@ std::string annotation_files(const std::vector<Source>& sources, const ImageReco
 
 }  // namespace
 
-void record_data(const RunFolder& folder, const Dataset& train) {
+void DetectionTask::record_data(const RunFolder& folder) const {
   std::string text;
   for (const ImageRecord& image : train.images) {
     text += fmt::format("{} {}\n", image_fingerprint(image), image.path.filename().string());
   }
-  write_file(folder.image_hashes(), text);
+  write_file(folder.path / kHashFile, text);
 }
 
-std::string describe_data_changes(const RunFolder& folder, const Job& job) {
+// Indented lines that name the annotation files, and the images in them that are not as they were recorded.
+std::string DetectionTask::describe_data_changes(const RunFolder& folder) const {
   std::set<std::uint64_t> hashes;
   std::map<std::string, int> unmatched;  // how many images had each name
-  std::ifstream file(folder.image_hashes());
+  std::ifstream file(folder.path / kHashFile);
   std::string name;
   for (std::uint64_t hash = 0; file >> hash && std::getline(file.ignore(), name);) {
     hashes.insert(hash);
     ++unmatched[name];
   }
 
-  const std::vector<Source>& sources = job.config.data.train;
+  const std::vector<Source>& sources = config.data.train;
   std::string text;
   std::size_t count = 0;
   const auto list = [&](const ImageRecord* image, const std::string& which, std::string_view what) {
     if (++count <= kListedImages) text += fmt::format("\n  {}: {} {}", annotation_files(sources, image), which, what);
   };
-  for (const ImageRecord& image : job.train.images) {
+  for (const ImageRecord& image : train.images) {
     name = image.path.filename();
     const bool known = unmatched[name]-- > 0;
     if (!hashes.empty() && !hashes.contains(image_fingerprint(image))) list(&image, name, known ? "differs" : "is new");

@@ -29,10 +29,10 @@ double median_of(std::vector<double> values) {
 
 }  // namespace
 
-DriftDetector::DriftDetector(std::vector<NodeLabel> labels)
+SlowdownWatch::SlowdownWatch(std::vector<NodeLabel> labels)
     : labels_(std::move(labels)), slow_windows_(labels_.size() + 1) {}
 
-std::vector<Slowdown> DriftDetector::add(const std::vector<NodeCost>& nodes, double data,
+std::vector<Slowdown> SlowdownWatch::add(const std::vector<NodeCost>& nodes, double data,
                                          std::optional<double> reference) {
   if (++iterations_ <= kWarmUp) return {};
   current_.seconds.resize(labels_.size() + 1);
@@ -49,10 +49,10 @@ std::vector<Slowdown> DriftDetector::add(const std::vector<NodeCost>& nodes, dou
   return found;
 }
 
-double DriftDetector::reference_pace() const { return median_of(current_.references) / median_of(usual_.references); }
+double SlowdownWatch::reference_pace() const { return median_of(current_.references) / median_of(usual_.references); }
 
 // How long the typical piece of fixed work takes, against its usual time.
-double DriftDetector::common_pace() const {
+double SlowdownWatch::common_pace() const {
   std::vector<double> paces{reference_pace()};
   const double least = total_of(usual_.seconds) / 1000;
   for (std::size_t label = 0; label < labels_.size(); ++label) {
@@ -62,7 +62,7 @@ double DriftDetector::common_pace() const {
   return median_of(paces);
 }
 
-std::vector<Slowdown> DriftDetector::judge() {
+std::vector<Slowdown> SlowdownWatch::judge() {
   if (usual_.seconds.empty()) usual_ = current_;
   // A node's time has a fixed share, so it lies between its usual time and that scaled by its work.
   std::vector<double> most;
@@ -82,7 +82,7 @@ std::vector<Slowdown> DriftDetector::judge() {
     if (share > kNodeTolerance / 2) explained += excess;
     slow_windows_[label] = share > kNodeTolerance ? slow_windows_[label] + 1 : 0;
     if (slow_windows_[label] < kSlowWindows || !named_.insert(label).second) continue;
-    const std::string culprit = label == labels_.size() ? "the wait for data" : "node " + labels_[label].name;
+    const std::string culprit = label == labels_.size() ? "the wait for data" : "operator " + labels_[label].name;
     found.push_back({Slowdown::Kind::one,
                      fmt::format("a step takes {:.0f}% longer for the same work: {} has grown from {:.1f} to {:.1f} ms",
                                  100 * share, culprit, usual_.seconds[label] * 1e3 / kWindow,
@@ -100,7 +100,7 @@ std::vector<Slowdown> DriftDetector::judge() {
   return found;
 }
 
-Slowdown DriftDetector::blame_many(double ratio) const {
+Slowdown SlowdownWatch::blame_many(double ratio) const {
   const std::string step = fmt::format("a step takes {:.0f}% longer for the same work", 100 * (ratio - 1));
   const double machine = total_of(paces_) / kSlowWindows - 1;
   // The reference lives in the caches, so it feels only a part of what a busy machine does to a step.
@@ -109,17 +109,17 @@ Slowdown DriftDetector::blame_many(double ratio) const {
         Slowdown::Kind::machine,
         fmt::format("{}, and fixed reference work {:.0f}% longer: the machine is busy or hot", step, 100 * machine)};
   }
-  return {Slowdown::Kind::many, step + ": many nodes have slowed, though fixed reference work has not"};
+  return {Slowdown::Kind::many, step + ": many operators have slowed, though fixed reference work has not"};
 }
 
-std::optional<std::string> StragglerDetector::add(const std::vector<Effort>& ranks) {
+std::optional<std::string> StragglerWatch::add(const std::vector<Effort>& ranks) {
   if (ranks.size() < 2 || ++iterations_ <= kWarmUp) return {};
   sums_.resize(ranks.size());
   for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
     sums_[rank].seconds += ranks[rank].seconds;
     sums_[rank].work += ranks[rank].work;
   }
-  if ((iterations_ - kWarmUp) % DriftDetector::kWindow != 0) return {};
+  if ((iterations_ - kWarmUp) % SlowdownWatch::kWindow != 0) return {};
 
   const std::vector<Effort> sums = std::exchange(sums_, {});
   std::vector<Effort> sorted = sums;
@@ -128,9 +128,9 @@ std::optional<std::string> StragglerDetector::add(const std::vector<Effort>& ran
   std::optional<std::string> warning;
   for (std::size_t rank = 0; rank < sums.size(); ++rank) {
     const double excess = sums[rank].seconds / (typical.seconds * std::max(sums[rank].work / typical.work, 1.0)) - 1;
-    slow_windows_[rank] = excess > DriftDetector::kTolerance ? slow_windows_[rank] + 1 : 0;
+    slow_windows_[rank] = excess > SlowdownWatch::kTolerance ? slow_windows_[rank] + 1 : 0;
     // Two windows more than a rank needs to name its own slow node.
-    if (warning || slow_windows_[rank] <= DriftDetector::kSlowWindows + 1 || !named_.insert(rank).second) continue;
+    if (warning || slow_windows_[rank] <= SlowdownWatch::kSlowWindows + 1 || !named_.insert(rank).second) continue;
     warning = fmt::format("rank {} takes {:.0f}% longer than the others for the same work, and they wait for it", rank,
                           100 * excess);
   }

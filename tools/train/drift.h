@@ -23,17 +23,17 @@ struct Slowdown {
 };
 
 // Compares windows of iterations with the fastest so far, node by node. A node may take longer by as much as its work
-// has grown, so larger images and more foreground RoIs raise no alarm. It is also measured against the pace of the
+// has grown, so larger inputs and more live rows raise no alarm. It is also measured against the pace of the
 // others and of fixed reference work, so a machine that changes speed neither hides a slow node nor gets one blamed.
-class DriftDetector {
+class SlowdownWatch {
  public:
   static constexpr int kWindow = 25;      // timed iterations
   static constexpr int kSlowWindows = 4;  // in a row
   static constexpr double kTolerance = 0.18;
 
-  explicit DriftDetector(std::vector<NodeLabel> labels);
+  explicit SlowdownWatch(std::vector<NodeLabel> labels);
 
-  // `data` is the wait for images, and some iterations of each window have the seconds of the reference work. Returns
+  // `data` is the wait for data, and some iterations of each window have the seconds of the reference work. Returns
   // each cause once, when it has slowed enough windows in a row.
   std::vector<Slowdown> add(const std::vector<NodeCost>& nodes, double data, std::optional<double> reference);
 
@@ -62,7 +62,7 @@ class DriftDetector {
 };
 
 // Names, once, each rank whose own time for the work that it had stays above that of the others.
-class StragglerDetector {
+class StragglerWatch {
  public:
   struct Effort {
     double seconds = 0;  // without the wait for other ranks

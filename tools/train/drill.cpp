@@ -17,7 +17,7 @@ namespace {
 using Kind = Injection::Kind;
 
 constexpr double kSlowdown = 0.3;
-constexpr std::size_t kMostInjections = 32;  // the bits of Heartbeat::drills_fired
+constexpr std::size_t kMostInjections = 32;  // the bits of Heartbeat::injections_fired
 
 Injection parse_injection(const std::string& text, int ranks) {
   constexpr std::array<std::string_view, 5> kKinds{"nan", "bounds", "crash", "hang", "slow"};
@@ -67,10 +67,10 @@ std::vector<Injection> parse_injections(const std::vector<std::string>& texts, i
          std::ranges::to<std::vector>();
 }
 
-Drills::Drills(std::vector<Injection> injections, int rank, Heartbeat& heartbeat)
+FaultInjector::FaultInjector(std::vector<Injection> injections, int rank, Heartbeat& heartbeat)
     : injections_(std::move(injections)), rank_(rank), heartbeat_(heartbeat) {}
 
-void Drills::check(const std::vector<const Graph*>& graphs) const {
+void FaultInjector::check(const std::vector<const Graph*>& graphs) const {
   for (const Injection& injection : injections_) {
     const Node stand_in;
     const Node* node = injection.node == Injection::kData ? &stand_in : nullptr;
@@ -86,37 +86,37 @@ void Drills::check(const std::vector<const Graph*>& graphs) const {
   }
 }
 
-bool Drills::is_due(std::size_t index, int iteration) const {
+bool FaultInjector::is_due(std::size_t index, int iteration) const {
   const Injection& injection = injections_[index];
-  if (injection.rank != rank_ || (injection.once && (heartbeat_.drills_fired >> index & 1) != 0)) return false;
+  if (injection.rank != rank_ || (injection.once && (heartbeat_.injections_fired >> index & 1) != 0)) return false;
   return injection.kind == Kind::slow ? iteration >= injection.iteration : iteration == injection.iteration;
 }
 
-bool Drills::any_at(int iteration) const {
+bool FaultInjector::any_at(int iteration) const {
   for (std::size_t index = 0; index < injections_.size(); ++index) {
     if (is_due(index, iteration)) return true;
   }
   return false;
 }
 
-std::vector<Injection> Drills::take(std::string_view node, int iteration) {
+std::vector<Injection> FaultInjector::take(std::string_view node, int iteration) {
   std::vector<Injection> due;
   for (std::size_t index = 0; index < injections_.size(); ++index) {
     if (injections_[index].node != node || !is_due(index, iteration)) continue;
-    heartbeat_.drills_fired |= 1U << index;
+    heartbeat_.injections_fired |= 1U << index;
     due.push_back(injections_[index]);
   }
   return due;
 }
 
-void Drills::delay(const Injection& injection, int iteration) {
+void FaultInjector::delay(const Injection& injection, int iteration) {
   while (injection.kind == Kind::hang) std::this_thread::sleep_for(std::chrono::hours(1));
   if (injection.kind != Kind::slow || slowed_ == iteration) return;
   slowed_ = iteration;
   std::this_thread::sleep_for(std::chrono::duration<double>(kSlowdown * usual_seconds_));
 }
 
-void Drills::run_node(Program& program, std::size_t node, int iteration) {
+void FaultInjector::run_node(Program& program, std::size_t node, int iteration) {
   const Node& victim = program.graph().nodes[node];
   const std::vector<Injection> due = take(victim.name, iteration);
   for (const Injection& injection : due) {
@@ -135,14 +135,14 @@ void Drills::run_node(Program& program, std::size_t node, int iteration) {
   }
 }
 
-void Drills::read_data(int iteration) {
+void FaultInjector::read_data(int iteration) {
   for (const Injection& injection : take(Injection::kData, iteration)) {
     delay(injection, iteration);
     if (injection.kind == Kind::crash) std::raise(SIGSEGV);
   }
 }
 
-void Drills::observe(double seconds) {
+void FaultInjector::observe(double seconds) {
   if (slowed_ != 0 && usual_seconds_ != 0) return;
   usual_seconds_ = usual_seconds_ == 0 ? seconds : 0.9 * usual_seconds_ + 0.1 * seconds;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-// Fault drills. Each plants a real fault, and tells nothing else where.
+// Fault injection. Each injection plants a real fault, and tells nothing else where.
 
 #include <optional>
 #include <string>
@@ -13,7 +13,7 @@ namespace cairn {
 
 struct Injection {
   enum class Kind { nan, bounds, crash, hang, slow };
-  static constexpr std::string_view kData = "data";  // as a node: the reading of images
+  static constexpr std::string_view kData = "data";  // as a node: the reading of items
 
   Kind kind = Kind::nan;
   std::string node;
@@ -26,9 +26,9 @@ struct Injection {
 // Each is KIND:NODE@ITERATION[,once][,rank=R][,output=K].
 std::vector<Injection> parse_injections(const std::vector<std::string>& texts, int ranks);
 
-class Drills {
+class FaultInjector {
  public:
-  Drills(std::vector<Injection> injections, int rank, Heartbeat& heartbeat);
+  FaultInjector(std::vector<Injection> injections, int rank, Heartbeat& heartbeat);
 
   bool empty() const { return injections_.empty(); }
   // Refuses an injection that no node of these graphs can take.

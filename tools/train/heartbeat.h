@@ -13,17 +13,17 @@
 namespace cairn {
 
 // The programs of an iteration, in order. The last two are validation's.
-enum class Stage : std::int32_t { step, settle, update, losses, detection };
+enum class Stage : std::int32_t { step, accumulate, update, validation, inference };
 constexpr std::size_t kStages = 5;
 
 // One run of a program, as Position::run holds it.
 struct RunName {
   std::int32_t iteration = 0;
   Stage stage = Stage::step;
-  std::int32_t item = 0;  // the part of the batch, or the image
+  std::int32_t item = 0;  // the micro-batch, or the item of validation
 
   bool operator==(const RunName&) const = default;
-  bool is_validation() const { return stage >= Stage::losses; }
+  bool is_validation() const { return stage >= Stage::validation; }
 };
 
 enum class Activity : std::int32_t { starting, loading, computing, waiting, scoring, saving };
@@ -31,7 +31,7 @@ enum class Activity : std::int32_t { starting, loading, computing, waiting, scor
 // How a worker ended, if not by a signal.
 enum class Ending : std::int32_t { done = 10, stopped, bad_input, noticed, failed, device_lost, peer_lost };
 
-enum class FaultKind : std::int32_t { non_finite, bounds, library, crash, hang, link, mismatch, storage, images };
+enum class FaultKind : std::int32_t { non_finite, bounds, library, crash, hang, link, mismatch, storage, damage };
 
 // Strings in a fixed space. Those that do not fit are cut.
 template <std::size_t Bytes>
@@ -63,7 +63,7 @@ class Texts {
 };
 
 // A fault that a worker has noticed.
-struct Verdict {
+struct Fault {
   FaultKind kind = FaultKind::library;
   int rank = 0;
   RunName run;
@@ -80,23 +80,24 @@ struct alignas(4096) Heartbeat {
   std::atomic<int> iteration;        // that the host works on
   std::atomic<int> completed;        // with its validation
   std::atomic<int> stop;             // a signal, on which the worker saves and ends
-  std::uint32_t drills_fired;        // a bit for each injection; the next worker inherits it
+  std::uint32_t injections_fired;        // a bit for each injection; the next worker inherits it
 
   std::atomic<Ending> ending;  // the last that it writes
-  Verdict verdict;
+  Fault fault;
   Texts<1 << 18> finding;
   Texts<8192> inputs;  // of the node in flight, while it is inspected
-  Texts<16384> images;
-  RunName images_run;  // that they are for
-  Texts<256> norms;    // of the last sound iterations
+  Texts<16384> items;
+  RunName items_run;  // that they are for
+  Texts<256> norms;    // of the last good iterations
   Texts<256> device;
   bool on_gpu;
+  double base_learning_rate;
   std::array<int, kStages> node_counts;
-  std::array<Texts<1 << 19>, kStages> nodes;  // name, op and source of each
+  std::array<Texts<1 << 19>, kStages> nodes;  // name, op, source and attributes of each
 
-  void show_images(const RunName& run, const std::vector<std::string>& paths) {
-    images_run = run;
-    images.assign(paths);
+  void show_items(const RunName& run, const std::vector<std::string>& paths) {
+    items_run = run;
+    items.assign(paths);
   }
 
   void beat(Activity now) {

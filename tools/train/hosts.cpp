@@ -27,7 +27,7 @@ std::optional<int> variable(const char* name) {
 void put(const fs::path& path, const std::string& text) {
   const fs::path draft = path.string() + ".new";
   std::ofstream(draft) << text;
-  std::error_code ignored;  // the first rank may be clearing old rendezvous
+  std::error_code ignored;  // the first rank may be clearing old ones
   fs::rename(draft, path, ignored);
 }
 
@@ -50,47 +50,45 @@ std::optional<Launcher> find_launcher() {
   return {};
 }
 
-std::string why_waiting(const Seat& seat) {
+std::string why_waiting(const Rank& own) {
   const Launcher names = find_launcher().value();
   return fmt::format("{} and {} make this rank {} of {}. If no launcher starts the others, give --ranks.", names.rank,
-                     names.ranks, seat.rank, seat.ranks);
+                     names.ranks, own.index, own.world_size);
 }
 
 }  // namespace
 
-std::optional<Seat> launched_seat() {
+std::optional<Rank> launched_rank() {
   const std::optional<Launcher> names = find_launcher();
   if (!names) return {};
   const int rank = *variable(names->rank);
   const int ranks = *variable(names->ranks);
   if (rank < 0 || rank >= ranks) reject("{} is {}, but {} is {}", names->rank, rank, names->ranks, ranks);
   if (ranks == 1) return {};
-  return Seat{.rank = rank,
-              .ranks = ranks,
-              .ranks_on_host = std::max(variable(names->local_ranks).value_or(1), 1),
-              .card = variable(names->local_rank).value_or(0)};
+  return Rank{.index = rank, .world_size = ranks, .local_size = std::max(variable(names->local_ranks).value_or(1), 1),
+              .gpu = variable(names->local_rank).value_or(0)};
 }
 
-std::optional<std::string> idle_cards(int cards) {
+std::optional<std::string> idle_gpus(int gpus) {
   const Launcher names = find_launcher().value();
   const std::optional<int> place = variable(names.local_rank);
-  const int used = place ? variable(names.local_ranks).value_or(cards) : 1;
-  if (place.value_or(0) != 0 || used >= cards) return {};
+  const int used = place ? variable(names.local_ranks).value_or(gpus) : 1;
+  if (place.value_or(0) != 0 || used >= gpus) return {};
   return fmt::format(
       "warning: this host uses {} of its {} GPUs, as a rank takes one and {}. Start one for each GPU, as `torchrun "
       "--no-python --nproc-per-node=gpu` and `srun --ntasks-per-node={}` do.",
-      used, cards,
-      place ? fmt::format("{} is {}", names.local_ranks, used) : fmt::format("{} is not set", names.local_rank), cards);
+      used, gpus,
+      place ? fmt::format("{} is {}", names.local_ranks, used) : fmt::format("{} is not set", names.local_rank), gpus);
 }
 
 // Each rank offers a token, and the first rank answers in a folder named after its own. Files that an earlier job left
 // have other tokens.
-Hosts::Hosts(const fs::path& rendezvous, const Seat& seat, double patience) : seat_(seat) {
+Hosts::Hosts(const fs::path& rendezvous, const Rank& own, double patience) : own_(own) {
   std::random_device entropy;
   const std::string token = fmt::format("{:08x}{:08x}", entropy(), entropy());
   const auto offer = [&](int rank) { return rendezvous / fmt::format("offer-{}", rank); };
   std::error_code ignored;
-  if (seat.rank == 0) {
+  if (own.index == 0) {
     fs::remove_all(rendezvous, ignored);
     fs::create_directories(folder_ = rendezvous / token);
   }
@@ -99,43 +97,43 @@ Hosts::Hosts(const fs::path& rendezvous, const Seat& seat, double patience) : se
   for (int tries = 0;; ++tries, std::this_thread::sleep_for(50ms)) {
     std::vector<int> missing;
     if (folder_.empty()) {
-      put(offer(seat.rank), token);
+      put(offer(own.index), token);
       for (const auto& entry : fs::directory_iterator(rendezvous, ignored)) {
         if (fs::exists(entry.path() / token, ignored)) folder_ = entry.path();
       }
       missing = {0};
     } else {
       publish(true);
-      for (int rank = 0; rank < seat.ranks; ++rank) {
+      for (int rank = 0; rank < own.world_size; ++rank) {
         if (fs::exists(status_file(rank))) continue;
         missing.push_back(rank);
         const std::string offered = fs::path(first_word(offer(rank))).filename();
-        if (seat.rank == 0 && !offered.empty()) std::ofstream(folder_ / offered).flush();
+        if (own.index == 0 && !offered.empty()) std::ofstream(folder_ / offered).flush();
       }
     }
     if (missing.empty() || stop_signal() != 0) return;
     // The first rank speaks for all, unless it is the one that is missing.
-    if (seat.rank == 0 ? tries == 0 : tries == kQuietTries && folder_.empty()) {
+    if (own.index == 0 ? tries == 0 : tries == kQuietTries && folder_.empty()) {
       say(fmt::format("Waiting for rank {} in {}. {}", fmt::join(missing, ", "), rendezvous.string(),
-                      why_waiting(seat)));
+                      why_waiting(own)));
     }
     if (std::chrono::steady_clock::now() > deadline) {
-      reject("rank {} did not meet rank {} in {}: all ranks must start, and see that folder\n{}", seat.rank,
-             fmt::join(missing, ", "), rendezvous.string(), why_waiting(seat));
+      reject("rank {} did not meet rank {} in {}: all ranks must start, and see that folder\n{}", own.index,
+             fmt::join(missing, ", "), rendezvous.string(), why_waiting(own));
     }
   }
 }
 
 fs::path Hosts::status_file(int rank) const { return folder_ / fmt::format("rank-{}", rank); }
 
-void Hosts::publish(bool busy) { put(status_file(seat_.rank), fmt::format("{} {:d}", ++beats_, busy)); }
+void Hosts::publish(bool busy) { put(status_file(own_.index), fmt::format("{} {:d}", ++beats_, busy)); }
 
 bool Hosts::look() {
   bool any_busy = false;
-  for (int rank = 0; rank < seat_.ranks; ++rank) {
+  for (int rank = 0; rank < own_.world_size; ++rank) {
     int beats = 0;
     bool busy = false;
-    if (rank == seat_.rank || !(std::ifstream(status_file(rank)) >> beats >> busy)) continue;
+    if (rank == own_.index || !(std::ifstream(status_file(rank)) >> beats >> busy)) continue;
     any_busy |= std::exchange(seen_[rank], beats) != beats && busy;
   }
   return any_busy;

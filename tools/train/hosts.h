@@ -12,15 +12,15 @@
 namespace cairn {
 
 // From the variables of torchrun, mpirun or srun. Nothing unless one of them started several ranks.
-std::optional<Seat> launched_seat();
+std::optional<Rank> launched_rank();
 // For a launched rank that sees this many GPUs: why some get no rank. Only the first rank of a host has an answer.
-std::optional<std::string> idle_cards(int cards);
+std::optional<std::string> idle_gpus(int gpus);
 
 class Hosts {
  public:
   // Agrees with the other ranks on a fresh folder below `rendezvous`. Refuses to wait longer than `patience` seconds,
   // and gives up at a stop signal.
-  Hosts(const fs::path& rendezvous, const Seat& seat, double patience);
+  Hosts(const fs::path& rendezvous, const Rank& own, double patience);
 
   const fs::path& folder() const { return folder_; }
 
@@ -38,7 +38,7 @@ class Hosts {
  private:
   fs::path status_file(int rank) const;
 
-  Seat seat_;
+  Rank own_;
   fs::path folder_;
   int beats_ = 0;
   std::map<int, int> seen_;  // each rank's beats

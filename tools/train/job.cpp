@@ -1,101 +1,55 @@
 #include "tools/train/job.h"
 
-#include "data/formats/format.h"
-#include "data/keypoints.h"
-#include "engine/cpu/device.h"
-#include "engine/io/error.h"
-#include "tools/config/heads.h"
+#include <algorithm>
+#include <thread>
+
+#include "engine/cpu/limits.h"
+#include "engine/cuda/diagnosis.h"
+#include "engine/io/console.h"
+#include "tools/train/hosts.h"
+#include "tools/train/replica.h"
+#include "tools/train/supervisor.h"
 
 namespace cairn {
 namespace {
 
-// Lists what is wrong with both sets at once.
-void load_datasets(Job& job, const Damages& damages) {
-  DataOptions data = job.config.data;
-  for (std::vector<Source>* sources : {&data.train, &data.val}) {
-    for (Source& source : *sources) {
-      for (const DamagedImage& damage : damages)
-        source.remembered[(data.root / damage.image).lexically_normal()] = damage.size;
-    }
+// A run keeps its ranks and threads unless it is told otherwise, as the same sums then give the same bits.
+Rank choose_rank(const std::optional<Rank>& launched, const RunOptions& options, const Machine& before, int gpus) {
+  Rank rank = launched.value_or(Rank{});
+  if (!launched) {
+    const int usual = before.ranks != 0 ? before.ranks : std::max(gpus, 1);
+    rank.local_size = rank.world_size = options.ranks != 0 ? options.ranks : gpus != 0 ? std::min(usual, gpus) : usual;
+    if (gpus != 0 && rank.world_size > gpus) reject("--ranks is {}, but {} GPUs are visible", rank.world_size, gpus);
   }
-  std::string errors;
-  try {
-    job.train = load_dataset(data.train, data.classes);
-  } catch (const InputError& error) {
-    errors = error.what();
-  }
-  try {
-    if (!data.val.empty()) job.val = load_dataset(data.val, errors.empty() ? job.train.classes : data.classes);
-  } catch (const InputError& error) {
-    if (errors != error.what()) errors += fmt::format("{}{}", errors.empty() ? "" : "\n", error.what());
-  }
-  if (errors.empty()) return;
-  for (const Problem& problem : (job.val ? *job.val : job.train).problems) errors += "\nleft out: " + describe(problem);
-  throw InputError(errors);
+  rank.first_world_size = before.first_ranks != 0 ? before.first_ranks : rank.world_size;
+  rank.loader_threads = options.loader_threads;
+
+  // A launcher may have given each rank cores of its own.
+  const int cores = launched ? static_cast<int>(std::thread::hardware_concurrency()) : usable_cores();
+  rank.threads = std::clamp(cores / rank.local_size, 1, usable_cores());
+  if (before.ranks == rank.world_size && before.threads != 0) rank.threads = before.threads;
+  if (options.threads != 0) rank.threads = options.threads;
+  return rank;
 }
 
 }  // namespace
 
-int parts_per_rank(const SolverOptions& solver, const Seat& seat) {
-  const int unit = seat.ranks * (seat.ranks == seat.first_ranks ? solver.accumulate : 1);
-  if (solver.batch % unit != 0) {
-    const int below = solver.batch / unit * unit;
-    reject("solver.batch: {} images do not divide among {} ranks with solver.accumulate {}. The nearest that do: {}{}",
-           solver.batch, seat.ranks, unit / seat.ranks, below == 0 ? "" : fmt::format("{} and ", below), below + unit);
-  }
-  const int share = solver.batch / seat.ranks;
-  int parts = std::min(share, static_cast<int>(ceil_div(solver.accumulate * seat.first_ranks, seat.ranks)));
-  while (share % parts != 0) ++parts;
-  return parts;
-}
-
-Job::Job(Config given, const Seat& place, const Damages& damages)
-    : seat(place),
-      config(std::move(given)),
-      parts(parts_per_rank(config.solver, seat)),
-      device(seat.open({config.device, seat.threads, seat.card})) {
-  seat.threads = use_threads(seat.threads);
-  if (seat.loader_threads == 0) {
-    seat.loader_threads = device->target() == Target::cuda ? std::min(seat.threads, 16) : 1 + seat.threads / 8;
-  }
-  const int part_size = config.solver.batch / (seat.ranks * parts);
-  resolve_for_device(config, *device, part_size);
-  load_datasets(*this, damages);
-  fingerprint = cairn::fingerprint(train);
-
-  reader.emplace(config, train.images.size() + (val ? val->images.size() : 0));
-  resolve_heads(config, train);
-  loader.emplace(train, config.input,
-                 with_heads({.seed = config.seed,
-                             .batch = config.solver.batch,
-                             .part_size = part_size,
-                             .skip_empty = config.data.skip_empty},
-                            config));
-  resolve_for_data(config, train.classes, loader->usable_images());
-  step = plan_step(parts);
-  if (!val) return;
-
-  detection = plan_inference(config);
-  if (config.model.keypoints) complete_skeleton(config.skeleton, *val);  // refuses other keypoints
-  if (config.model.mask && !val->has_masks) return;
-  InputOptions plain = config.input;
-  plain.short_side = {plain.test_short_side};
-  plain.flip = 0;
-  plain.augment = {};
-  val_loader.emplace(*val, plain, with_heads({}, config));
-  losses = plan_losses(config, val_loader->limits());
-}
-
-Blueprint Job::plan_step(int parts_of_rank) const {
-  Config divided = config;
-  divided.solver.accumulate = seat.ranks * parts_of_rank;
-  return plan_training(divided, loader->limits());
-}
-
-std::vector<std::string> image_paths(const Dataset& dataset, const std::vector<int>& images) {
-  std::vector<std::string> paths(images.size());
-  std::ranges::transform(images, paths.begin(), [&](int image) { return dataset.images[image].path.string(); });
-  return paths;
+int run_job(Job job, const RunOptions& options) {
+  // A shell that a launcher started has a rank's variables too, so --ranks overrules them.
+  const bool replay = job.purpose == Purpose::replay;
+  const std::optional<Rank> launched = replay || options.ranks != 0 ? std::nullopt : launched_rank();
+  std::optional<RunLock> lock;
+  if (!replay && (!launched || launched->index == 0)) lock.emplace(job.folder);
+  job.gpus = count_cards(job.options.device);
+  job.rank = choose_rank(launched, options, job.folder.has_begun() ? job.folder.machine() : Machine{}, job.gpus);
+  micro_batches_of(job);
+  if (const auto note = launched ? idle_gpus(job.gpus) : std::nullopt) say(*note);
+  job.membership = {job.rank.index, job.rank.world_size, job.rank.world_size == job.rank.local_size};
+  job.injections = parse_injections(options.injections, job.rank.world_size);
+  job.launched = launched.has_value();
+  job.profile = options.profile;
+  job.json = options.json;
+  return supervise(job);
 }
 
 }  // namespace cairn

@@ -15,7 +15,7 @@ namespace cairn {
 namespace {
 
 using Json = nlohmann::ordered_json;
-using VerdictWords = std::array<int, sizeof(Verdict) / sizeof(int)>;
+using FaultWords = std::array<int, sizeof(Fault) / sizeof(int)>;
 
 constexpr std::size_t kRememberedNorms = 5;
 
@@ -26,13 +26,13 @@ std::string clock_time(double seconds) {
 
 }  // namespace
 
-Monitor::Monitor(const Job& job, Collective& collective, Heartbeat& heartbeat, const std::vector<NodeLabel>& labels,
-                 RunFolder folder, Scribe& scribe)
-    : job_(job),
+Monitor::Monitor(const Replica& replica, Collective& collective, Heartbeat& heartbeat, const std::vector<NodeLabel>& labels,
+                 RunFolder folder, BackgroundWriter& background)
+    : replica_(replica),
       collective_(collective),
       heartbeat_(heartbeat),
       folder_(std::move(folder)),
-      scribe_(scribe),
+      background_(background),
       profile_(labels),
       drift_(labels) {}
 
@@ -42,29 +42,28 @@ void Monitor::remember(double grad_norm) {
   heartbeat_.norms.assign({norms_.begin(), norms_.end()});
 }
 
-Agreement Monitor::share(const Reading& reading, const Requests& requests) {
+Agreement Monitor::share(const StepMetrics& metrics, const Requests& requests) {
   std::vector<Slowdown> slowdowns;
-  if (reading.timing == Timing::nodes && !reading.fault) {
-    profile_.add(reading.iteration, reading.nodes, reading.seconds.data);
-    slowdowns = drift_.add(reading.nodes, reading.seconds.data, reading.reference);
+  if (metrics.timing == Timing::nodes && !metrics.fault) {
+    profile_.add(metrics.iteration, metrics.nodes, metrics.seconds.data);
+    slowdowns = drift_.add(metrics.nodes, metrics.seconds.data, metrics.reference);
   }
   double work = 0;
-  for (const NodeCost& node : reading.nodes) work += node.flops;
+  for (const NodeCost& node : metrics.nodes) work += node.flops;
   Json own{{"stop", requests.stop},
            {"checkpoint", requests.checkpoint},
-           {"withheld", reading.withheld},
-           {"losses", reading.losses},
-           {"foreground", reading.foreground},
-           {"pixels", reading.pixels},
-           {"own", reading.seconds.total - reading.seconds.reduce},
-           {"wait", reading.seconds.reduce},
+           {"withheld", metrics.withheld},
+           {"losses", metrics.losses},
+           {"counters", metrics.counters},
+           {"own", metrics.seconds.total - metrics.seconds.reduce},
+           {"wait", metrics.seconds.reduce},
            {"work", work}};
-  if (reading.fault)
-    own["fault"] = {std::bit_cast<VerdictWords>(*reading.fault), reading.finding, heartbeat_.device.first()};
-  if (!reading.damages.empty()) own["damages"] = reading.damages;
+  if (metrics.fault)
+    own["fault"] = {std::bit_cast<FaultWords>(*metrics.fault), metrics.finding, heartbeat_.device.first()};
+  if (!metrics.damages.empty()) own["damages"] = metrics.damages;
   for (const auto& [kind, text] : slowdowns) {
     own["slowdowns"].push_back({kind, fmt::format("{}\n  host    {}{}", text, describe_host_memory(),
-                                                  heartbeat_.on_gpu ? "\n  cards   " + card_health() : "")});
+                                                  heartbeat_.on_gpu ? "\n  GPUs    " + card_health() : "")});
   }
 
   heartbeat_.beat(Activity::waiting);
@@ -78,51 +77,47 @@ Agreement Monitor::share(const Reading& reading, const Requests& requests) {
     agreement.withheld &= rank["withheld"].get<bool>();
     agreement.damages.append_range(rank.value("damages", Damages{}));
     if (!rank.contains("fault")) continue;
-    const auto verdict = std::bit_cast<Verdict>(rank["fault"][0].get<VerdictWords>());
-    if (!agreement.fault || verdict.run.stage < agreement.fault->verdict.run.stage) {
-      agreement.fault.emplace(verdict, rank["fault"][1].get<std::string>());
+    const auto fault = std::bit_cast<Fault>(rank["fault"][0].get<FaultWords>());
+    if (!agreement.fault || fault.run.stage < agreement.fault->fault.run.stage) {
+      agreement.fault.emplace(fault, rank["fault"][1].get<std::string>());
       heartbeat_.device.assign({rank["fault"][2].get<std::string>()});
     }
   }
   if (agreement.fault) return agreement;
-  remember(reading.grad_norm);
-  log(reading, ranks, agreement);
-  warn_of_drift(reading.iteration, ranks);
+  remember(metrics.grad_norm);
+  log(metrics, ranks, agreement);
+  warn_of_drift(metrics.iteration, ranks);
   return agreement;
 }
 
-void Monitor::log(const Reading& reading, const std::vector<Json>& ranks, Agreement& agreement) {
+void Monitor::log(const StepMetrics& metrics, const std::vector<Json>& ranks, Agreement& agreement) {
   std::map<std::string, double> losses;
-  Index foreground = 0;
-  Index pixels = 0;
+  std::map<std::string, Index> counters;
   for (const Json& rank : ranks) {
-    for (const auto& [name, loss] : rank["losses"].items()) losses[name] += loss.get<double>() / job_.seat.ranks;
-    foreground += rank["foreground"].get<Index>();
-    pixels += rank["pixels"].get<Index>();
+    for (const auto& [name, loss] : rank["losses"].items()) losses[name] += loss.get<double>() / replica_.rank.world_size;
+    for (const auto& [name, count] : rank["counters"].items()) counters[name] += count.get<Index>();
   }
   for (const auto& [name, loss] : losses) agreement.loss += loss;
   if (folder_.path.empty()) return;
 
-  const Seconds& seconds = reading.seconds;
-  Json line{{"iteration", reading.iteration},
+  const Seconds& seconds = metrics.seconds;
+  Json line{{"iteration", metrics.iteration},
             {"loss", agreement.loss},
             {"losses", losses},
-            {"lr", learning_rate(job_.config.solver, reading.iteration)},
-            {"grad_norm", reading.grad_norm},
-            {"foreground_rois", foreground},
-            {"pixels", pixels},
-            {"seconds",
-             {{"total", seconds.total},
+            {"lr", replica_.spec.optimizer->learning_rate(metrics.iteration)},
+            {"grad_norm", metrics.grad_norm}};
+  line.update(counters);
+  line["seconds"] = {{"total", seconds.total},
               {"data", seconds.data},
               {"forward", seconds.forward},
               {"backward", seconds.backward},
               {"reduce", seconds.reduce},
-              {"update", seconds.update}}}};
+              {"update", seconds.update}};
   for (const Json& rank : ranks) {
     if (ranks.size() > 1) line["ranks"].push_back({{"own", rank["own"]}, {"wait", rank["wait"]}});
   }
-  scribe_.post([this, text = json_line(line)] { append_line(folder_.metrics(), text); });
-  scribe_.post([this, line] { append_events(folder_, "train", line); }, Scribe::Need::optional);
+  background_.post([this, text = json_line(line)] { append_line(folder_.metrics(), text); });
+  background_.post([this, line] { append_events(folder_, "train", line); }, BackgroundWriter::Need::optional);
   show_progress(line);
 }
 
@@ -130,11 +125,10 @@ void Monitor::show_progress(const Json& line) {
   ++unshown_;
   unshown_seconds_ += line["seconds"]["total"].get<double>();
   for (const auto& [name, loss] : line["losses"].items()) {
-    // Without "loss_", and with the stages of a cascade as one.
-    unshown_losses_[name.substr(5, name.find("_stage") - 5)] += loss.get<double>();
+    unshown_losses_[replica_.task->loss_label(name)] += loss.get<double>();
   }
   const int iteration = line["iteration"];
-  const int last = *job_.config.solver.iterations;
+  const int last = replica_.spec.iterations;
   if (iteration < last && Clock::now() - shown_ < std::chrono::seconds(on_terminal() ? 1 : 10)) return;
 
   double loss = 0;
@@ -144,8 +138,8 @@ void Monitor::show_progress(const Json& line) {
     parts.push_back(fmt::format("{} {:.3f}", name, sum / unshown_));
   }
   const double pace = unshown_seconds_ / unshown_;
-  say_in_passing(fmt::format("iteration {}/{}  {:.3g} images/s  {} left  loss {:.3f} ({})", iteration, last,
-                             job_.config.solver.batch / pace, clock_time(pace * (last - iteration)), loss,
+  say_in_passing(fmt::format("iteration {}/{}  {:.3g} {}/s  {} left  loss {:.3f} ({})", iteration, last,
+                             replica_.job.options.batch / pace, replica_.job.wording.items, clock_time(pace * (last - iteration)), loss,
                              fmt::join(parts, ", ")));
   shown_ = Clock::now();
   unshown_ = 0;
@@ -154,9 +148,9 @@ void Monitor::show_progress(const Json& line) {
 }
 
 void Monitor::warn_of_drift(int iteration, const std::vector<Json>& ranks) {
-  std::vector<StragglerDetector::Effort> efforts(ranks.size());
+  std::vector<StragglerWatch::Effort> efforts(ranks.size());
   std::ranges::transform(ranks, efforts.begin(),
-                         [](const Json& rank) { return StragglerDetector::Effort{rank["own"], rank["work"]}; });
+                         [](const Json& rank) { return StragglerWatch::Effort{rank["own"], rank["work"]}; });
   if (folder_.path.empty()) return;
   for (const auto& [rank, told] : std::views::enumerate(ranks)) {
     for (const Json& slowdown : told.value("slowdowns", Json::array())) {

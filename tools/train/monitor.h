@@ -26,33 +26,33 @@ struct Agreement {
   Damages damages;
 };
 
-// Shares each iteration's readings among the ranks. The first rank logs them, shows progress and warns of slowdowns.
+// Shares each iteration's metrics among the ranks. The first rank logs them, shows progress and warns of slowdowns.
 class Monitor {
  public:
   // It writes to the folder unless that is empty.
-  Monitor(const Job& job, Collective& collective, Heartbeat& heartbeat, const std::vector<NodeLabel>& labels,
-          RunFolder folder, Scribe& scribe);
+  Monitor(const Replica& replica, Collective& collective, Heartbeat& heartbeat, const std::vector<NodeLabel>& labels,
+          RunFolder folder, BackgroundWriter& background);
 
   // The gradient norms before the first iteration, for fault reports.
   void remember(double grad_norm);
-  Agreement share(const Reading& reading, const Requests& requests);
+  Agreement share(const StepMetrics& metrics, const Requests& requests);
   void write_profile() const;
 
  private:
   using Clock = std::chrono::steady_clock;
 
-  void log(const Reading& reading, const std::vector<nlohmann::ordered_json>& ranks, Agreement& agreement);
+  void log(const StepMetrics& metrics, const std::vector<nlohmann::ordered_json>& ranks, Agreement& agreement);
   void show_progress(const nlohmann::ordered_json& line);
   void warn_of_drift(int iteration, const std::vector<nlohmann::ordered_json>& ranks);
 
-  const Job& job_;
+  const Replica& replica_;
   Collective& collective_;
   Heartbeat& heartbeat_;
   RunFolder folder_;
-  Scribe& scribe_;
+  BackgroundWriter& background_;
   Profile profile_;
-  DriftDetector drift_;
-  StragglerDetector stragglers_;
+  SlowdownWatch drift_;
+  StragglerWatch stragglers_;
   std::set<Slowdown::Kind> named_kinds_;  // of those that ranks are likely to share
   std::deque<std::string> norms_;
 

@@ -11,6 +11,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "tools/train/worker.h"
+
 namespace cairn {
 namespace {
 
@@ -24,11 +26,11 @@ Heartbeat* map_heartbeat() {
   return static_cast<Heartbeat*>(pages);
 }
 
-[[noreturn]] void become_worker(const Orders& orders, Heartbeat& heartbeat, pid_t supervisor) {
+[[noreturn]] void become_worker(const Job& job, Heartbeat& heartbeat, pid_t supervisor) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != supervisor) _exit(1);
   stop_flag = &heartbeat.stop;
-  work(orders, heartbeat);
+  work(job, heartbeat);
 }
 
 }  // namespace
@@ -52,17 +54,17 @@ void catch_stop_signals(SecondInterrupt second) {
 int stop_signal() { return own_stop; }
 int interrupts() { return own_interrupts; }
 
-Worker::Worker(const Orders& orders, std::uint32_t drills_fired)
-    : rank_(orders.seat.rank),
-      alone_(orders.seat.ranks == 1),
+Worker::Worker(const Job& job, std::uint32_t injections_fired)
+    : rank_(job.rank.index),
+      alone_(job.rank.world_size == 1),
       heartbeat_(map_heartbeat(), [](Heartbeat* heartbeat) { munmap(heartbeat, sizeof(Heartbeat)); }) {
-  heartbeat_->drills_fired = drills_fired;
+  heartbeat_->injections_fired = injections_fired;
   heartbeat_->completed = -1;
   std::fflush(nullptr);
   const pid_t supervisor = getpid();
   pid_ = fork();
   if (pid_ < 0) throw std::system_error(errno, std::generic_category(), "cannot start a worker");
-  if (pid_ == 0) become_worker(orders, *heartbeat_, supervisor);
+  if (pid_ == 0) become_worker(job, *heartbeat_, supervisor);
 }
 
 Worker::~Worker() { kill(); }
@@ -85,13 +87,13 @@ void Worker::observe(double seconds) {
 
 bool Worker::is_waiting() const {
   if (alone_ || heartbeat_->activity == Activity::waiting) return !alone_;
-  // A GPU waits for the sums after the settling's last node, while its host waits for it.
+  // A GPU waits for the sums after the accumulation's last node, while its host waits for it.
   const auto run = std::bit_cast<RunName>(heartbeat_->position.run);
-  return heartbeat_->on_gpu && heartbeat_->activity == Activity::computing && run.stage == Stage::settle &&
-         heartbeat_->position.node == heartbeat_->node_counts[static_cast<int>(Stage::settle)];
+  return heartbeat_->on_gpu && heartbeat_->activity == Activity::computing && run.stage == Stage::accumulate &&
+         heartbeat_->position.node == heartbeat_->node_counts[static_cast<int>(Stage::accumulate)];
 }
 
-std::optional<Fault> Worker::fault(double patience) const {
+std::optional<FaultReport> Worker::fault(double patience) const {
   if (running()) {
     if (is_waiting() || stalled_seconds_ < patience) return {};
     return fault_in_flight(*heartbeat_, rank_, FaultKind::hang, fmt::format("no progress for {} s", patience));
@@ -107,7 +109,7 @@ std::optional<Fault> Worker::fault(double patience) const {
     return fault_in_flight(*heartbeat_, rank_, crashed() ? FaultKind::crash : FaultKind::library,
                            heartbeat_->finding.first());
   }
-  return ending() == Ending::noticed ? std::optional(fault_of_verdict(*heartbeat_)) : std::nullopt;
+  return ending() == Ending::noticed ? std::optional(noticed_fault(*heartbeat_)) : std::nullopt;
 }
 
 }  // namespace cairn

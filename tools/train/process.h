@@ -7,7 +7,7 @@
 #include <sys/types.h>
 
 #include "tools/train/fault.h"
-#include "tools/train/worker.h"
+#include "tools/train/job.h"
 
 namespace cairn {
 
@@ -23,7 +23,7 @@ int interrupts();
 // One worker process, and its heartbeat. It is killed with this object, or with this process.
 class Worker {
  public:
-  Worker(const Orders& orders, std::uint32_t drills_fired);
+  Worker(const Job& job, std::uint32_t injections_fired);
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
   ~Worker();
@@ -49,7 +49,7 @@ class Worker {
   double stalled_seconds() const { return stalled_seconds_; }
 
   // What it died of or noticed, or a hang if it has stalled on its own for this long.
-  std::optional<Fault> fault(double patience) const;
+  std::optional<FaultReport> fault(double patience) const;
 
  private:
   int rank_;

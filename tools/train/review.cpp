@@ -69,40 +69,40 @@ std::vector<std::string> classes_without_objects(const Dataset& dataset) {
 
 }  // namespace
 
-Review review(const Job& job) {
-  const ModelOptions& model = job.config.model;
-  Review found{fit_anchors(job.train, job.config)};
+Review review(const DetectionTask& task) {
+  const ModelOptions& model = task.config.model;
+  Review found{fit_anchors(task.train, task.config)};
   std::vector<std::string>& warnings = found.warnings;
   warn_of_anchors(found.anchors, warnings);
-  if (const auto names = classes_without_objects(job.train); !names.empty()) {
+  if (const auto names = classes_without_objects(task.train); !names.empty()) {
     warnings.push_back(fmt::format("data.train has no object of these classes: {}", fmt::join(names, ", ")));
   }
-  const int most = std::max(most_objects(job.train), job.val ? most_objects(*job.val) : 0);
+  const int most = std::max(most_objects(task.train), task.val ? most_objects(*task.val) : 0);
   if (most > model.detections.limit) {
     warnings.push_back(fmt::format("an image has {} objects, but at most {} are detected: raise model.detections.limit",
                                    most, model.detections.limit));
   }
-  if (!job.val) return found;
+  if (!task.val) return found;
 
-  if (model.mask && !job.val->has_masks) warnings.emplace_back("data.val has no masks, so only boxes are scored");
-  for (const auto& [image, twin] : shared_images(job.train, *job.val)) {
+  if (model.mask && !task.val->has_masks) warnings.emplace_back("data.val has no masks, so only boxes are scored");
+  for (const auto& [image, twin] : shared_images(task.train, *task.val)) {
     const std::string alias = image == twin ? "" : ", as " + twin.string();
     found.shared_images.push_back({image, "the image", "it is also in data.train" + alias});
   }
   if (!found.shared_images.empty()) {
     warnings.push_back(fmt::format("{} of the {} images of data.val are also in data.train, so scores will be too high",
-                                   found.shared_images.size(), job.val->images.size()));
+                                   found.shared_images.size(), task.val->images.size()));
   }
   return found;
 }
 
-std::vector<std::string> review_lines(const Job& job, const Review& found, std::size_t most) {
+std::vector<std::string> review_lines(const DetectionTask& task, const Review& found, std::size_t most) {
   std::vector<std::string> lines;
   const auto list = [&](std::string_view kind, const std::vector<Problem>& problems) {
     std::ranges::move(describe(kind, problems, most), std::back_inserter(lines));
   };
-  list("left out", job.train.problems);
-  if (job.val) list("left out", job.val->problems);
+  list("left out", task.train.problems);
+  if (task.val) list("left out", task.val->problems);
   list("shared", found.shared_images);
   for (const std::string& warning : found.warnings) lines.push_back("warning: " + warning);
   return lines;

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "tools/train/job.h"
+#include "tools/train/task.h"
 
 namespace cairn {
 
@@ -23,9 +23,9 @@ struct Review {
   std::vector<std::string> warnings;
 };
 
-Review review(const Job& job);
+Review review(const DetectionTask& task);
 
 // A line for each thing that is left out or shared, up to `most` of each kind, and for each warning.
-std::vector<std::string> review_lines(const Job& job, const Review& found, std::size_t most);
+std::vector<std::string> review_lines(const DetectionTask& task, const Review& found, std::size_t most);
 
 }  // namespace cairn

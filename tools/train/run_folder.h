@@ -32,10 +32,7 @@ struct RunFolder {
   fs::path model() const { return path / "model.safetensors"; }
   fs::path best() const { return path / "best.safetensors"; }
   fs::path scores() const { return path / "eval.json"; }
-  fs::path detections() const { return path / "detections.safetensors"; }
   fs::path events() const { return path / "tensorboard"; }
-  fs::path report() const { return path / "report.html"; }
-  fs::path image_hashes() const { return path / ".image-hashes"; }
   fs::path rendezvous() const { return path / ".rendezvous"; }
 
   bool holds_run() const { return fs::exists(config()) && fs::exists(metrics()); }

@@ -12,11 +12,11 @@ FaultKind kind_of(const FaultRecord& record) {
 }
 
 FaultKind kind_of(const InputError& error) {
-  return dynamic_cast<const StorageError*>(&error) != nullptr ? FaultKind::storage : FaultKind::images;
+  return dynamic_cast<const StorageError*>(&error) != nullptr ? FaultKind::storage : FaultKind::damage;
 }
 
 Runner::Runner(Heartbeat& heartbeat, int rank, std::vector<Injection> injections, std::optional<Inspection> inspection)
-    : heartbeat_(heartbeat), rank_(rank), drills_(std::move(injections), rank, heartbeat), inspection_(inspection) {}
+    : heartbeat_(heartbeat), rank_(rank), injector_(std::move(injections), rank, heartbeat), inspection_(inspection) {}
 
 void Runner::publish_nodes(const Graph& graph, Stage stage) {
   const auto index = static_cast<std::size_t>(stage);
@@ -24,7 +24,7 @@ void Runner::publish_nodes(const Graph& graph, Stage stage) {
   std::vector<std::string> table;
   for (const Node& node : graph.nodes) {
     const NodeReport report = report_on(node);
-    table.insert(table.end(), {report.name, report.op, report.source});
+    table.insert(table.end(), {report.name, report.op, report.source, report.attributes});
   }
   heartbeat_.nodes.at(index).assign(table);
   heartbeat_.node_counts.at(index) = static_cast<int>(graph.nodes.size());
@@ -37,19 +37,19 @@ void Runner::run(Program& program, const RunName& name, const std::function<void
   heartbeat_.beat(Activity::computing);
 
   if (inspection_ && inspection_->covers(name)) {
-    Verdict verdict{.rank = rank_, .run = name};
+    Fault fault{.rank = rank_, .run = name};
     const auto culprit = inspect(program, [&](std::size_t node, const NodeReport& report) {
-      verdict.node = static_cast<int>(node);
+      fault.node = static_cast<int>(node);
       heartbeat_.inputs.assign(report.inputs);
-      drills_.run_node(program, node, name.iteration);
+      injector_.run_node(program, node, name.iteration);
     });
-    verdict.kind = culprit && culprit->non_finite ? FaultKind::non_finite : FaultKind::bounds;
-    if (culprit) throw FaultNoticed(verdict, culprit->finding);
+    fault.kind = culprit && culprit->non_finite ? FaultKind::non_finite : FaultKind::bounds;
+    if (culprit) throw FaultNoticed(fault, culprit->finding);
     heartbeat_.inputs.assign({});
-  } else if (drills_.any_at(name.iteration)) {
+  } else if (injector_.any_at(name.iteration)) {
     for (std::size_t node = 0; node < nodes; ++node) {
       program.mark(node);
-      drills_.run_node(program, node, name.iteration);
+      injector_.run_node(program, node, name.iteration);
     }
     program.mark(nodes);
   } else {

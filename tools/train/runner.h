@@ -13,13 +13,13 @@ namespace cairn {
 // Ends a worker, for its supervisor to deal with.
 class FaultNoticed : public std::runtime_error {
  public:
-  FaultNoticed(const Verdict& noticed, const std::string& finding) : std::runtime_error(finding), verdict(noticed) {}
+  FaultNoticed(const Fault& noticed, const std::string& finding) : std::runtime_error(finding), fault(noticed) {}
 
-  Verdict verdict;
+  Fault fault;
 };
 
 FaultKind kind_of(const FaultRecord& record);
-// Of a failure to read images.
+// Of a failure to read items.
 FaultKind kind_of(const InputError& error);
 
 // The runs that are checked after every node: the steps from `first` to that of `last`, and `last` itself.
@@ -40,20 +40,20 @@ class Runner {
   Runner(Heartbeat& heartbeat, int rank, std::vector<Injection> injections = {},
          std::optional<Inspection> inspection = {});
 
-  // Calls `whole` or, without one, runs the program. It goes node by node instead for a drill or an inspection, and an
+  // Calls `whole` or, without one, runs the program. It goes node by node instead for an injection or an inspection, and an
   // inspection that finds a fault throws FaultNoticed.
   void run(Program& program, const RunName& name, const std::function<void()>& whole = {});
 
   bool inspects(int iteration) const { return inspection_ && inspection_->covers(iteration); }
   Heartbeat& heartbeat() const { return heartbeat_; }
-  Drills& drills() { return drills_; }
+  FaultInjector& injector() { return injector_; }
 
  private:
   void publish_nodes(const Graph& graph, Stage stage);
 
   Heartbeat& heartbeat_;
   int rank_;
-  Drills drills_;
+  FaultInjector injector_;
   std::optional<Inspection> inspection_;
 };
 

@@ -9,7 +9,6 @@
 #include "tools/train/reference_work.h"
 #include "tools/train/runner.h"
 #include "tools/train/timing.h"
-#include "tools/train/update.h"
 
 namespace cairn {
 
@@ -23,19 +22,18 @@ struct Seconds {
 };
 
 // One rank's view of one iteration.
-struct Reading {
+struct StepMetrics {
   int iteration = 0;
-  std::map<std::string, double> losses;  // means over its parts
+  std::map<std::string, double> losses;  // means over its micro-batches
   double grad_norm = 0;
-  int foreground = 0;
-  Index pixels = 0;  // padded
+  std::map<std::string, Index> counters;
   Seconds seconds;
   Timing timing = Timing::nodes;
   std::vector<NodeCost> nodes;
   std::optional<double> reference;  // the seconds of the ReferenceWork, after some of the steps that time each node
   Damages damages;                  // that this iteration found
 
-  std::optional<Verdict> fault;
+  std::optional<Fault> fault;
   std::string finding;
   bool withheld = false;  // the weights are still those from before this iteration
 };
@@ -46,43 +44,48 @@ class Stepper {
   // A GPU times each node in one step of this many, as that slows the step down.
   static constexpr int kTimedEvery = 16;
 
-  Stepper(Job& job, TrainingMemory& memory, Collective& collective, Runner& runner, int first_iteration);
+  Stepper(Replica& replica, TrainingMemory& memory, Collective& collective, Runner& runner, int first_iteration);
 
   // Iterations follow one another from the first. The result waits for the device when it is read.
   // Each node is timed if that is asked for, or costs nothing, or the step is one of the sample.
-  std::future<Reading> launch(Timing least = Timing::phases);
+  std::future<StepMetrics> launch(Timing least = Timing::phases);
 
   // The last iteration whose update was queued.
   int updated() const { return updated_; }
-  // What Reading::nodes refers to.
+  // What StepMetrics::nodes refers to.
   const std::vector<NodeLabel>& labels() const { return labels_; }
 
  private:
   struct Queued;
+  // A stretch of the flat gradients that is summed over the ranks in one call.
+  struct Bucket {
+    Index offset = 0;
+    Index size = 0;
+    std::size_t ready = 0;  // once this many of the step's nodes have run
+  };
   struct Loaded {
-    Batch batch;
+    MicroBatch batch;
     Damages damages;
   };
 
-  Loaded load(int iteration, int place, Damages damages = {}) const;
-  std::optional<Batch> next_batch(const RunName& name, Reading& reading);
-  void run_model(const RunName& name, const Batch& batch, Queued& queued);
-  void run_part(int part, Queued& queued);
+  void plan_buckets(const Graph& step, const ParameterLayout& layout);
+  Loaded load(int iteration, int micro_batch, Damages damages = {}) const;
+  std::optional<MicroBatch> next_batch(const RunName& name, StepMetrics& metrics);
+  void run_model(const RunName& name, const MicroBatch& batch, Queued& queued);
+  void run_micro_batch(int index, Queued& queued);
   void reduce_buckets(std::size_t ready);
-  Reading read(Queued& queued) const;
+  StepMetrics read(Queued& queued) const;
 
-  Job& job_;
+  Replica& replica_;
   Store& store_;
   Collective& collective_;
   Runner& runner_;
   int iteration_;  // the last that was launched
   int updated_ = iteration_;
-  Damages found_;  // by this rank, which knows of them an iteration before the reader does
+  Damages found_;  // by this rank, which knows of them an iteration before the others do
 
   ProgramCache programs_;
-  SettleGraph settle_graph_;
-  UpdateGraph update_graph_;
-  Program settle_;
+  Program accumulate_;
   Program update_;
   ReferenceWork reference_;
   int timed_steps_ = 0;

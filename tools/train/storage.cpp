@@ -29,24 +29,24 @@ void with_patience(double seconds, const std::function<void()>& action, const st
   }
 }
 
-void Scribe::post(std::function<void()> write, Need need) {
+void BackgroundWriter::post(std::function<void()> write, Need need) {
   const std::scoped_lock lock(mutex_);
   writes_.push_back({std::move(write), need});
   changed_.notify_all();
 }
 
-void Scribe::wait() {
+void BackgroundWriter::wait() {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [this] { return writes_.empty() || failure_; });
   if (failure_) std::rethrow_exception(failure_);
 }
 
-void Scribe::poll() {
+void BackgroundWriter::poll() {
   const std::scoped_lock lock(mutex_);
   if (failure_) std::rethrow_exception(failure_);
 }
 
-void Scribe::work(const std::stop_token& stop) {
+void BackgroundWriter::work(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   while (changed_.wait(lock, stop, [this] { return !writes_.empty() && !failure_; })) {
     const Write& write = writes_.front();
@@ -59,7 +59,7 @@ void Scribe::work(const std::stop_token& stop) {
   }
 }
 
-std::exception_ptr Scribe::attempt(const Write& write) {
+std::exception_ptr BackgroundWriter::attempt(const Write& write) {
   const bool optional = write.need == Need::optional;
   try {
     with_patience(optional && dropping_ ? 0 : patience_, write.action);

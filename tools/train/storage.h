@@ -19,11 +19,11 @@ void with_patience(double seconds, const std::function<void()>& action, const st
 
 // Does a run's writes on a thread of its own, in order and with patience, while training goes on. Nothing that was
 // posted after a write that failed for good is written, so no checkpoint is ever ahead of the logs.
-class Scribe {
+class BackgroundWriter {
  public:
   enum class Need { vital, optional };  // an optional write that fails is dropped, with one warning
 
-  explicit Scribe(double patience) : patience_(patience) {}
+  explicit BackgroundWriter(double patience) : patience_(patience) {}
 
   // A write that throws must leave things so that it can be repeated.
   void post(std::function<void()> write, Need need = Need::vital);

@@ -11,47 +11,46 @@
 namespace cairn {
 namespace {
 
-Inspection inspection_for(const Fault& fault) {
+Inspection inspection_for(const FaultReport& fault) {
   // Validation reads a state that is already saved, or is checked when it is.
   return {fault.run.is_validation() ? fault.run.iteration + 1 : std::max(fault.run.iteration - fault.doubted, 1),
           fault.run};
 }
 
-// Below which the ranks of one host meet. A replay writes nothing to its run.
-fs::path rendezvous_parent(const Orders& orders) {
-  if (orders.purpose == Purpose::replay) return fs::temp_directory_path();
-  fs::remove_all(orders.folder.rendezvous());  // what a killed job has left
-  fs::create_directories(orders.folder.rendezvous());
-  return orders.folder.rendezvous();
+// The parent of the rendezvous of one host's ranks. A replay writes nothing to its run.
+fs::path rendezvous_parent(const Job& job) {
+  if (job.purpose == Purpose::replay) return fs::temp_directory_path();
+  fs::remove_all(job.folder.rendezvous());  // what a killed job has left
+  fs::create_directories(job.folder.rendezvous());
+  return job.folder.rendezvous();
 }
 
 class Supervisor {
  public:
-  explicit Supervisor(Orders orders) : orders_(std::move(orders)) {}
+  explicit Supervisor(Job job) : job_(std::move(job)) {}
 
   int run_launched() {
-    Hosts hosts(orders_.folder.rendezvous(), orders_.seat, orders_.config.watchdog.seconds);
+    Hosts hosts(job_.folder.rendezvous(), job_.rank, job_.options.watchdog.seconds);
     if (stop_signal() != 0) return 128 + stop_signal();
-    orders_.membership.rendezvous = hosts.folder();
-    orders_.launched = true;
-    return conclude(Crew(orders_, &hosts, drills_fired_).wait());
+    job_.membership.rendezvous = hosts.folder();
+    return conclude(WorkerGroup(job_, &hosts, injections_fired_).wait());
   }
 
   int run_replay() {
-    Outcome outcome = attempt(orders_);
+    Outcome outcome = attempt(job_);
     if (outcome.fault && !outcome.fault->is_of_data()) confirm(*outcome.fault);
     return conclude(outcome);
   }
 
   int run() {
     for (int restarts = 0;; ++restarts) {
-      const bool spent = restarts > orders_.config.watchdog.restarts;
+      const bool spent = restarts > job_.options.watchdog.restarts;
       bool cleared = false;
-      Outcome outcome = attempt(orders_, [&](Crew& crew) {
-        if (!suspect_ || cleared || crew.completed() < suspect_->run.iteration) return;
+      Outcome outcome = attempt(job_, [&](WorkerGroup& workers) {
+        if (!suspect_ || cleared || workers.completed() < suspect_->run.iteration) return;
         cleared = true;
         suspect_->recurred = false;
-        spent ? crew.stop(SIGTERM) : dismiss();
+        spent ? workers.stop(SIGTERM) : dismiss();
       });
       if (cleared && spent && outcome.status > 128 && stop_signal() == 0) return conclude({kFaultStatus, suspect_});
       if (suspect_ && !cleared && outcome.fault && recurs(*outcome.fault)) {
@@ -63,35 +62,35 @@ class Supervisor {
       if (outcome.fault->stuck || outcome.fault->is_of_data() || outcome.fault->node.name == "start-up")
         return conclude(outcome);
       suspect_ = outcome.fault;
-      orders_.inspection = inspection_for(*suspect_);
+      job_.inspection = inspection_for(*suspect_);
     }
   }
 
  private:
-  Outcome attempt(Orders orders, const std::function<void(Crew&)>& meanwhile = {}) {
+  Outcome attempt(Job job, const std::function<void(WorkerGroup&)>& meanwhile = {}) {
     std::optional<TemporaryFolder> rendezvous;
-    if (orders.seat.ranks > 1) orders.membership.rendezvous = rendezvous.emplace(rendezvous_parent(orders)).path();
-    Crew crew(orders, nullptr, drills_fired_);
-    return crew.wait([&] {
-      if (meanwhile) meanwhile(crew);
+    if (job.rank.world_size > 1) job.membership.rendezvous = rendezvous.emplace(rendezvous_parent(job)).path();
+    WorkerGroup workers(job, nullptr, injections_fired_);
+    return workers.wait([&] {
+      if (meanwhile) meanwhile(workers);
     });
   }
 
-  bool recurs(const Fault& fault) const {
+  bool recurs(const FaultReport& fault) const {
     // A kill comes from outside, so two in one step are two faults.
-    return fault.run.iteration >= std::min(orders_.inspection->first, suspect_->run.iteration) &&
+    return fault.run.iteration >= std::min(job_.inspection->first, suspect_->run.iteration) &&
            fault.node.name != "start-up" && !fault.is_of_data() && !fault.finding.starts_with("SIGKILL");
   }
 
-  // Only another card can clear or convict the one that failed.
-  void confirm(Fault& fault) {
+  // Only another GPU can clear or blame the one that failed.
+  void confirm(FaultReport& fault) {
     fault.recurred = true;
-    if (orders_.cards < 2 || fault.node.op.empty() || fault.stuck || stop_signal() != 0) return;
-    Orders trial = orders_;
+    if (job_.gpus < 2 || fault.node.op.empty() || fault.stuck || stop_signal() != 0) return;
+    Job trial = job_;
     trial.purpose = Purpose::replay;
     trial.json = false;
     trial.inspection = {fault.run.iteration, fault.run};
-    ++trial.seat.card;
+    ++trial.rank.gpu;
     const Outcome outcome = attempt(trial);
     if (outcome.fault || outcome.status == 0) fault.recurred_elsewhere = outcome.fault.has_value();
     fault.stuck = outcome.fault && outcome.fault->stuck;
@@ -102,15 +101,14 @@ class Supervisor {
     report(*std::exchange(suspect_, {}));
   }
 
-  void report(const Fault& fault) const {
-    const RunFolder& folder = orders_.folder;
-    const double lr = folder.holds_run() ? load_config(folder.config()).solver.lr.value_or(0) : 0;
-    say(fault_text(fault, folder.path, lr));
-    if (orders_.purpose == Purpose::replay) {
-      if (orders_.json) std::fputs(fault_json(fault, folder.path, lr).c_str(), stdout);
+  void report(const FaultReport& fault) const {
+    const RunFolder& folder = job_.folder;
+    say(fault_text(fault, job_.wording));
+    if (job_.purpose == Purpose::replay) {
+      if (job_.json) std::fputs(fault_json(fault, job_.wording).c_str(), stdout);
     } else if (folder.holds_run()) {
-      with_patience(storage_patience(orders_.config.watchdog.seconds),
-                    [&] { append_line(folder.faults(), fault_json(fault, folder.path, lr)); });
+      with_patience(storage_patience(job_.options.watchdog.seconds),
+                    [&] { append_line(folder.faults(), fault_json(fault, job_.wording)); });
     }
   }
 
@@ -120,19 +118,18 @@ class Supervisor {
     return outcome.status;
   }
 
-  Orders orders_;
-  std::vector<std::uint32_t> drills_fired_;
-  std::optional<Fault> suspect_;  // the fault that the current attempt inspects
+  Job job_;
+  std::vector<std::uint32_t> injections_fired_;
+  std::optional<FaultReport> suspect_;  // the fault that the current attempt inspects
 };
 
 }  // namespace
 
-int supervise(Orders orders, bool launched) {
+int supervise(const Job& job) {
   catch_stop_signals();
-  const bool replay = orders.purpose == Purpose::replay;
-  Supervisor supervisor(std::move(orders));
-  if (replay) return supervisor.run_replay();
-  return launched ? supervisor.run_launched() : supervisor.run();
+  Supervisor supervisor(job);
+  if (job.purpose == Purpose::replay) return supervisor.run_replay();
+  return job.launched ? supervisor.run_launched() : supervisor.run();
 }
 
 }  // namespace cairn

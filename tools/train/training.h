@@ -4,8 +4,6 @@
 
 #include "tools/train/checkpoint.h"
 #include "tools/train/monitor.h"
-#include "tools/train/validation.h"
-#include "tools/train/worker.h"
 
 namespace cairn {
 
@@ -13,12 +11,11 @@ namespace cairn {
 class Training {
  public:
   // The memory holds the state after `iteration`, which a checkpoint holds too if it is `saved`.
-  Training(const Orders& orders, Job& job, TrainingMemory& memory, Collective& collective, Heartbeat& heartbeat,
+  Training(Replica& replica, TrainingMemory& memory, Collective& collective, Heartbeat& heartbeat,
            int iteration, bool saved);
 
-  // For a run whose scores mean something else from now on. Only before run().
-  void score_best_again();
-  Ending run();
+  // With `rescore`, scores mean something else from now on.
+  Ending run(bool rescore);
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -32,22 +29,23 @@ class Training {
 
   Ending train();
   [[noreturn]] void fail_together(const FaultNoticed& fault);
-  void finish(std::future<Reading> step);
+  void finish(std::future<StepMetrics> step);
   void leave_out(const Damages& damages);
   void pause();
   // All ranks call it, and compare their weights.
   void checkpoint();
-  void download(const char* buffer, std::vector<float>& to) const;
+  void download(const std::string& buffer, std::vector<float>& to) const;
   Snapshot& download_weights();
   void write_checkpoint(Snapshot& snapshot);
   std::optional<Validation> examine();
   nlohmann::ordered_json agreed_scores(const Validation& validation);
+  void score_best_again();
   void validate();
   void write_model(const fs::path& path);
   void print_result() const;
 
   // The best score so far, and how many validations there have been since.
-  struct Standing {
+  struct BestScore {
     std::optional<double> best;
     int since = 0;
     int validated = 0;  // the last iteration that was
@@ -57,29 +55,29 @@ class Training {
     bool add(int iteration, std::optional<double> score);
   };
 
-  const Orders& orders_;
-  Job& job_;
+  const Job& job_;
+  Replica& replica_;
   TrainingMemory& memory_;
   Collective& collective_;
   Heartbeat& heartbeat_;
   bool writes_;
   int last_;
-  int iteration_;                // the last that is known to be sound
+  int iteration_;                // the last that is known to be good
   std::size_t validations_ = 0;  // in the log
   int saved_;                    // the last that a checkpoint holds
   Clock::time_point saved_at_ = Clock::now();
   std::chrono::duration<double> longest_save_{};
   Requests requests_;
   double loss_ = 0;
-  Standing standing_;
+  BestScore best_score_;
   std::string table_;  // of the last scores
 
   Runner runner_;
   Stepper stepper_;
   Monitor monitor_;
-  std::optional<Validator> validator_;
+  Validator validator_;
   CheckpointWriter writer_;
-  Scribe scribe_;  // last, as its thread uses the others
+  BackgroundWriter background_;  // last, as its thread uses the others
 };
 
 }  // namespace cairn

@@ -4,89 +4,96 @@
 #include <cmath>
 #include <numbers>
 
+#include "engine/io/error.h"
 #include "ops/optim/adamw.h"
 #include "ops/optim/sgd.h"
-#include "tools/train/memory.h"
 
 namespace cairn {
 namespace {
 
-constexpr Index kBucketFloats = 4 << 20;
-
-Tensor flat_buffer(Graph& graph, const ParameterLayout& layout, const char* name) {
+Tensor flat_buffer(Graph& graph, const ParameterLayout& layout, const std::string& name) {
   return graph.stored(name, DType::f32, {layout.trained_size()});
 }
 
 }  // namespace
 
-double learning_rate(const SolverOptions& solver, int iteration) {
+std::vector<int> usual_decay_points(int iterations) {
+  const auto after = [&](std::int64_t ninths) { return static_cast<int>(std::max(iterations * ninths / 9, 1L)); };
+  return {after(6), after(8)};
+}
+
+SolverOptions resolved(SolverOptions solver, int items) {
+  if (solver.epochs) {
+    const double needed = std::ceil(*solver.epochs * items / solver.batch);
+    if (needed > 1e9) reject("solver.epochs: {} epochs are more than 1000000000 iterations", *solver.epochs);
+    solver.iterations = std::max(static_cast<int>(needed), 1);
+    solver.epochs.reset();
+  }
+  const bool adamw = solver.optimizer == UpdateRule::adamw;
+  if (!solver.lr) solver.lr = adamw ? 0.0001 * std::sqrt(solver.batch / 16.0) : 0.02 * solver.batch / 16;
+  if (!solver.weight_decay) solver.weight_decay = adamw ? 0.05 : 0.0001;
+  if (!solver.warmup) solver.warmup = std::min(1000, *solver.iterations / 10);
+  if (!solver.decay_at) solver.decay_at = usual_decay_points(*solver.iterations);
+  return solver;
+}
+
+std::vector<std::string> Solver::state() const {
+  if (options_.optimizer == UpdateRule::sgd) return {"momentum"};
+  return {"momentum", "second_moment"};
+}
+
+double Solver::learning_rate(int iteration) const {
   const int done = iteration - 1;
-  const double warmth = done < *solver.warmup ? std::lerp(0.001, 1.0, 1.0 * done / *solver.warmup) : 1;
-  if (solver.schedule == Schedule::cosine) {
-    return *solver.lr * warmth * (1 + std::cos(std::numbers::pi * done / *solver.iterations)) / 2;
+  const double warmth = done < *options_.warmup ? std::lerp(0.001, 1.0, 1.0 * done / *options_.warmup) : 1;
+  if (options_.schedule == Schedule::cosine) {
+    return *options_.lr * warmth * (1 + std::cos(std::numbers::pi * done / *options_.iterations)) / 2;
   }
-  const auto decays = std::ranges::count_if(*solver.decay_at, [&](int at) { return at <= done; });
-  return *solver.lr * warmth / std::pow(10, decays);
+  const auto decays = std::ranges::count_if(*options_.decay_at, [&](int at) { return at <= done; });
+  return *options_.lr * warmth / std::pow(10, decays);
 }
 
-std::vector<float> update_rates(const SolverOptions& solver, int iteration) {
-  const double lr = learning_rate(solver, iteration);
-  if (solver.optimizer == Optimizer::sgd) return {static_cast<float>(lr)};
-  const auto rates = adamw_rates(lr, solver.momentum, solver.beta2, iteration);
-  return {rates.begin(), rates.end()};
+std::vector<float> Solver::rates(int iteration) const {
+  const double lr = learning_rate(iteration);
+  if (options_.optimizer == UpdateRule::sgd) return {static_cast<float>(lr)};
+  return {std::from_range, adamw_rates(lr, options_.momentum, options_.beta2, iteration)};
 }
 
-const char* summed_gradients(int parts) { return parts > 1 ? TrainingMemory::kGradientSum : Weights::kGradientBuffer; }
-
-SettleGraph::SettleGraph(const ParameterLayout& layout, int parts, int ranks) : first(graph.input(DType::i32, {1})) {
-  graph.phase = Phase::update;
-  const Scope solver(graph, "solver");
-  Tensor gradients = flat_buffer(graph, layout, Weights::kGradientBuffer);
-  if (parts > 1) {
-    const Tensor sum = flat_buffer(graph, layout, TrainingMemory::kGradientSum);
-    gradients = accumulate(solver / "accumulate", sum, gradients, first, 1 / static_cast<float>(parts));
-  }
-  if (ranks > 1) veto(solver / "veto", gradients);
-}
-
-UpdateGraph::UpdateGraph(const ParameterLayout& layout, const SolverOptions& solver, int parts, int ranks)
-    : rate(graph.input(DType::f32, {std::ssize(update_rates(solver, 1))})) {
-  graph.phase = Phase::update;
+Graph Solver::accumulate_graph(const ParameterLayout& layout, int micro_batches, int ranks) const {
+  Graph graph{.phase = Phase::update};
   const Scope scope(graph, "solver");
-  Tensor gradients = flat_buffer(graph, layout, summed_gradients(parts));
-  norm = gradient_norm(scope / "gradient_norm", gradients);
-  graph.keep(norm);
-  if (solver.clip_norm) {
-    gradients = clip_gradients(scope / "clip", gradients, norm, static_cast<float>(*solver.clip_norm * ranks));
+  const Tensor first = graph.input("first", DType::i32, {1});
+  Tensor gradients = flat_buffer(graph, layout, Weights::kGradientBuffer);
+  if (micro_batches > 1) {
+    const Tensor sum = flat_buffer(graph, layout, summed_gradients(micro_batches));
+    gradients = accumulate(scope / "accumulate", sum, gradients, first, 1 / static_cast<float>(micro_batches));
+  }
+  if (ranks > 1) veto(scope / "veto", gradients);
+  return graph;
+}
+
+Graph Solver::update_graph(const ParameterLayout& layout, int micro_batches, int ranks) const {
+  Graph graph{.phase = Phase::update};
+  const Scope scope(graph, "solver");
+  const Tensor rate = graph.input("rates", DType::f32, {std::ssize(rates(1))});
+  Tensor gradients = flat_buffer(graph, layout, summed_gradients(micro_batches));
+  const Tensor norm = gradient_norm(scope / "gradient_norm", gradients);
+  graph.output("grad_norm", norm);
+  if (options_.clip_norm) {
+    gradients = clip_gradients(scope / "clip", gradients, norm, static_cast<float>(*options_.clip_norm * ranks));
   }
   const Tensor weights = flat_buffer(graph, layout, Weights::kBuffer);
-  const Tensor momentum = flat_buffer(graph, layout, TrainingMemory::kMomentum);
-  const auto decay = static_cast<float>(*solver.weight_decay);
+  std::vector<Tensor> moments;
+  for (const std::string& name : state()) moments.push_back(flat_buffer(graph, layout, name));
+  const auto decay = static_cast<float>(*options_.weight_decay);
   const float scale = 1 / static_cast<float>(ranks);
-  if (solver.optimizer == Optimizer::adamw) {
-    adamw(scope / "adamw", weights, momentum, flat_buffer(graph, layout, TrainingMemory::kSecondMoment), gradients,
-          rate, {solver.momentum, solver.beta2, decay, layout.decayed_size(), scale});
+  if (options_.optimizer == UpdateRule::adamw) {
+    adamw(scope / "adamw", weights, moments[0], moments[1], gradients, rate,
+          {options_.momentum, options_.beta2, decay, layout.decayed_size(), scale});
   } else {
-    sgd(scope / "sgd", weights, momentum, gradients, rate,
-        {static_cast<float>(solver.momentum), decay, layout.decayed_size(), scale});
+    sgd(scope / "sgd", weights, moments[0], gradients, rate,
+        {static_cast<float>(options_.momentum), decay, layout.decayed_size(), scale});
   }
-}
-
-std::vector<Bucket> plan_buckets(const Graph& step, const ParameterLayout& layout) {
-  std::map<std::string, std::size_t> written;
-  for (std::size_t node = 0; node < step.nodes.size(); ++node) {
-    for (const Tensor& output : step.nodes[node].outputs) written[step.values[output.value].stored_as] = node + 1;
-  }
-  std::vector<Bucket> buckets;
-  for (const auto& entry : layout.entries()) {
-    if (entry.update == Update::frozen) break;
-    if (buckets.empty() || buckets.back().size >= kBucketFloats) buckets.push_back({entry.offset});
-    buckets.back().size = entry.offset + element_count(entry.shape) - buckets.back().offset;
-    buckets.back().ready = std::max(buckets.back().ready, written.at(gradient_name(entry.name)));
-  }
-  buckets.front().ready = step.nodes.size() + 1;
-  std::ranges::stable_sort(buckets, {}, &Bucket::ready);
-  return buckets;
+  return graph;
 }
 
 }  // namespace cairn

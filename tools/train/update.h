@@ -1,46 +1,50 @@
 #pragma once
 
-// What follows the backward pass.
+#include <optional>
 
-#include "engine/runtime/weights.h"
-#include "tools/config/config.h"
+#include "tools/train/optimizer.h"
 
 namespace cairn {
 
-// At an iteration that counts from 1.
-double learning_rate(const SolverOptions& solver, int iteration);
-// What UpdateGraph::rate holds then.
-std::vector<float> update_rates(const SolverOptions& solver, int iteration);
+enum class UpdateRule { sgd, adamw };
+enum class Schedule { steps, cosine };
 
-// Runs after each part. It adds the part's gradients to the others', and lets a fault stop the other ranks too.
-// With one part on one rank it has no nodes.
-struct SettleGraph {
-  SettleGraph(const ParameterLayout& layout, int parts, int ranks);
-
-  Graph graph;
-  Tensor first;  // i32[1]: whether this is the first part
+// See docs/configuration.md. An unset optional follows from the others, or means "never".
+struct SolverOptions {
+  int batch = 16;
+  int accumulate = 1;
+  std::optional<int> iterations = 90000;  // exactly one of these two is set
+  std::optional<double> epochs;
+  UpdateRule optimizer = UpdateRule::sgd;
+  std::optional<double> lr;
+  double momentum = 0.9;  // for AdamW, beta1
+  double beta2 = 0.999;
+  std::optional<double> weight_decay;
+  std::optional<double> clip_norm;
+  Schedule schedule = Schedule::steps;
+  std::optional<int> warmup;
+  std::optional<std::vector<int>> decay_at;
 };
 
-// Runs once the gradients are summed over the ranks.
-struct UpdateGraph {
-  UpdateGraph(const ParameterLayout& layout, const SolverOptions& solver, int parts, int ranks);
+// The default of decay_at.
+std::vector<int> usual_decay_points(int iterations);
+// Turns epochs of this many items into iterations, and then sets lr, weight_decay, warmup and decay_at where unset.
+SolverOptions resolved(SolverOptions solver, int items);
 
-  Graph graph;
-  Tensor rate;
-  Tensor norm;  // of that sum, before clipping
+// SGD or AdamW, with a warm-up, a schedule and clipping.
+class Solver final : public Optimizer {
+ public:
+  explicit Solver(const SolverOptions& options) : options_(resolved(options, 1)) {}
+
+  std::vector<std::string> state() const override;
+  double base_learning_rate() const override { return *options_.lr; }
+  double learning_rate(int iteration) const override;
+  std::vector<float> rates(int iteration) const override;
+  Graph accumulate_graph(const ParameterLayout& layout, int micro_batches, int ranks) const override;
+  Graph update_graph(const ParameterLayout& layout, int micro_batches, int ranks) const override;
+
+ private:
+  SolverOptions options_;
 };
-
-// The name in the store of what is summed over the ranks.
-const char* summed_gradients(int parts);
-
-// A stretch of the flat gradients that is summed over the ranks in one call.
-struct Bucket {
-  Index offset = 0;
-  Index size = 0;
-  std::size_t ready = 0;  // once this many of the step's nodes have run
-};
-
-// In the order in which they are ready, which is the same for every shape. The last one carries the veto.
-std::vector<Bucket> plan_buckets(const Graph& step, const ParameterLayout& layout);
 
 }  // namespace cairn
