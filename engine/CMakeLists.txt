@@ -18,6 +18,7 @@ cairn_folder(engine/runtime INCLUDES engine/io LINKS OpenMP::OpenMP_CXX)
 cairn_folder(engine/cpu INCLUDES engine/runtime LINKS ${DNNL_LIBRARY} ${GLOO_LIBRARY})
 cairn_folder(engine/cuda INCLUDES engine/cpu ${toolkit})
 cairn_folder(engine INCLUDES engine/cuda)
+cairn_folder(engine/train INCLUDES engine)
 cairn_library(engine)
 
 # This file labels nothing by a tie, so it may fuse multiplies and adds.

@@ -1,7 +1,7 @@
 cairn_folder(ops/nn INCLUDES engine/runtime)
 cairn_folder(ops/loss INCLUDES ops/nn)
 cairn_folder(ops/detection INCLUDES ops/nn)
-cairn_folder(ops/optim INCLUDES ops/nn)
+cairn_folder(ops/optim INCLUDES ops/nn engine/train)
 cairn_library(ops cairn_engine)
 # Kernels are slow to compile, so a change to one op rebuilds only it and two neighbours.
 set_target_properties(ops_nn ops_loss ops_detection ops_optim PROPERTIES UNITY_BUILD_BATCH_SIZE 3)

@@ -32,7 +32,7 @@ target_compile_options(draw_mask_targets PRIVATE -O0)
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
   set(sources tests/data/loader_test data/loader/augment data/loader/batch data/image/image data/image/image_header
               data/loader/loader data/mask data/image/resize data/loader/pose_batch data/loader/sampler engine/io/file
-              tests/tools/checkpoint_test tools/train/checkpoint tools/train/storage engine/io/output engine/io/safetensors
+              tests/engine/checkpoint_test engine/train/checkpoint engine/train/storage engine/io/output engine/io/safetensors
               engine/graph/tensor engine/runtime/weights)
   list(TRANSFORM sources REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0.cpp")
   add_executable(threads_tests ${sources})

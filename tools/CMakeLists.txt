@@ -3,9 +3,8 @@ find_package(yaml-cpp REQUIRED)
 
 include_directories(${PROJECT_SOURCE_DIR})  # until the includes below point one way
 add_subdirectory(bench)
-cairn_folder(tools/config INCLUDES models data/formats data/loader data/score LINKS ${YAML_CPP_LIBRARIES})
-cairn_folder(tools/detection INCLUDES tools/config models/weights engine)
-cairn_folder(tools/train INCLUDES tools/detection ops/optim)
+cairn_folder(tools/config INCLUDES models ops/optim data/formats data/loader data/score LINKS ${YAML_CPP_LIBRARIES})
+cairn_folder(tools/detection INCLUDES tools/config models/weights)
 cairn_folder(tools/report INCLUDES tools/detection)
 cairn_folder(tools/cli INCLUDES tools/report data/draw)
 cairn_library(tools cairn_models cairn_data)

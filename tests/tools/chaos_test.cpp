@@ -19,13 +19,13 @@ class Chaos : public MishapTest {
 
   Arguments injection() {
     constexpr std::array kInjections{"crash:roi_heads.box_head.2.fc1",
-                                 "crash:data",
-                                 "nan:solver.sgd",
-                                 "bounds:roi_heads.rois",
-                                 "nan:backbone.fpn_output3",
-                                 "hang:backbone.fpn_output3"};
-    return {"--inject", fmt::format("{}@{},once,rank={}", kInjections[below(std::size(kInjections))], 1 + below(kIterations),
-                                    below(ranks_))};
+                                     "crash:data",
+                                     "nan:solver.sgd",
+                                     "bounds:roi_heads.rois",
+                                     "nan:backbone.fpn_output3",
+                                     "hang:backbone.fpn_output3"};
+    return {"--inject", fmt::format("{}@{},once,rank={}", kInjections[below(std::size(kInjections))],
+                                    1 + below(kIterations), below(ranks_))};
   }
 
   // Returns the statuses other than 0 that it may end with.

@@ -3,6 +3,7 @@
 #include <sys/ptrace.h>
 
 #include "engine/graph/autodiff.h"
+#include "engine/train/memory.h"
 #include "ops/detection/roi_align.h"
 #include "ops/nn/conv.h"
 #include "ops/nn/pointwise.h"
@@ -10,7 +11,6 @@
 #include "tests/support/training.h"
 #include "tools/detection/model_file.h"
 #include "tools/detection/task.h"
-#include "tools/train/memory.h"
 
 namespace cairn::test {
 namespace {

@@ -2,9 +2,9 @@
 
 #include "engine/cpu/cpu_device.h"
 #include "engine/cpu/strict.h"
+#include "engine/train/supervisor.h"
 #include "tests/support/training.h"
 #include "tools/detection/task.h"
-#include "tools/train/supervisor.h"
 
 namespace cairn::test {
 namespace {
@@ -26,7 +26,8 @@ class GpuFaults : public TrainingTest {
 
   // Returns the exit status. The supervisor has a process of its own, as it takes over signals.
   int supervised(const std::string& run, const Arguments& injections = {}, const Settings& more = {}) const {
-    Job job = detection_job(load_config(folder_ / "tiny.yaml", Settings{"solver.iterations=5"} + more), {folder_ / run});
+    Job job =
+        detection_job(load_config(folder_ / "tiny.yaml", Settings{"solver.iterations=5"} + more), {folder_ / run});
     job.rank = {.world_size = ranks_, .first_world_size = ranks_, .threads = 1};
     job.gpus = gpus_;
     job.membership = {.ranks = ranks_};

@@ -1,9 +1,9 @@
 #include "tests/support/mishaps.h"
 
+#include "engine/train/memory.h"
+#include "engine/train/storage.h"
 #include "tools/config/config.h"
 #include "tools/detection/task.h"
-#include "tools/train/memory.h"
-#include "tools/train/storage.h"
 
 namespace cairn::test {
 namespace {

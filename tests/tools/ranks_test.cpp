@@ -2,8 +2,8 @@
 #include <deque>
 
 #include "engine/io/safetensors.h"
+#include "engine/train/hosts.h"
 #include "tests/support/training.h"
-#include "tools/train/hosts.h"
 
 namespace cairn::test {
 namespace {

@@ -10,8 +10,8 @@
 
 #include "data/image/resize.h"
 #include "engine/cpu/cpu_device.h"
+#include "ops/optim/solver.h"
 #include "tools/detection/programs.h"
-#include "tools/train/update.h"
 
 namespace cairn {
 namespace {

@@ -8,12 +8,12 @@
 #include "data/survey.h"
 #include "engine/cuda/diagnosis.h"
 #include "engine/io/console.h"
+#include "engine/train/memory.h"
 #include "models/weights/hub.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/outputs.h"
 #include "tools/detection/initial_weights.h"
-#include "tools/train/memory.h"
-#include "tools/train/review.h"
+#include "tools/detection/review.h"
 
 namespace cairn {
 namespace {
@@ -50,17 +50,17 @@ ordered_json summarise_job(const Replica& replica, const Review& found) {
   const DetectionTask& task = detection_task(replica);
   const bool masks = task.config.model.mask.has_value();
   const AnchorFit& fit = found.anchors;
-  return {
-      {"train", summarise_split(task.train, masks)},
-      {"val", task.val ? summarise_split(*task.val, masks && task.val->has_masks, found.shared_images) : ordered_json()},
-      {"memory_bytes", needed_bytes(replica)},
-      {"anchors",
-       {{"sizes", task.config.model.rpn.anchor_sizes},
-        {"nearest", fit.nearest},
-        {"too_small", fit.too_small},
-        {"too_large", fit.too_large},
-        {"too_thin", fit.too_thin}}},
-      {"warnings", found.warnings}};
+  return {{"train", summarise_split(task.train, masks)},
+          {"val",
+           task.val ? summarise_split(*task.val, masks && task.val->has_masks, found.shared_images) : ordered_json()},
+          {"memory_bytes", needed_bytes(replica)},
+          {"anchors",
+           {{"sizes", task.config.model.rpn.anchor_sizes},
+            {"nearest", fit.nearest},
+            {"too_small", fit.too_small},
+            {"too_large", fit.too_large},
+            {"too_thin", fit.too_thin}}},
+          {"warnings", found.warnings}};
 }
 
 void print_counts(const ordered_json& summary) {

@@ -4,8 +4,8 @@
 
 #include <vector>
 
+#include "engine/train/job.h"
 #include "tools/config/config.h"
-#include "tools/train/job.h"
 
 namespace cairn {
 

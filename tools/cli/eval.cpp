@@ -9,6 +9,7 @@
 #include "engine/cuda/diagnosis.h"
 #include "engine/io/console.h"
 #include "engine/io/error.h"
+#include "engine/train/run_folder.h"
 #include "tools/cli/child.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/outputs.h"
@@ -16,7 +17,6 @@
 #include "tools/detection/model_file.h"
 #include "tools/detection/saved_model.h"
 #include "tools/detection/shares.h"
-#include "tools/train/run_folder.h"
 
 namespace cairn {
 namespace {

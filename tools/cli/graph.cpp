@@ -8,10 +8,10 @@
 #include "data/loader/loader.h"
 #include "engine/io/error.h"
 #include "engine/runtime/weights.h"
+#include "ops/optim/solver.h"
 #include "tools/cli/commands.h"
 #include "tools/config/heads.h"
 #include "tools/detection/programs.h"
-#include "tools/train/update.h"
 
 namespace cairn {
 namespace {

@@ -79,8 +79,9 @@ class CommandLine {
                                   [this] { status_ = resume_command({run_}, common_.settings, run_options()); });
     add_path(go_on, "RUN", run_, "A run's folder")->required();
 
-    CLI::App& again = add_command("replay", "Run one step again, checking after every node",
-                                  [this] { status_ = replay_command({run_}, iteration_, common_.settings, run_options()); });
+    CLI::App& again = add_command("replay", "Run one step again, checking after every node", [this] {
+      status_ = replay_command({run_}, iteration_, common_.settings, run_options());
+    });
     add_path(again, "RUN", run_, "A run's folder")->required();
     again.add_option("--iteration", iteration_, "The step, from 1")->required()->check(CLI::Range(1, 1'000'000'000));
 

@@ -7,11 +7,11 @@
 #include "data/image/image.h"
 #include "engine/io/console.h"
 #include "engine/io/error.h"
+#include "engine/train/process.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/pictures.h"
 #include "tools/detection/model_file.h"
 #include "tools/detection/saved_model.h"
-#include "tools/train/process.h"
 
 namespace cairn {
 namespace {

@@ -6,9 +6,9 @@
 #include <nlohmann/json.hpp>
 #include <xxhash.h>
 
+#include "engine/train/step.h"
 #include "tools/detection/detector.h"
 #include "tools/detection/task.h"
-#include "tools/train/step.h"
 
 namespace cairn {
 namespace {

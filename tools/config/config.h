@@ -10,14 +10,13 @@
 #include "data/dataset.h"
 #include "data/loader/batch.h"
 #include "engine/runtime/device.h"
+#include "engine/train/options.h"
 #include "models/options.h"
-#include "tools/train/options.h"
-#include "tools/train/update.h"
+#include "ops/optim/solver.h"
 
 namespace cairn {
 
 enum class Precision { automatic, fp32, bf16 };
-
 
 // Every path is absolute.
 struct Config {
@@ -60,7 +59,8 @@ void check_trainable(const Config& config);
 // Settles precision and input.pad_to, and fills model.storage and model.pixels.
 void resolve_for_device(Config& config, const Device& device, int images_at_once = 1);
 
-// Fills data.classes and model.classes. Resolves the solver, and sets validate.every if it is unset. `images` is how many an epoch has.
+// Fills data.classes and model.classes. Resolves the solver, and sets validate.every if it is unset. `images` is how
+// many an epoch has.
 void resolve_for_data(Config& config, const std::vector<std::string>& classes, int images);
 
 }  // namespace cairn

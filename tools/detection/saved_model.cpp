@@ -1,9 +1,9 @@
 #include "tools/detection/saved_model.h"
 
 #include "engine/io/error.h"
+#include "engine/train/checkpoint.h"
+#include "engine/train/run_folder.h"
 #include "tools/detection/model_file.h"
-#include "tools/train/checkpoint.h"
-#include "tools/train/run_folder.h"
 
 namespace cairn {
 namespace {

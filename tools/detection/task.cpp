@@ -6,7 +6,7 @@
 #include "tools/config/heads.h"
 #include "tools/detection/initial_weights.h"
 #include "tools/detection/model_file.h"
-#include "tools/train/review.h"
+#include "tools/detection/review.h"
 
 namespace cairn {
 
@@ -83,7 +83,8 @@ void DetectionTask::initialize(Weights& weights) const { set_initial_weights(wei
 
 std::optional<Image> DetectionTask::read(const ImageRecord& record, const ReadItem& read_item) const {
   std::optional<Image> image;
-  read_item({record.path, record.size.width, record.size.height}, [&] { image = read_image(record, config.input.order); });
+  read_item({record.path, record.size.width, record.size.height},
+            [&] { image = read_image(record, config.input.order); });
   return image;
 }
 

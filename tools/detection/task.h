@@ -1,8 +1,8 @@
 #pragma once
 
 #include "data/loader/loader.h"
+#include "engine/train/replica.h"
 #include "tools/detection/programs.h"
-#include "tools/train/replica.h"
 
 namespace cairn {
 

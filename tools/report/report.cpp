@@ -11,11 +11,11 @@
 #include "engine/io/console.h"
 #include "engine/io/error.h"
 #include "engine/io/output.h"
+#include "engine/train/run_folder.h"
 #include "tools/detection/saved_detections.h"
 #include "tools/report/history.h"
 #include "tools/report/mistakes.h"
 #include "tools/report/thumbnail.h"
-#include "tools/train/run_folder.h"
 
 namespace cairn {
 namespace {
