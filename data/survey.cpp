@@ -1,10 +1,10 @@
 #include "data/survey.h"
 
-#include <map>
-#include <tuple>
+#include <algorithm>
 #include <unordered_map>
 
-#include <xxhash.h>
+#include "data/copies.h"
+#include "engine/io/error.h"
 
 namespace cairn {
 
@@ -22,6 +22,25 @@ std::vector<int> count_by_class(const Dataset& dataset) {
   return counts;
 }
 
+std::vector<int> count_trainable(const Dataset& dataset) {
+  std::vector<int> counts(dataset.classes.size());
+  for (const ImageRecord& record : dataset.images) {
+    for (const Object& object : record.objects) counts[object.label] += object.trainable();
+  }
+  return counts;
+}
+
+void require_objects(const Dataset& dataset, const fs::path& annotations) {
+  if (most_objects(dataset) > 0) return;
+  std::ptrdiff_t crowds = 0;
+  for (const ImageRecord& record : dataset.images) crowds += std::ranges::count(record.objects, true, &Object::crowd);
+  std::string cause = "no object is annotated";
+  if (!dataset.problems.empty()) cause = "no object can be used, as in " + describe(dataset.problems[0]);
+  if (crowds > 0)
+    cause = fmt::format(R"(its {} objects are crowds: set "iscrowd" to 0 where each is one object)", crowds);
+  reject("{}: there is nothing to train on, as {}", annotations.string(), cause);
+}
+
 int most_objects(const Dataset& dataset) {
   std::ptrdiff_t most = 0;
   for (const ImageRecord& record : dataset.images) {
@@ -30,30 +49,20 @@ int most_objects(const Dataset& dataset) {
   return static_cast<int>(most);
 }
 
-std::vector<std::pair<fs::path, fs::path>> shared_images(const Dataset& train, const Dataset& val) {
-  // A file is read only where the other set has one of the same length and size.
-  const auto measures = [](const ImageRecord& record) {
-    return std::tuple(fs::file_size(record.path), record.size.width, record.size.height);
-  };
-  const auto hash = [](const fs::path& path) {
-    const std::string bytes = read_file(path);
-    return XXH3_64bits(bytes.data(), bytes.size());
-  };
-  std::map<std::tuple<std::uintmax_t, int, int>, std::vector<int>> alike;
-  for (int i = 0; i < std::ssize(val.images); ++i) alike[measures(val.images[i])].push_back(i);
-
-  std::unordered_map<std::uint64_t, const fs::path*> in_train;
-  std::map<int, std::uint64_t> suspects;
-  for (const ImageRecord& record : train.images) {
-    const auto found = alike.find(measures(record));
-    if (found == alike.end()) continue;
-    in_train.emplace(hash(record.path), &record.path);
-    for (const int i : std::exchange(found->second, {})) suspects[i] = hash(val.images[i].path);
-  }
-  std::vector<std::pair<fs::path, fs::path>> shared;
-  for (const auto& [i, value] : suspects) {
-    const auto twin = in_train.find(value);
-    if (twin != in_train.end()) shared.emplace_back(val.images[i].path, *twin->second);
+SharedImages shared_images(const Dataset& train, const Dataset& val) {
+  std::vector<const ImageRecord*> images = addresses(train.images);
+  images.append_range(addresses(val.images));
+  const Copies copies = find_copies(images);
+  const int trained = static_cast<int>(train.images.size());
+  std::unordered_map<int, int> in_train;  // an image of each group
+  for (int i = 0; i < trained; ++i) in_train.emplace(copies.original[i], i);
+  SharedImages shared;
+  for (int i = trained; i < std::ssize(images); ++i) {
+    if (copies.twin[i] < trained) {
+      shared.twins.emplace_back(images[i]->path, images[copies.twin[i]]->path);
+    } else if (const auto copy = in_train.find(copies.original[i]); copy != in_train.end()) {
+      shared.copies.emplace_back(images[i]->path, images[copy->second]->path);
+    }
   }
   return shared;
 }

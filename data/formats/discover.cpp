@@ -109,9 +109,11 @@ fs::path find_image_folder(const Search& search, const Candidate& candidate) {
     if (&other == &best || merit(other) != merit(best) ||
         std::ranges::equal(other.second.images, best.second.images, {}, bytes, bytes))
       continue;
-    reject("{}: its images could be those in {} or those in {}; name it after their folder, or move the others away",
-           (search.root / annotations).string(), (search.root / best.first).string(),
-           (search.root / other.first).string());
+    reject(
+        "{}: its images could be those in {} or those in {}; give --set data.train.annotations=PATH --set "
+        "data.train.images=FOLDER",
+        (search.root / annotations).string(), (search.root / best.first).string(),
+        (search.root / other.first).string());
   }
   return best.first;
 }

@@ -52,9 +52,6 @@ const Format& format_of(const Source& source);
 
 // Reads one source and checks its images.
 Dataset read_source(const Source& source, Errors& errors);
-// The same for each of a split, in a config that also has `others`.
-std::vector<Dataset> read_sources(const std::vector<Source>& sources, const std::vector<Source>& others,
-                                  Errors& errors);
 
 // Reads the sources, checks their images and joins them. Whatever must be mended is listed in one InputError.
 Dataset load_dataset(const std::vector<Source>& sources, const std::vector<std::string>& classes = {});

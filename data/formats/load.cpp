@@ -67,7 +67,7 @@ class SplitReader {
   }
 
   // Copies of one image may lie in several sources, so all are divided together.
-  static void divide(const std::vector<Divided>& divided) {
+  void divide(const std::vector<Divided>& divided) const {
     std::vector<const ImageRecord*> images;
     std::vector<Side> sides;
     std::vector<ImageRecord> gone;  // listed images that are no longer there, whose copies may be
@@ -111,13 +111,23 @@ class SplitReader {
     }
   }
 
-  static std::vector<int> as_begun(const Dataset& whole, const Source& source) {
+  // Lists the images that the run never had among the problems.
+  std::vector<int> as_begun(Dataset& whole, const Source& source) const {
     std::multimap<std::string_view, int> by_name;  // two ids may share a file
     for (int i = 0; i < std::ssize(whole.images); ++i) by_name.emplace(whole.images[i].name, i);
     std::vector<int> chosen;
     for (const std::string& name : *source.begun_with) {
       const auto found = by_name.lower_bound(name);
       if (found != by_name.end() && found->first == name) chosen.push_back(by_name.extract(found).mapped());
+    }
+    for (const Source& other : all_) {
+      if (!is_divided(source) || other.list != source.other_list || !other.begun_with) continue;
+      for (const std::string& name : *other.begun_with) by_name.erase(name);
+    }
+    if (!by_name.empty() && !(source.is_val && is_divided(source))) {
+      whole.problems.push_back({source.annotations,
+                                fmt::format("{} images such as {}", by_name.size(), by_name.begin()->first),
+                                "a run keeps the images that it began with, and a new run takes these too"});
     }
     return chosen;
   }
@@ -151,16 +161,9 @@ class SplitReader {
 
 }  // namespace
 
-std::vector<Dataset> read_sources(const std::vector<Source>& sources, const std::vector<Source>& others,
-                                  Errors& errors) {
-  std::vector<Source> all = sources;
-  all.append_range(others);
-  return SplitReader(all, errors).read(sources);
-}
-
 Dataset load_dataset(const std::vector<Source>& sources, const std::vector<std::string>& classes) {
   Errors errors;
-  std::vector<Dataset> parts = read_sources(sources, {}, errors);
+  std::vector<Dataset> parts = SplitReader(sources, errors).read(sources);
   errors.throw_if_any();
   return join_datasets(std::move(parts), sources, classes);
 }

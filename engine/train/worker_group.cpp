@@ -1,3 +1,5 @@
+#include "engine/train/worker_group.h"
+
 #include <algorithm>
 #include <cmath>
 #include <csignal>
@@ -6,7 +8,6 @@
 #include <fmt/format.h>
 
 #include "engine/io/console.h"
-#include "engine/train/worker_group.h"
 
 namespace cairn {
 namespace {

@@ -92,15 +92,16 @@ TEST_F(Coco, ReadsEveryKindOfMask) {
 
 TEST_F(Coco, ListsEveryErrorTogether) {
   const Source train = write(
-      file("{'id': 3, 'image_id': 1, 'category_id': 5}, {'image_id': 9}," + object("'bbox': [1, 2, 3]") + ',' +
-               object("'segmentation': {'size': [40, 60], 'counts': [5]}") + ',' +
+      file("{'id': 3, 'image_id': 1, 'category_id': 5, 'bbox': [1, 2, 3, 4]}, {'image_id': 9}," +
+               object("'bbox': [1, 2, 3]") + ',' +
+               object("'bbox': [1, 2, 3, 4], 'segmentation': {'size': [40, 60], 'counts': [5]}") + ',' +
                object("'segmentation': {'size': [60, 40], 'counts': [2400]}"),
            "{'id': 1, 'name': 'cat'}, {'id': 1, 'name': 'dog'}",
            "{'id': 1, 'file_name': 'a.jpg'}, {'id': '1', 'file_name': 'a.jpg'}, {'id': 2, 'file_name': 'lost.jpg'}"));
   const Source val = write(file("").substr(0, 40), "val.json");
   const auto loading_all = [&] { load_dataset({train, val, {folder / "absent.json"}}); };
   EXPECT_THAT(loading_all,
-              is_rejected("10 errors", "set.json: annotation 3: category 5 is not declared",
+              is_rejected("10 errors", "set.json: annotation 3 of a.jpg: category 5 is not declared",
                           "annotation number 2: image 9", "\"bbox\" should be", "add up to 5", "the RLE is 40x60",
                           "both cat and dog", "image 1: this id is used by two", "lost.jpg is missing",
                           "val.json: the JSON is empty or cut short", "absent.json: cannot read"));
@@ -112,8 +113,7 @@ TEST_F(Coco, ABrokenCategoryIsOneError) {
 }
 
 TEST_F(Coco, NamesThePlaceOfBadJson) {
-  EXPECT_THAT(loading(file("\n\n  " + object("'bbox': [NaN, 1, 2, 3]"))),
-              is_rejected("set.json", "line 3, column 55", "not finite"));
+  EXPECT_THAT(loading(file("\n\n  " + object("'bbox': [one, 1, 2, 3]"))), is_rejected("set.json", "line 3, column 3"));
   EXPECT_THAT(loading(file("\n {'id' 1}")), is_rejected("line 2, column 2", "in the item"));
   EXPECT_THAT(loading(file("{} {}")), is_rejected("expected ','"));
   EXPECT_THAT(loading(file("") + file("")), is_rejected("more text follows"));
@@ -124,8 +124,8 @@ TEST_F(Coco, NamesThePlaceOfBadJson) {
 TEST_F(Coco, NamesThePlaceOfAMistakeFarIntoALongList) {
   std::string objects;
   for (int i = 0; i < 9000; ++i) objects += object("'segmentation': [[1, 0, 3, 0, 3, 40]]") + ",\n";
-  EXPECT_THAT(loading(file(objects + object("'bbox': [NaN, 1, 2, 3]"))), is_rejected("line 9001,", "not finite"));
-  EXPECT_THAT(loading(file(objects + "{}")), is_rejected("annotation number 9001:", "is missing"));
+  EXPECT_THAT(loading(file(objects + object("'bbox': [1 2]"))), is_rejected("line 9001,"));
+  EXPECT_EQ(load(file(objects + "{}")).problems.at(0).object, "annotation number 9001");
 }
 
 TEST_F(Coco, EveryTruncationIsRefused) {

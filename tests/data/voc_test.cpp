@@ -70,7 +70,7 @@ TEST_F(Voc, ReadsOtherEncodings) {
 }
 
 TEST_F(Voc, DropsAndListsUnusableBoxes) {
-  add("a", xml_object("cat", {5, 5, 5, 9}) + xml_object("cat", {9, 9, 20, 3}) + xml_object("cat", {70, 5, 80, 9}) +
+  add("a", xml_object("cat", {5, 5, 5, 9}) + xml_object("cat", {9, 9, 20, 9}) + xml_object("cat", {70, 5, 80, 9}) +
                xml_object("cat", {50, 5, 80, 9}));
   const Dataset dataset = load();
   ASSERT_EQ(dataset.problems.size(), 3);
@@ -123,14 +123,15 @@ TEST_F(Voc, ReadsListsAsPeopleWriteThem) {
 
 TEST_F(Voc, ListsEveryErrorTogether) {
   add("broken", "\n<object>");
-  add("comma", "<object><name>cat</name><bndbox><xmin>1,5</xmin></bndbox></object>");
+  add("far", "<object><name>cat</name><bndbox><xmin>1e9</xmin></bndbox></object>");
   add("cut", "");
   fs::resize_file(folder / "JPEGImages/cut.jpg", 900);
   annotate("lost", "");
   add("turned", "<size><width>40</width><height>60</height></size>");
-  EXPECT_THAT(loading(), is_rejected("5 errors", "broken.xml: not valid XML at line 2", "comma.xml: object 1: xmin",
-                                     "cut.jpg: the image is truncated", "lost.xml: its image is missing",
-                                     "is 60x40, but its annotation says 40x60; was it labelled without its EXIF"));
+  EXPECT_THAT(loading(),
+              is_rejected("5 errors", "broken.xml: not valid XML at line 2", "far.xml: object 1: the coordinate",
+                          "cut.jpg: the image is truncated", "lost.xml: image lost: lost is missing",
+                          "is 60x40, but its annotation says 40x60; was it labelled without its EXIF"));
 }
 
 TEST_F(Voc, KeepsToTheGivenClasses) {

@@ -35,8 +35,8 @@ ordered_json summarise_split(const Dataset& dataset, bool masks, const std::vect
   }
   ordered_json problems = ordered_json::array();
   for (const auto* list : {&dataset.problems, &more_problems}) {
-    for (const auto& [file, object, cause] : *list) {
-      problems.push_back({{"file", file.string()}, {"object", object}, {"cause", cause}});
+    for (const Problem& problem : *list) {
+      problems.push_back({{"file", problem.file.string()}, {"object", problem.object}, {"cause", problem.cause}});
     }
   }
   return {{"images", dataset.images.size()},
@@ -190,6 +190,7 @@ void check_job(const Config& config, const CheckOptions& options, const CommonOp
                task.config.solver.batch, needed_bytes(replica) >> 20, replica.device->name(), free >> 20);
   }
   std::fflush(stdout);
+  errors.attempt([&] { require_sound_labels(task); });
   errors.attempt([&] { require_memory(replica, free); });
   errors.attempt([&] { check_initial_weights(replica); });
   if (!options.draw.empty()) draw_samples(task, options.draw);

@@ -5,6 +5,7 @@
 
 #include "data/formats/format.h"
 #include "data/formats/results.h"
+#include "data/score/doubts.h"
 #include "engine/cpu/limits.h"
 #include "engine/cuda/diagnosis.h"
 #include "engine/io/console.h"
@@ -36,7 +37,8 @@ Settings settings_of_run(const fs::path& model) {
 
 std::vector<fs::path> eval_inputs(const fs::path& model, const Config& config, const Dataset& dataset) {
   std::vector<fs::path> inputs{model, RunFolder{model.parent_path()}.config()};
-  for (const Source& source : config.data.val) inputs.insert(inputs.end(), {source.annotations, source.list});
+  for (const Source& source : config.data.val)
+    inputs.insert(inputs.end(), {source.annotations, source.list, source.other_list});
   for (const ImageRecord& image : dataset.images) inputs.push_back(image.path);
   return inputs;
 }
@@ -45,9 +47,11 @@ void print_problems(const Dataset& dataset) {
   for (const std::string& line : describe("note", dataset.problems, 5)) say(line);
 }
 
-void print_scores(const Scores& scores, bool json) {
+void print_scores(const Scores& scores, const std::vector<std::string>& warnings, bool json) {
   if (json) fmt::print("{}\n", to_json(scores).dump(2));
   fmt::print(json ? stderr : stdout, "{}", to_table(scores));
+  std::fflush(stdout);
+  for (const std::string& warning : warnings) say("warning: " + warning);
   if (scores.images_over_limit > 0) {
     fmt::print(stderr,
                "note: {} images have more objects than can be detected: raise model.detections.limit with --set\n",
@@ -103,14 +107,17 @@ void eval_command(const EvalOptions& options, const CommonOptions& common) {
   std::vector<Detection> detections = detect_share(file, dataset, 0);
   for (auto& other : others) merge_detections(detections, other.get(), dataset);
   if (!options.out.empty()) out().write(coco_results_json(dataset, detections));
-  print_scores(score(dataset, detections, score_options(config)), common.json);
+  print_scores(score(dataset, detections, score_options(config)), doubts_about(dataset), common.json);
 }
 
 void score_command(const Source& truth, const fs::path& detections, const CommonOptions& common) {
   const Config config = parse_config("", "--set", common.settings);
   const Dataset dataset = load_dataset({truth}, config.data.classes);
   print_problems(dataset);
-  print_scores(score(dataset, read_detections(detections, dataset), score_options(config)), common.json);
+  std::vector<std::string> warnings = doubts_about(dataset);
+  const std::vector<Detection> found = read_detections(detections, dataset, &warnings);
+  warnings.append_range(doubts_about(dataset, found));
+  print_scores(score(dataset, found, score_options(config)), warnings, common.json);
 }
 
 }  // namespace cairn

@@ -31,6 +31,9 @@ void add_sources(CommentedYaml& yaml, std::string_view key, const std::vector<So
     yaml.add((sources.size() == 1 ? indent : "    - ") + "annotations: " + yaml_path(source.annotations));
     yaml.add(indent + "images: " + yaml_path(source.images));
     if (!source.list.empty()) yaml.add(indent + "list: " + yaml_path(source.list));
+    if (!source.other_list.empty()) {
+      yaml.add(indent + "other_list: " + yaml_path(source.other_list), "new images are divided between the two");
+    }
   }
 }
 
@@ -107,6 +110,7 @@ ModelOptions choose_model(const Situation& situation, double small_side) {
       model.fpn.channels = 64;
       model.box.hidden = 256;
     }
+    model.backbone.depth = situation.depth.value_or(model.backbone.depth);
     const double first = small_side < 12 ? 8 : on_cpu || small_side < 24 ? 16 : 32;
     model.rpn.anchor_sizes = {first, 2 * first, 4 * first, 8 * first, 16 * first};
   }
@@ -162,13 +166,15 @@ void add_model(CommentedYaml& yaml, const Situation& situation, const ModelOptio
 
 void add_schedule(CommentedYaml& yaml, const Situation& situation) {
   const bool on_cpu = situation.cards == 0;
-  const int batch = on_cpu ? 2 : std::max(4, 2 * situation.cards);
+  const int batch = situation.batch.value_or(on_cpu ? 2 : std::max(4, 2 * situation.cards));
   const Index steps = ceil_div(situation.images, batch);  // of an epoch
-  const Index iterations =
+  const Index usual =
       round_up(on_cpu ? std::clamp<Index>(5 * steps, 400, 2000) : std::max<Index>(12 * steps, 1500), 100);
+  const Index iterations =
+      situation.epochs ? std::lround(*situation.epochs * steps) : situation.iterations.value_or(usual);
   yaml.add("\nsolver:");
   yaml.add(fmt::format("  batch: {}", batch));
-  yaml.add(fmt::format("  iterations: {}", iterations),
+  yaml.add(fmt::format("  iterations: {}", std::max<Index>(iterations, 1)),
            fmt::format("{:.3g} epochs; more usually give a better model", 1.0 * iterations / steps));
   if (on_cpu) yaml.add("  lr: 0.02");
   if (on_cpu || situation.skeleton || situation.charts) {
@@ -176,7 +182,8 @@ void add_schedule(CommentedYaml& yaml, const Situation& situation) {
   }
   if (situation.data.val.empty()) return;
   yaml.add("\nvalidate:");
-  yaml.add(fmt::format("  every: {}", iterations / (on_cpu ? 4 : 10)), "iterations; the best model is kept");
+  yaml.add(fmt::format("  every: {}", std::max<Index>(iterations / (on_cpu ? 4 : 10), 1)),
+           "iterations; the best model is kept");
   const char* other = situation.charts ? "densepose.part_accuracy" : "keypoints.AP";
   if (situation.charts || situation.skeleton) yaml.add("  metric: box.AP", fmt::format("picks it; or {}", other));
 }

@@ -18,6 +18,12 @@ struct Situation {
   int cards = 0;
   fs::path weights;               // a detector to start from,
   std::optional<Config> trained;  // and its settings
+
+  // What --set gives, which other choices follow.
+  std::optional<int> depth;
+  std::optional<int> batch;
+  std::optional<int> iterations;
+  std::optional<double> epochs;
 };
 
 // A commented fine-tuning config: a small model and a short schedule for a CPU, and larger ones for GPUs.

@@ -45,11 +45,12 @@ void apply_file(const std::vector<Key>& keys, const fs::path& file, std::vector<
   }
 }
 
-void anchor_sources(std::vector<Source>& sources, const std::string& key, const fs::path& root, const fs::path& file) {
+void anchor_split(std::vector<Source>& sources, const std::string& key, const fs::path& root, const fs::path& file) {
   for (Source& source : sources) {
     if (source.annotations.empty()) reject("{}: {}.annotations is not set", file.string(), key);
     if (source.images.empty()) reject("{}: {}.images is not set", file.string(), key);
-    for (fs::path* path : {&source.annotations, &source.images, &source.list}) {
+    source.is_val = key == "data.val";
+    for (fs::path* path : {&source.annotations, &source.images, &source.list, &source.other_list}) {
       if (!path->empty()) *path = tidy_path(root / *path);
     }
   }
@@ -61,8 +62,7 @@ Config finish(Config config, const Settings& settings, const fs::path& file, con
   for (const std::string& argument : settings) apply_setting(keys, Setting::from_argument(argument));
 
   if (config.data.root.empty()) config.data.root = tidy_path(folder);
-  anchor_sources(config.data.train, "data.train", config.data.root, file);
-  anchor_sources(config.data.val, "data.val", config.data.root, file);
+  anchor_sources(config.data, file);
 
   if (config.model.keypoints) config.model.keypoints->count = static_cast<int>(config.skeleton.names.size());
 
@@ -107,6 +107,11 @@ std::vector<Difference> compare_keys(const std::vector<Key>& before, const std::
 }
 
 }  // namespace
+
+void anchor_sources(DataOptions& data, const fs::path& file) {
+  anchor_split(data.train, "data.train", data.root, file);
+  anchor_split(data.val, "data.val", data.root, file);
+}
 
 Config load_config(const fs::path& file, const Settings& settings) {
   const std::optional<fs::path> recipe = fs::is_regular_file(file) ? std::nullopt : find_recipe(file);

@@ -44,6 +44,9 @@ Config load_config(const fs::path& file, const Settings& settings = {});
 // The same for YAML text that is kept inside `file`.
 Config parse_config(const std::string& yaml, const fs::path& file, const Settings& settings = {});
 
+// Makes the sources' paths absolute, as loading does, and refuses a source that lacks one.
+void anchor_sources(DataOptions& data, const fs::path& file);
+
 // Every key. Loading the text gives the same config.
 std::string to_yaml(const Config& config);
 // The keys that a model file keeps: preprocessing and the model's structure, and no path.

@@ -6,6 +6,8 @@
 
 #include <fmt/format.h>
 
+#include "data/formats/format.h"
+#include "tools/detection/run_images.h"
 #include "tools/detection/task.h"
 
 namespace cairn {
@@ -16,16 +18,12 @@ constexpr std::size_t kListedImages = 10;
 
 std::uint64_t image_fingerprint(const ImageRecord& image) { return fingerprint({.images = {image}}); }
 
-// The files that can describe an image. Without one, those of every source.
+// The file that describes an image. Without one, those of every source.
 std::string annotation_files(const std::vector<Source>& sources, const ImageRecord* image = nullptr) {
+  if (image != nullptr) return format_of(sources[image->source]).annotation_file(sources[image->source], *image);
   std::vector<std::string> files;
-  for (const Source& source : sources) {
-    if (image != nullptr && !image->path.native().starts_with((source.images / "").native())) continue;
-    const bool own_file = image != nullptr && fs::is_directory(source.annotations);
-    const fs::path file = own_file ? source.annotations / (image->id.text + ".xml") : source.annotations;
-    if (fs::exists(file)) files.push_back(file);
-  }
-  return files.empty() && image != nullptr ? annotation_files(sources) : fmt::format("{}", fmt::join(files, " or "));
+  for (const Source& source : sources) files.push_back(source.annotations);
+  return fmt::format("{}", fmt::join(files, " or "));
 }
 
 }  // namespace
@@ -36,6 +34,7 @@ void DetectionTask::record_data(const RunFolder& folder) const {
     text += fmt::format("{} {}\n", image_fingerprint(image), image.path.filename().string());
   }
   write_file(folder.path / kHashFile, text);
+  record_images(folder, data, train, val ? &*val : nullptr);
 }
 
 // Indented lines that name the annotation files, and the images in them that are not as they were recorded.

@@ -4,7 +4,9 @@
 
 #include <fmt/format.h>
 
+#include "data/formats/slips.h"
 #include "data/image/resize.h"
+#include "data/score/doubts.h"
 #include "data/survey.h"
 
 namespace cairn {
@@ -58,15 +60,6 @@ void warn_of_anchors(const AnchorFit& fit, std::vector<std::string>& warnings) {
   warn(fit.too_thin, "thin", "add to model.rpn.aspect_ratios");
 }
 
-std::vector<std::string> classes_without_objects(const Dataset& dataset) {
-  const std::vector<int> counts = count_by_class(dataset);
-  std::vector<std::string> names;
-  for (std::size_t label = 0; label < counts.size(); ++label) {
-    if (counts[label] == 0) names.push_back(dataset.classes[label]);
-  }
-  return names;
-}
-
 }  // namespace
 
 Review review(const DetectionTask& task) {
@@ -74,9 +67,7 @@ Review review(const DetectionTask& task) {
   Review found{fit_anchors(task.train, task.config)};
   std::vector<std::string>& warnings = found.warnings;
   warn_of_anchors(found.anchors, warnings);
-  if (const auto names = classes_without_objects(task.train); !names.empty()) {
-    warnings.push_back(fmt::format("data.train has no object of these classes: {}", fmt::join(names, ", ")));
-  }
+  warnings.append_range(find_slips(task.data, task.train, task.val ? &*task.val : nullptr));
   const int most = std::max(most_objects(task.train), task.val ? most_objects(*task.val) : 0);
   if (most > model.detections.limit) {
     warnings.push_back(fmt::format("an image has {} objects, but at most {} are detected: raise model.detections.limit",
@@ -85,15 +76,22 @@ Review review(const DetectionTask& task) {
   if (!task.val) return found;
 
   if (model.mask && !task.val->has_masks) warnings.emplace_back("data.val has no masks, so only boxes are scored");
-  for (const auto& [image, twin] : shared_images(task.train, *task.val)) {
+  const SharedImages shared = shared_images(task.train, *task.val);
+  for (const auto& [image, twin] : shared.twins) {
     const std::string alias = image == twin ? "" : ", as " + twin.string();
     found.shared_images.push_back({image, "the image", "it is also in data.train" + alias});
   }
-  if (!found.shared_images.empty()) {
-    warnings.push_back(fmt::format("{} of the {} images of data.val are also in data.train, so scores will be too high",
-                                   found.shared_images.size(), task.val->images.size()));
-  }
+  warnings.append_range(describe(shared, *task.val));
   return found;
+}
+
+void require_sound_labels(const DetectionTask& task) {
+  const fs::path& annotations = task.data.train[0].annotations;
+  require_objects(task.train, annotations);
+  if (!task.config.model.mask) return;
+  if (const auto cause = masks_against_boxes(task.train)) {
+    reject("{}: {}. Mend them, or set model.mask to null if the boxes are right", annotations.string(), *cause);
+  }
 }
 
 std::vector<std::string> review_lines(const DetectionTask& task, const Review& found, std::size_t most) {
@@ -105,6 +103,9 @@ std::vector<std::string> review_lines(const DetectionTask& task, const Review& f
   if (task.val) list("left out", task.val->problems);
   list("shared", found.shared_images);
   for (const std::string& warning : found.warnings) lines.push_back("warning: " + warning);
+  if (task.data.train[0].is_literal) {
+    lines.emplace_back("note: this run began with an earlier release, and goes on reading its labels as that did");
+  }
   return lines;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// The checks of a job's data that `cairn check` and `cairn train` share. None of them stops a run.
+// The checks of a job's data that `cairn check` and `cairn train` share.
 
 #include <string>
 #include <vector>
@@ -24,6 +24,9 @@ struct Review {
 };
 
 Review review(const DetectionTask& task);
+
+// Refuses labels from which a new run would learn nothing, or nonsense.
+void require_sound_labels(const DetectionTask& task);
 
 // A line for each thing that is left out or shared, up to `most` of each kind, and for each warning.
 std::vector<std::string> review_lines(const DetectionTask& task, const Review& found, std::size_t most);

@@ -7,10 +7,12 @@
 #include "tools/detection/initial_weights.h"
 #include "tools/detection/model_file.h"
 #include "tools/detection/review.h"
+#include "tools/detection/run_images.h"
 
 namespace cairn {
 
-DetectionTask::DetectionTask(Config given, const TaskContext& context) : config(std::move(given)) {
+DetectionTask::DetectionTask(Config given, const TaskContext& context, const RunFolder& folder)
+    : config(std::move(given)), data(data_of_run(folder, config.data)) {
   resolve_for_device(config, context.device, context.micro_batch_size);
   load_datasets(context.left_out);
   resolve_heads(config, train);
@@ -35,29 +37,16 @@ DetectionTask::DetectionTask(Config given, const TaskContext& context) : config(
   if (val) plan_validation();
 }
 
-// Lists what is wrong with both sets at once.
 void DetectionTask::load_datasets(const Damages& left_out) {
-  DataOptions data = config.data;
   for (std::vector<Source>* sources : {&data.train, &data.val}) {
     for (Source& source : *sources) {
       for (const DamagedItem& damage : left_out)
         source.remembered[(data.root / damage.name).lexically_normal()] = {damage.width, damage.height};
     }
   }
-  std::string errors;
-  try {
-    train = load_dataset(data.train, data.classes);
-  } catch (const InputError& error) {
-    errors = error.what();
-  }
-  try {
-    if (!data.val.empty()) val = load_dataset(data.val, errors.empty() ? train.classes : data.classes);
-  } catch (const InputError& error) {
-    if (errors != error.what()) errors += fmt::format("{}{}", errors.empty() ? "" : "\n", error.what());
-  }
-  if (errors.empty()) return;
-  for (const Problem& problem : (val ? *val : train).problems) errors += "\nleft out: " + describe(problem);
-  throw InputError(errors);
+  Data loaded = load_data(data);
+  train = std::move(loaded.train);
+  val = std::move(loaded.val);
 }
 
 void DetectionTask::plan_validation() {
@@ -79,7 +68,10 @@ Blueprint DetectionTask::plan_step(int micro_batch_size) const {
   return plan_training(divided, loader->limits());
 }
 
-void DetectionTask::initialize(Weights& weights) const { set_initial_weights(weights, config); }
+void DetectionTask::initialize(Weights& weights) const {
+  require_sound_labels(*this);
+  set_initial_weights(weights, config);
+}
 
 std::optional<Image> DetectionTask::read(const ImageRecord& record, const ReadItem& read_item) const {
   std::optional<Image> image;
@@ -112,7 +104,7 @@ std::string DetectionTask::loss_label(const std::string& loss) const { return lo
 
 Job detection_job(const Config& config, const RunFolder& folder, Purpose purpose) {
   return {
-      .make_task = [config](const TaskContext& context) { return std::make_unique<DetectionTask>(config, context); },
+      .make_task = [=](const TaskContext& context) { return std::make_unique<DetectionTask>(config, context, folder); },
       .options = {config.device, config.solver.batch, config.solver.accumulate, config.checkpoint, config.watchdog},
       .wording = {.items = "images",
                   .resume = "cairn resume " + shell_path(folder.path),

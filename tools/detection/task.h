@@ -9,7 +9,7 @@ namespace cairn {
 // Training an R-CNN: a config that is resolved for a device and its data.
 class DetectionTask final : public Task {
  public:
-  DetectionTask(Config given, const TaskContext& context);
+  DetectionTask(Config given, const TaskContext& context, const RunFolder& folder = {});
 
   Blueprint plan_step(int micro_batch_size) const override;
   void initialize(Weights& weights) const override;
@@ -29,6 +29,7 @@ class DetectionTask final : public Task {
   const Blueprint& add_inference() { return spec.other_graphs.emplace_back(inference = plan_inference(config)); }
 
   Config config;
+  DataOptions data;  // config.data, as this run reads it
   Dataset train;
   std::optional<Dataset> val;
   std::optional<TrainLoader> loader;

@@ -12,6 +12,7 @@
 #include "engine/io/error.h"
 #include "engine/io/output.h"
 #include "engine/train/run_folder.h"
+#include "tools/detection/run_images.h"
 #include "tools/detection/saved_detections.h"
 #include "tools/report/history.h"
 #include "tools/report/mistakes.h"
@@ -152,7 +153,7 @@ ordered_json worst_images_json(const Dataset& dataset, const Mistakes& mistakes)
 ordered_json results_json(const RunFolder& folder, const Config& config) {
   if (config.data.val.empty()) reject("the run has no data.val");
   if (!fs::exists(folder.path / kDetectionsFile)) reject("no validation has saved its detections yet");
-  const Dataset dataset = load_dataset(config.data.val, config.data.classes);
+  const Dataset dataset = load_dataset(data_of_run(folder, config.data).val, config.data.classes);
   const SavedDetections saved = load_detections(folder.path / kDetectionsFile, dataset);
   const Mistakes mistakes = find_mistakes(dataset, saved.detections, config.model.detections.limit);
   const auto logged = read_log(folder.validation(), saved.iteration, 1);
