@@ -54,6 +54,7 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS ca-certificates)
 # Only programs that link the library need these.
 set(development libcurl4-openssl-dev libdnnl-dev libeigen3-dev libfmt-dev libgloo-dev libopencv-imgcodecs-dev
-                libopencv-imgproc-dev libpugixml-dev libsimdjson-dev libssl-dev libxxhash-dev libyaml-cpp-dev nlohmann-json3-dev)
+                libopencv-imgproc-dev libpugixml-dev libsimdjson-dev libssl-dev libxxhash-dev libyaml-cpp-dev nlohmann-json3-dev
+                libdeflate-dev libjpeg-dev libpng-dev libtiff-dev libwebp-dev)
 list(JOIN development ", " CPACK_DEBIAN_PACKAGE_SUGGESTS)
 include(CPack)

@@ -27,10 +27,13 @@ target_compile_definitions(tools_tests PRIVATE CAIRN_PROGRAM="$<TARGET_FILE:cair
 add_executable(draw_mask_targets peer/draw_mask_targets.cpp)
 target_link_libraries(draw_mask_targets PRIVATE cairn_ops)
 target_compile_options(draw_mask_targets PRIVATE -O0)
+add_executable(dump_images peer/dump_images.cpp)
+target_link_libraries(dump_images PRIVATE cairn_data)
 
 # For ThreadSanitizer: the tests of the code that starts threads, with only the sources that they need.
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
-  set(sources tests/data/loader_test data/loader/augment data/loader/batch data/image/image data/image/image_header
+  set(sources tests/data/loader_test data/loader/augment data/loader/batch data/image/image data/image/codec data/image/jpeg
+              data/image/png data/image/range data/image/tiff data/image/webp
               data/loader/loader data/mask data/image/resize data/loader/pose_batch data/loader/sampler engine/io/file
               tests/tools/checkpoint_test tools/train/checkpoint tools/train/storage engine/io/output engine/io/safetensors
               engine/graph/tensor engine/runtime/weights)
@@ -38,7 +41,7 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
   add_executable(threads_tests ${sources})
   find_package(fmt REQUIRED)
   target_link_libraries(threads_tests PRIVATE fmt::fmt GTest::gmock GTest::gtest_main ${XXHASH_LIBRARY}
-                        ${OPENCV_imgcodecs_LIBRARY} ${OPENCV_imgproc_LIBRARY} ${OPENCV_core_LIBRARY})
+                        ${OPENCV_imgcodecs_LIBRARY} ${OPENCV_imgproc_LIBRARY} ${OPENCV_core_LIBRARY} ${codec_libraries})
   target_compile_options(threads_tests PRIVATE -ffunction-sections)
   target_link_options(threads_tests PRIVATE -Wl,--gc-sections)
   target_include_directories(threads_tests SYSTEM PRIVATE ${OPENCV_INCLUDE_DIR})

@@ -81,7 +81,7 @@ TEST(Image, ARotatedPhotographMatchesItsUprightTwin) {
 
 TEST(Image, EveryTruncationIsRefusedAndATrailerIsNot) {
   const TempFolder folder;
-  for (const char* name : {"a.jpg", "a.png"}) {
+  for (const char* name : {"a.jpg", "a.png", "a.webp"}) {
     const fs::path path = folder / name;
     write_image(path, noise_image({9, 7}));
     const std::string bytes = read_file(path);
@@ -114,6 +114,16 @@ TEST(Image, ListsFoldersInOrderWithoutHiddenFiles) {
   EXPECT_THAT(list_images({folder / "notes.txt", folder.path()}),
               ElementsAre(folder / "notes.txt", folder / "a/c.png", folder / "b.JPG"));
   EXPECT_THAT([&] { list_images({folder / "absent"}); }, is_rejected("absent"));
+}
+
+TEST(Image, FollowsLinksToEachFolderOnce) {
+  const TempFolder folder;
+  for (const char* name : {"in/b/a.png", "elsewhere/c.pnm", "beside.png"}) folder.write(name, "");
+  for (const auto& [link, target] : std::map<std::string, std::string>{
+           {"a", "b"}, {"b/loop", ".."}, {"up", ".."}, {"x", "../elsewhere"}, {"y", "../elsewhere"}, {"z", "z"}}) {
+    fs::create_directory_symlink(target, folder / "in" / link);
+  }
+  EXPECT_THAT(list_images({folder / "in"}), ElementsAre(folder / "in/b/a.png", folder / "in/x/c.pnm"));
 }
 
 TEST(Resize, GivesPillowsBytes) {

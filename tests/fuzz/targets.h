@@ -8,8 +8,7 @@
 #include <numeric>
 
 #include "data/formats/format.h"
-#include "data/image/image.h"
-#include "data/image/image_header.h"
+#include "data/image/codec.h"
 #include "data/limits.h"
 #include "engine/io/safetensors.h"
 
@@ -76,15 +75,15 @@ inline void read_voc_folder(std::string_view bytes, const fs::path& folder) {
 }
 
 // The decoder is the judge of the header's size.
-inline void read_image_file(std::string_view bytes, const fs::path& folder) {
-  const fs::path path = put(folder / "image", bytes);
-  const std::optional<ImageHeader> header = read_image_header(path);
-  if (!header) reject("it is neither a JPEG nor a PNG");
-  const Size size = header->upright();
-  require(header->orientation >= 1 && header->orientation <= 8, "an orientation is one of EXIF's");
+inline void read_image_file(std::string_view bytes, const fs::path&) {
+  const auto is_of = [&](const Codec* codec) { return codec->recognises(bytes); };
+  if (std::ranges::none_of(std::array{&kJpeg, &kPng, &kTiff, &kWebp}, is_of)) reject("it is for OpenCV to read");
+  const ImageHeader header = decode_image_header(bytes);
+  const Size size = header.upright();
+  require(header.orientation >= 1 && header.orientation <= 8, "an orientation is one of EXIF's");
   require(size != Size{} && checked_size(size.width, size.height) == size, "a size is within the limits");
   if (size.width * size.height > 1 << 16) return;
-  require(read_image(path, ChannelOrder::bgr).size == size, "a header gives the size of the pixels");
+  require(decode_image(bytes, ChannelOrder::bgr).size == size, "a header gives the size of the pixels");
 }
 
 // By the name of its folder of seeds. Each takes the bytes and a folder to work in.
