@@ -11,11 +11,16 @@ foreach(module imgcodecs imgproc core)
   find_library(OPENCV_${module}_LIBRARY opencv_${module} REQUIRED)
   list(APPEND opencv_libraries ${OPENCV_${module}_LIBRARY})
 endforeach()
+foreach(codec deflate jpeg png tiff webpdemux)
+  find_library(CODEC_${codec}_LIBRARY ${codec} REQUIRED)
+  list(APPEND codec_libraries ${CODEC_${codec}_LIBRARY})
+endforeach()
+set(codec_libraries ${codec_libraries} PARENT_SCOPE)  # for the tests that compile these sources again
 
 cairn_folder(data INCLUDES engine/io
              LINKS OpenMP::OpenMP_CXX Threads::Threads ${opencv_libraries} ${UTF8PROC_LIBRARY} ${YAML_CPP_LIBRARIES})
 target_include_directories(data SYSTEM PUBLIC ${OPENCV_INCLUDE_DIR})
-cairn_folder(data/image INCLUDES data)
+cairn_folder(data/image INCLUDES data LINKS ${codec_libraries})
 cairn_folder(data/loader INCLUDES data/image)
 cairn_folder(data/score INCLUDES data/image)
 cairn_folder(data/draw INCLUDES data/score)

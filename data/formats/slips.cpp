@@ -178,7 +178,8 @@ std::vector<std::string> find_slips(const DataOptions& options, const Dataset& t
   count_empty_images(options, train, lines);
   find_unannotated_images(options, train, val, lines);
   for (const std::string& doubt : doubts_about(train)) lines.push_back("data.train: " + doubt);
-  for (const std::string& doubt : val != nullptr ? doubts_about(*val) : Lines()) lines.push_back("data.val: " + doubt);
+  if (val == nullptr) return lines;
+  for (const std::string& doubt : doubts_about(*val)) lines.push_back("data.val: " + doubt);
   return lines;
 }
 

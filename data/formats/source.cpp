@@ -6,7 +6,6 @@
 #include <set>
 
 #include "data/image/image.h"
-#include "data/image/image_header.h"
 #include "data/limits.h"
 #include "data/names.h"
 #include "data/text.h"
@@ -204,10 +203,9 @@ void ImageFolder::attach(ImageRecord& record, const fs::path& image) const {
   record.path = image;
   try {
     const std::optional<Size> remembered = remembered_size(image);
-    const std::optional<ImageHeader> header = remembered ? std::nullopt : read_image_header(image);
-    record.size = remembered ? *remembered : header ? header->upright() : read_image_size(image);
-    record.is_turned_on_trust =
-        header && header->orientation != 1 && (stated == Size{} || header->upright() == header->stored);
+    const ImageHeader header = remembered ? ImageHeader{*remembered} : read_image_header(image);
+    record.size = header.upright();
+    record.is_turned_on_trust = header.orientation != 1 && (stated == Size{} || header.upright() == header.stored);
   } catch (const StorageError&) {
     throw;
   } catch (const InputError& error) {

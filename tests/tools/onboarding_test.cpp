@@ -2,11 +2,14 @@
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
+#include <yaml-cpp/yaml.h>
 #include <sys/resource.h>
 
+#include "data/survey.h"
 #include "tests/support/fixtures.h"
 #include "tests/support/program.h"
 #include "tests/support/tiny_model.h"
+#include "tools/config/keys.h"
 #include "tools/detection/model_file.h"
 
 namespace cairn::test {
@@ -122,11 +125,110 @@ TEST_F(InitCommand, HoldsOutWholePhotographsAndLeavesEveryClassToTraining) {
   const DataOptions data = init("d").data;
   const Dataset train = load_dataset(data.train);
   const Dataset val = load_dataset(data.val);
-  EXPECT_EQ(train.images.size(), 16);
-  EXPECT_EQ(train.classes.size(), 7);
+  EXPECT_EQ(train.images.size() + val.images.size(), 20);
+  EXPECT_THAT(count_by_class(train), AllOf(testing::SizeIs(7), testing::Each(testing::Gt(0))));
   std::map<char, int> copies;
   for (const ImageRecord& record : val.images) ++copies[record.id.text[0]];
-  EXPECT_THAT(copies, ElementsAre(testing::Pair(testing::_, 2), testing::Pair(testing::_, 2)));
+  EXPECT_THAT(copies, AllOf(testing::SizeIs(2), testing::Each(testing::Pair(testing::_, 2))));
+}
+
+TEST_F(InitCommand, PairsAnnotationsWithTheFolderThatTheyNameOrRefusesToGuess) {
+  for (const char* day : {"day1", "day2", "day3"}) {
+    for (const char* set : {"voc", "stated", "coco", "unknown"}) add_coco("spare.json", fs::path(set) / "images" / day, 2);
+  }
+  folder_.write("voc/Annotations/Day2/0.xml", "<annotation>" + xml_object("cat") + "</annotation>");
+  folder_.write("stated/Annotations/0.xml", "<annotation><folder>day2</folder>" + xml_object("cat") + "</annotation>");
+  fs::copy(folder_ / "spare.json", folder_ / "coco/instances_day2.json");
+  for (const char* set : {"voc", "stated", "coco"}) EXPECT_EQ(init(set).data.train.at(0).images.filename(), "day2") << set;
+  fs::copy(folder_ / "spare.json", folder_ / "unknown/labels.json");
+  EXPECT_THAT(cairn({"init", "unknown", "--out", "u.yaml"}, 2).err, AllOf(HasSubstr("images/day1 or"), HasSubstr("--set")));
+  const DataOptions data = init("unknown", "data.train={annotations: labels.json, images: images/day3}").data;
+  EXPECT_EQ(data.val.at(0).images.filename(), "day3");
+}
+
+TEST_F(InitCommand, FindsImagesThatAreSpreadOverSubfolders) {
+  for (const std::string stem : {"a", "b", "c", "d"}) add_voc("d/xml", stem < "c" ? "d/images/x" : "d/images/y", stem, "cat");
+  const Data data = load_data(init("d").data);
+  EXPECT_EQ(data.train.images.size() + data.val->images.size(), 4);
+}
+
+TEST_F(InitCommand, WritesEveryKeyThatIsSet) {
+  add_coco("d/a.json", "d/images", 5);
+  const std::string usual = (init("d"), read_file(folder_ / "c.yaml"));
+  // Every key gets a value that differs from init's: the first of these that it takes.
+  const std::vector<std::string> values = {"true", "0.25", "2", "96", "[0.5, 0.75]", "[1, 2, 3]", "[1, 2, 3, 4, 5]", "34", "cuda", "bf16",
+      "bgr", "group", "adamw", "cosine", "mask.AP", "[[a, b]]", "[a, b]", "{}"};
+  int tried = 0;
+  for (const std::string& key : key_names()) {
+    if (key == "base" || key == "model.weights" || key == "data.classes" || key.starts_with("data.train") || key.starts_with("data.val")) continue;
+    SCOPED_TRACE(key);
+    const auto differs = [&](const std::string& value) {
+      try {
+        return !differences(parse_config(usual, folder_ / "c.yaml"), parse_config(usual, folder_ / "c.yaml", {key + "=" + value})).empty();
+      } catch (const InputError&) {
+        return false;
+      }
+    };
+    const auto value = std::ranges::find_if(values, differs);
+    ASSERT_NE(value, values.end());
+    const bool is_path = key == "data.root" || key.ends_with("weights");
+    const std::string setting = key + "=" + (is_path ? "/elsewhere" : *value);
+    const Config written = init("d", setting);
+    EXPECT_EQ(to_yaml(written), to_yaml(load_config(folder_ / "c.yaml", {setting})));
+    ++tried;
+  }
+  EXPECT_GT(tried, 60);
+  EXPECT_THAT(read_file(folder_ / "c.yaml"), HasSubstr("# the paths below start here"));
+}
+
+TEST_F(InitCommand, LetsItsOtherChoicesFollowWhatIsSet) {
+  add_coco("d/a.json", "d/images", 5);
+  add_coco("v.json", "v", 2);
+  EXPECT_THAT(init("d", "model.backbone.depth=34").backbone_weights, HasSubstr("resnet34"));
+  EXPECT_LE(init("d", "solver={iterations: 40}").validate.every, 10);
+  EXPECT_THAT(init("d", "data.classes=[dog, cat]").data.classes, ElementsAre("dog", "cat"));
+  EXPECT_TRUE(init("d", "data.val=null").data.train.at(0).list.empty());
+  const DataOptions data = init("d", "data.val={annotations: ../v.json, images: ../v}").data;
+  EXPECT_EQ(data.val.at(0).annotations, folder_ / "v.json");
+  EXPECT_EQ(load_data(data).train.images.size(), 5);
+  folder_.write("d/some.txt", "0\n1\n2\n3");
+  const Data listed = load_data(init("d", "data.train.list=some.txt").data);
+  EXPECT_EQ(listed.train.images.size() + listed.val->images.size(), 4);
+}
+
+TEST_F(InitCommand, ANewRunTakesAddedImagesAndAResumedOneKeepsItsOwn) {
+  json coco = add_coco("d/a.json", "d/images", 10);
+  init("d");
+  folder_.write("tiny.yaml", TinyModel::kYaml);
+  const YAML::Node sources = YAML::LoadFile(folder_ / "c.yaml")["data"];
+  const auto train = [&](const std::string& run, int iterations) {
+    return cairn({"train", "tiny.yaml", "--out", run, "--threads=1", "--set=device=cpu", "--set=model.mask=null", "--set=data=" + YAML::Dump(sources),
+                  fmt::format("--set=solver={{iterations: {}, warmup: 0, decay_at: []}}", iterations)}).err;
+  };
+  train("whole", 2);
+  train("resumed", 1);
+
+  // A new export, in another order and with other ids.
+  coco = add_coco("d/a.json", "spare", 20);
+  for (int i = 10; i < 20; ++i) fs::copy(folder_ / fmt::format("spare/{}.png", i), folder_ / "d/images");
+  std::ranges::reverse(coco["images"]);
+  for (json& image : coco["images"]) image["id"] = 19 - image["id"].get<int>();
+  folder_.write("d/a.json", coco.dump());
+  EXPECT_THAT(cairn({"resume", "resumed", "--set=solver.iterations=2"}).err, HasSubstr("10 images such as 10.png: a run keeps"));
+  EXPECT_EQ(TensorFile(folder_ / "resumed/model.safetensors").floats("roi_heads.box_predictor.cls_score.weight"),
+            TensorFile(folder_ / "whole/model.safetensors").floats("roi_heads.box_predictor.cls_score.weight"));
+  const Data data = load_data(load_config(folder_ / "c.yaml").data);
+  EXPECT_EQ(data.train.images.size() + data.val->images.size(), 20);
+  EXPECT_THAT(train("new", 1), HasSubstr(fmt::format("Training on {} images", data.train.images.size())));
+}
+
+TEST_F(InitCommand, NamesSlipsAsCheckDoes) {
+  for (int i = 0; i < 6; ++i) add_voc("d", "d", std::to_string(i), i < 3 ? "red cell" : "Red_cell");
+  add_image("d/new.jpg");
+  const std::vector<std::string> warnings = json::parse(cairn({"init", "d", "--out=c.yaml", "--json"}).out)["warnings"];
+  EXPECT_THAT(warnings, testing::IsSupersetOf({HasSubstr("in case or spacing"), HasSubstr("new.jpg")}));
+  const std::string checked = cairn({"check", "c.yaml"}).out;
+  for (const std::string& warning : warnings) EXPECT_THAT(checked, HasSubstr(warning));
 }
 
 TEST_F(InitCommand, KeepsNamesAsTextInTheConfigAndInTheCommand) {
@@ -136,7 +238,7 @@ TEST_F(InitCommand, KeepsNamesAsTextInTheConfigAndInTheCommand) {
   const json result = json::parse(cairn({"init", "~/it's: $(x) #1", "--out=" + config, "--json"}).out);
   const DataOptions data = load_config(folder_ / config).data;
   EXPECT_THAT(data.classes, ElementsAre(name_));
-  EXPECT_EQ(load_dataset(data.train).images.size(), 4);
+  EXPECT_EQ(load_dataset(data.train).images.size(), result["train_images"]);
   EXPECT_THAT(result["next"],
               testing::EndsWith(R"x( train './-it'\''s $(touch x).yaml' --out 'runs/-it'\''s $(touch x)')x"));
 }
@@ -221,11 +323,11 @@ TEST_F(InitCommand, ReadsRealExportsAsTheyAre) {
   CAIRN_REQUIRE_DATA();
   for (const auto& [set, train, val, masks] :
        std::vector<std::tuple<std::string, int, int, bool>>{{"bccd", 205, 87, false},
-                                                            {"voc2012_100", 80, 20, false},
+                                                            {"voc2012_100", 81, 19, false},
                                                             {"coco2017_100", 50, 50, true},
-                                                            {"fruits_nuts", 14, 4, true},
+                                                            {"fruits_nuts", 13, 5, true},
                                                             {"exports/vott", 4, 2, false},
-                                                            {"exports/roboflow", 16, 4, false}}) {
+                                                            {"exports/roboflow", 14, 6, false}}) {
     SCOPED_TRACE(set);
     const Config config = init(data_path(set));
     EXPECT_EQ(config.model.mask.has_value(), masks);
@@ -285,6 +387,7 @@ TEST_F(CheckCommand, CountsAsAnnotatedAndWarnsAsTrainDoes) {
   EXPECT_EQ(found["anchors"]["nearest"], json({0, 0, 2, 0, 0}));
   const std::vector<std::string> warnings = found["warnings"];
   EXPECT_THAT(warnings, ElementsAre(HasSubstr("6 of 8 objects are too small"), HasSubstr("classes: unused"),
+ HasSubstr("only data.val has these classes: dog"), HasSubstr("data.val has no object of these classes: cat"),
                                     HasSubstr("an image has 7 objects"), HasSubstr("1 of the 3 images")));
 
   arguments[0] = "train";
@@ -304,6 +407,34 @@ TEST_F(CheckCommand, ListsTheMistakesOfTheConfigAndOfBothSplitsTogether) {
   EXPECT_THAT(cairn(check_of(kBothSplits, "model.backbone.freeze=2"), 2).err,
               AllOf(HasSubstr("would freeze random weights"), HasSubstr("3.png is missing"), HasSubstr("category 8"),
                     HasSubstr("no width"), HasSubstr("v.json: ")));
+}
+
+TEST_F(CheckCommand, RefusesLabelsThatTeachNothingAsTrainDoes) {
+  const auto refusal = [&](const json& object, const std::string& setting) {
+    add_coco("t.json", "t", 4, object);
+    std::vector<std::string> arguments = check_of("{train: {annotations: t.json, images: t}}", setting);
+    const std::string checked = cairn(arguments, 2).err;
+    arguments[0] = "train";
+    arguments.emplace_back("--out=run");
+    EXPECT_THAT(cairn(arguments, 2).err, HasSubstr(checked));
+    return checked;
+  };
+  EXPECT_THAT(refusal({{"iscrowd", 1}}, "model.mask=null"), HasSubstr("4 objects are crowds"));
+  EXPECT_THAT(refusal({{"segmentation", {{0.2, 0.3, 0.5, 0.3, 0.5, 0.7}}}}, "model.mask={}"), HasSubstr("fractions"));
+  EXPECT_THAT(cairn(check_of("{train: {annotations: t.json, images: t}}")).out, HasSubstr("fractions"));
+}
+
+TEST_F(CheckCommand, NamesTheCausesOfTheSharedCasesAsScoreDoes) {
+  CAIRN_REQUIRE_DATA();
+  for (const auto& [name, cause] : std::map<std::string, std::string>{{"impossible_area", "area"}, {"ignore_flag", "ignore"},
+           {"shifted_class_ids", "shifted"}, {"box_contradicts_polygon", "from the bottom"}, {"exif_half_turn", "EXIF"}, {"all_crowds", "iscrowd"}}) {
+    const fs::path root = data_path("cases") / name;
+    const json found = json::parse(cairn({"check", root / "config.yaml", "--json", "--set=model.mask=null"}).out);
+    EXPECT_THAT(found["warnings"].get<std::vector<std::string>>(), ElementsAre(HasSubstr(cause))) << name;
+    if (!fs::exists(root / "detections.json")) continue;
+    EXPECT_THAT(cairn({"score", root / "labels.json", root / "detections.json"}).err, HasSubstr(cause));
+  }
+  EXPECT_EQ(init(data_path("cases/init_wrong_folder")).data.train.at(0).images.filename(), "day2");
 }
 
 TEST_F(CheckCommand, TriesHubWeightsOnceTheyAreCached) {
