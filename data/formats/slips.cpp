@@ -158,7 +158,8 @@ void find_unannotated_images(const DataOptions& options, const Dataset& train, c
   }
   Lines names;
   for (const auto& [folder, is_whole] : folders) {
-    for (const fs::path& name : is_whole&& is_folder(folder) ? list_folder(folder) : std::vector<fs::path>()) {
+    if (!is_whole || !is_folder(folder)) continue;
+    for (const fs::path& name : list_folder(folder)) {
       const std::string path = std::string(folder) + name.string();
       if (!known.contains(path) && has_image_extension(name)) names.push_back(path);
     }

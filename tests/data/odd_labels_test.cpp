@@ -280,7 +280,7 @@ TEST_F(OddLabels, AnnotationsInSubfoldersGetTheirOwnImagesOnce) {
     add_image(name + ".png");
     folder.write("xml/" + name + ".xml", "<annotation><filename>a.png</filename>" + xml_object(name) + "</annotation>");
   }
-  folder.write("xml/day1/settings.xml", "<project/>");
+  folder.write("xml/day2/settings.xml", "<project/>");
   const Source all{folder / "xml", folder / "images"};
   for (const Dataset& dataset :
        {load_dataset({all}), load_dataset({all, {folder / "xml/day1", folder / "images/day1"}})}) {

@@ -37,18 +37,39 @@ std::vector<std::string> slips_of(const std::string& common, const std::string& 
 using NamePairs = std::vector<std::pair<std::string, std::string>>;
 
 TEST(Slips, ClassesThatLookLikeOneAreNamed) {
-  for (const auto& [one, other] : NamePairs{{"cat", "Cat"}, {"red cell", "red  cell"}, {"traffic light", "Traffic_Light"}, {"T-shirt", "tshirt"},
-           {"ÉTÉ", "été"}, {"cat", "cat\u200B"}, {"class 1", "class1"}, {"person", "persn"}, {"helmet", "helmit"},
-           {"dog", "dgo"}, {"car", "cars"}, {"cat", "caat"}}) {
-    EXPECT_THAT(slips_of(one, other, 10), ElementsAre(AllOf(HasSubstr(one), HasSubstr(other), HasSubstr("as two classes"))));
+  for (const auto& [one, other] : NamePairs{{"cat", "Cat"},
+                                            {"red cell", "red  cell"},
+                                            {"traffic light", "Traffic_Light"},
+                                            {"T-shirt", "tshirt"},
+                                            {"ÉTÉ", "été"},
+                                            {"cat", "cat\u200B"},
+                                            {"class 1", "class1"},
+                                            {"person", "persn"},
+                                            {"helmet", "helmit"},
+                                            {"dog", "dgo"},
+                                            {"car", "cars"},
+                                            {"cat", "caat"}}) {
+    EXPECT_THAT(slips_of(one, other, 10),
+                ElementsAre(AllOf(HasSubstr(one), HasSubstr(other), HasSubstr("as two classes"))));
   }
   EXPECT_THAT(slips_of("wedge", "wedgo", 1), ElementsAre(HasSubstr("by one letter")));
 }
 
 TEST(Slips, ClassesThatAreMeantToBeCloseAreNot) {
-  for (const auto& [one, other] : NamePairs{{"car", "cat"}, {"RBC", "WBC"}, {"1", "7"}, {"10", "100"}, {"a", "A"}, {"class_1", "class_2"},
-           {"grade1", "grade12"}, {"type_a", "type_b"}, {"classA", "classB"}, {"stage ii", "stage iii"}, {"1-1", "11"},
-           {"A+", "A-"}, {"红灯", "绿灯"}, {"male", "female"}}) {
+  for (const auto& [one, other] : NamePairs{{"car", "cat"},
+                                            {"RBC", "WBC"},
+                                            {"1", "7"},
+                                            {"10", "100"},
+                                            {"a", "A"},
+                                            {"class_1", "class_2"},
+                                            {"grade1", "grade12"},
+                                            {"type_a", "type_b"},
+                                            {"classA", "classB"},
+                                            {"stage ii", "stage iii"},
+                                            {"1-1", "11"},
+                                            {"A+", "A-"},
+                                            {"红灯", "绿灯"},
+                                            {"male", "female"}}) {
     EXPECT_THAT(slips_of(one, other, 1), IsEmpty());
   }
   EXPECT_THAT(slips_of("goat", "boat", 8), IsEmpty());
@@ -62,10 +83,11 @@ TEST(Slips, AClassThatASplitLacksIsNamed) {
   const std::vector<std::string> classes = {"ant", "bee", "cow", "dog"};
   Dataset val = dataset_of({kWedge}, classes);
   val.other_classes["Ant"] = 2;
-  EXPECT_THAT(slips_of(dataset_of(objects, classes), &val),
-              ElementsAre(HasSubstr("Objects of \"Ant\" are left out"), HasSubstr("no object of these classes: dog."),
-                          HasSubstr("classes: cow. They are never learnt"), HasSubstr("only data.val has these classes: Ant."),
-                          HasSubstr("data.val has no object of these classes: bee.")));
+  EXPECT_THAT(
+      slips_of(dataset_of(objects, classes), &val),
+      ElementsAre(HasSubstr("Objects of \"Ant\" are left out"), HasSubstr("no object of these classes: dog."),
+                  HasSubstr("classes: cow. They are never learnt"), HasSubstr("only data.val has these classes: Ant."),
+                  HasSubstr("data.val has no object of these classes: bee.")));
 }
 
 TEST(Slips, RepeatedBoxesAndEmptyImagesAreCounted) {
@@ -76,8 +98,9 @@ TEST(Slips, RepeatedBoxesAndEmptyImagesAreCounted) {
   dataset.images[2].objects.push_back({kWedge.box, 300, std::vector<Polygon>{{{10, 5}, {10, 25}, {40, 25}}}});
   dataset.images[3].objects.push_back({.box = {15, 10, 75, 70}, .area = 3600});
   dataset.images[4].objects.clear();
-  EXPECT_THAT(slips_of(dataset), ElementsAre(HasSubstr("1 of the 5 images of data.train have no labels"),
-                                             HasSubstr("1 of 8 objects are given twice"), HasSubstr("1 of 8 objects have the box of")));
+  EXPECT_THAT(slips_of(dataset),
+              ElementsAre(HasSubstr("1 of the 5 images of data.train have no labels"),
+                          HasSubstr("1 of 8 objects are given twice"), HasSubstr("1 of 8 objects have the box of")));
 }
 
 TEST(Doubts, NameWhyAMaskAndItsBoxDisagree) {
@@ -99,7 +122,8 @@ TEST(Doubts, NameWhyAMaskAndItsBoxDisagree) {
 }
 
 TEST(Doubts, NameAnAreaThatNoShapeHas) {
-  for (const auto& [area, is_named] : std::map<double, bool>{{0.04, true}, {1, true}, {50, true}, {280, false}, {600, false}, {8000, true}}) {
+  for (const auto& [area, is_named] :
+       std::map<double, bool>{{0.04, true}, {1, true}, {50, true}, {280, false}, {600, false}, {8000, true}}) {
     EXPECT_EQ(doubts_about(dataset_of({{kWedge.box, area, kWedge.mask}})).size(), is_named) << area;
   }
 }
@@ -124,13 +148,15 @@ TEST(RealData, RaisesNoFalseAlarm) {
   CAIRN_REQUIRE_DATA();
   const auto coco = [](const char* file, const char* images) { return Source{data_path(file), data_path(images)}; };
   for (const Source& source : {voc_source(data_path("voc2012_100")), voc_source(data_path("exports/vott")),
-        coco("coco2017_100/annotations/instances_train2017.json", "coco2017_100/train2017"),
-        coco("coco2017_100/annotations/instances_val2017.json", "coco2017_100/val2017"),
-        coco("coco2017_100/annotations/person_keypoints_val2017.json", "coco2017_100/val2017"),
-        coco("fruits_nuts/trainval.json", "fruits_nuts/images"), coco("exports/roboflow/_annotations.coco.json", "exports/roboflow"),
-        coco("exports/cvat/instances_default.json", "voc2012_100/JPEGImages")}) {
+                               coco("coco2017_100/annotations/instances_train2017.json", "coco2017_100/train2017"),
+                               coco("coco2017_100/annotations/instances_val2017.json", "coco2017_100/val2017"),
+                               coco("coco2017_100/annotations/person_keypoints_val2017.json", "coco2017_100/val2017"),
+                               coco("fruits_nuts/trainval.json", "fruits_nuts/images"),
+                               coco("exports/roboflow/_annotations.coco.json", "exports/roboflow"),
+                               coco("exports/cvat/instances_default.json", "voc2012_100/JPEGImages")}) {
     EXPECT_THAT(find_slips({.train = {source}}, load_dataset({source}), nullptr),
-                testing::Each(testing::AnyOf(HasSubstr("has no object of these classes"), HasSubstr("images of data.train have no labels"))))
+                testing::Each(testing::AnyOf(HasSubstr("has no object of these classes"),
+                                             HasSubstr("images of data.train have no labels"))))
         << source.annotations;
   }
 }

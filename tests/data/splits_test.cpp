@@ -22,17 +22,35 @@ std::size_t count_photographs(const std::vector<std::string>& names) {
 }
 
 TEST(Copies, AreKnownByTheirNames) {
-  for (const char* copy : {"IMG_12_aug", "IMG_12_aug3", "IMG_12_aug_17", "aug_0_IMG_12", "IMG_12 - Copy (2)", "IMG_12 copy 2", "Copy of IMG_12",
-        "IMG_12 (1)", "IMG_12_flip_h", "img-12-HFLIP", "flipped_IMG_12", "IMG_12_rot90", "IMG_12_rotated_-15_blur",
-        "IMG_12_jpg.rf.0123abcd", "IMG_12_mosaic", "IMG_12_0", "augmented/IMG_12_flip", "IMG_12 - Kopie"}) {
+  for (const char* copy : {"IMG_12_aug", "IMG_12_aug3", "IMG_12_aug_17", "aug_0_IMG_12", "IMG_12 - Copy (2)",
+                           "IMG_12 copy 2", "Copy of IMG_12", "IMG_12 (1)", "IMG_12_flip_h", "img-12-HFLIP",
+                           "flipped_IMG_12", "IMG_12_rot90", "IMG_12_rotated_-15_blur", "IMG_12_jpg.rf.0123abcd",
+                           "IMG_12_mosaic", "IMG_12_0", "augmented/IMG_12_flip", "IMG_12 - Kopie"}) {
     EXPECT_EQ(count_photographs({"IMG_12", copy, "IMG_13", "IMG_121"}), 3) << copy;
   }
-  EXPECT_EQ(count_photographs({"cat", "cat (2)", "cat_aug_15", "cat copy", "dog_aug_1", "dog_aug_2", "e\u0301_jpg.rf.a", "\u00E9_jpg.rf.b"}), 3);
+  EXPECT_EQ(count_photographs({"cat", "cat (2)", "cat_aug_15", "cat copy", "dog_aug_1", "dog_aug_2", "e\u0301_jpg.rf.a",
+                               "\u00E9_jpg.rf.b"}),
+            3);
 }
 
 TEST(Copies, AreNotSeenInOrdinaryNames) {
-  const std::vector<std::string> names = {"cat", "cat_1", "cat_2", "photo (1)", "photo (2)", "leaf_dark_001", "leaf_dark_002",
-      "crop_17", "crop_18", "14_Aug_2023_0001", "14_Aug_2023_0002", "day1/a", "day2/a", "1", "11", "_", "-"};
+  const std::vector<std::string> names = {"cat",
+                                          "cat_1",
+                                          "cat_2",
+                                          "photo (1)",
+                                          "photo (2)",
+                                          "leaf_dark_001",
+                                          "leaf_dark_002",
+                                          "crop_17",
+                                          "crop_18",
+                                          "14_Aug_2023_0001",
+                                          "14_Aug_2023_0002",
+                                          "day1/a",
+                                          "day2/a",
+                                          "1",
+                                          "11",
+                                          "_",
+                                          "-"};
   EXPECT_EQ(count_photographs(names), names.size());
 }
 
@@ -76,7 +94,8 @@ TEST_F(HeldOut, CopiesStayTogetherAndNoImageChangesSidesAsTheFolderGrows) {
   std::map<std::string, bool> before;
   for (int round = 0, count = 0; round < 4; ++round) {
     for (int i = 0; i < 60; ++i, ++count) {
-      const int photograph = count == 0 || dice(3) > 0 ? count : photographs.at(std::next(photographs.begin(), dice(count))->first);
+      const int photograph =
+          count == 0 || dice(3) > 0 ? count : photographs.at(std::next(photographs.begin(), dice(count))->first);
       const bool is_augmented = photograph != count && dice(2) == 0;
       const std::string stem = is_augmented ? fmt::format("p{}_flip{}", photograph, count) : fmt::format("p{}", count);
       add(stem, is_augmented ? count : photograph);
@@ -124,7 +143,8 @@ TEST(HoldOut, TakesAboutAFifthOfAnySetAndLeavesMostSidesWhenItIsDoneAgain) {
     }
     const std::vector<Side> sides = hold_out(dataset, 0);
     const double expected = count > 10'000 ? 1500 : 0.2 * count;
-    EXPECT_THAT(std::ranges::count(sides, Side::val), testing::AllOf(testing::Ge(0.6 * expected), testing::Le(1.4 * expected + 1)));
+    EXPECT_THAT(std::ranges::count(sides, Side::val),
+                testing::AllOf(testing::Ge(0.6 * expected), testing::Le(1.4 * expected + 1)));
     if (count == 1000) {
       EXPECT_TRUE(std::ranges::equal(before, sides | std::views::take(500)));
     }

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
-#include <yaml-cpp/yaml.h>
 #include <sys/resource.h>
+#include <yaml-cpp/yaml.h>
 
 #include "data/survey.h"
 #include "tests/support/fixtures.h"
@@ -134,20 +134,24 @@ TEST_F(InitCommand, HoldsOutWholePhotographsAndLeavesEveryClassToTraining) {
 
 TEST_F(InitCommand, PairsAnnotationsWithTheFolderThatTheyNameOrRefusesToGuess) {
   for (const char* day : {"day1", "day2", "day3"}) {
-    for (const char* set : {"voc", "stated", "coco", "unknown"}) add_coco("spare.json", fs::path(set) / "images" / day, 2);
+    for (const char* set : {"voc", "stated", "coco", "unknown"})
+      add_coco("spare.json", fs::path(set) / "images" / day, 2);
   }
   folder_.write("voc/Annotations/Day2/0.xml", "<annotation>" + xml_object("cat") + "</annotation>");
   folder_.write("stated/Annotations/0.xml", "<annotation><folder>day2</folder>" + xml_object("cat") + "</annotation>");
   fs::copy(folder_ / "spare.json", folder_ / "coco/instances_day2.json");
-  for (const char* set : {"voc", "stated", "coco"}) EXPECT_EQ(init(set).data.train.at(0).images.filename(), "day2") << set;
+  for (const char* set : {"voc", "stated", "coco"})
+    EXPECT_EQ(init(set).data.train.at(0).images.filename(), "day2") << set;
   fs::copy(folder_ / "spare.json", folder_ / "unknown/labels.json");
-  EXPECT_THAT(cairn({"init", "unknown", "--out", "u.yaml"}, 2).err, AllOf(HasSubstr("images/day1 or"), HasSubstr("--set")));
+  EXPECT_THAT(cairn({"init", "unknown", "--out", "u.yaml"}, 2).err,
+              AllOf(HasSubstr("images/day1 or"), HasSubstr("--set")));
   const DataOptions data = init("unknown", "data.train={annotations: labels.json, images: images/day3}").data;
   EXPECT_EQ(data.val.at(0).images.filename(), "day3");
 }
 
 TEST_F(InitCommand, FindsImagesThatAreSpreadOverSubfolders) {
-  for (const std::string stem : {"a", "b", "c", "d"}) add_voc("d/xml", stem < "c" ? "d/images/x" : "d/images/y", stem, "cat");
+  for (const std::string stem : {"a", "b", "c", "d"})
+    add_voc("d/xml", stem < "c" ? "d/images/x" : "d/images/y", stem, "cat");
   const Data data = load_data(init("d").data);
   EXPECT_EQ(data.train.images.size() + data.val->images.size(), 4);
 }
@@ -156,15 +160,20 @@ TEST_F(InitCommand, WritesEveryKeyThatIsSet) {
   add_coco("d/a.json", "d/images", 5);
   const std::string usual = (init("d"), read_file(folder_ / "c.yaml"));
   // Every key gets a value that differs from init's: the first of these that it takes.
-  const std::vector<std::string> values = {"true", "0.25", "2", "96", "[0.5, 0.75]", "[1, 2, 3]", "[1, 2, 3, 4, 5]", "34", "cuda", "bf16",
-      "bgr", "group", "adamw", "cosine", "mask.AP", "[[a, b]]", "[a, b]", "{}"};
+  const std::vector<std::string> values = {
+      "true", "0.25", "2",     "96",    "[0.5, 0.75]", "[1, 2, 3]", "[1, 2, 3, 4, 5]", "34",     "cuda",
+      "bf16", "bgr",  "group", "adamw", "cosine",      "mask.AP",   "[[a, b]]",        "[a, b]", "{}"};
   int tried = 0;
   for (const std::string& key : key_names()) {
-    if (key == "base" || key == "model.weights" || key == "data.classes" || key.starts_with("data.train") || key.starts_with("data.val")) continue;
+    if (key == "base" || key == "model.weights" || key == "data.classes" || key.starts_with("data.train") ||
+        key.starts_with("data.val"))
+      continue;
     SCOPED_TRACE(key);
     const auto differs = [&](const std::string& value) {
       try {
-        return !differences(parse_config(usual, folder_ / "c.yaml"), parse_config(usual, folder_ / "c.yaml", {key + "=" + value})).empty();
+        return !differences(parse_config(usual, folder_ / "c.yaml"),
+                            parse_config(usual, folder_ / "c.yaml", {key + "=" + value}))
+                    .empty();
       } catch (const InputError&) {
         return false;
       }
@@ -202,8 +211,10 @@ TEST_F(InitCommand, ANewRunTakesAddedImagesAndAResumedOneKeepsItsOwn) {
   folder_.write("tiny.yaml", TinyModel::kYaml);
   const YAML::Node sources = YAML::LoadFile(folder_ / "c.yaml")["data"];
   const auto train = [&](const std::string& run, int iterations) {
-    return cairn({"train", "tiny.yaml", "--out", run, "--threads=1", "--set=device=cpu", "--set=model.mask=null", "--set=data=" + YAML::Dump(sources),
-                  fmt::format("--set=solver={{iterations: {}, warmup: 0, decay_at: []}}", iterations)}).err;
+    return cairn({"train", "tiny.yaml", "--out", run, "--threads=1", "--set=device=cpu", "--set=model.mask=null",
+                  "--set=data=" + YAML::Dump(sources),
+                  fmt::format("--set=solver={{iterations: {}, warmup: 0, decay_at: []}}", iterations)})
+        .err;
   };
   train("whole", 2);
   train("resumed", 1);
@@ -214,7 +225,8 @@ TEST_F(InitCommand, ANewRunTakesAddedImagesAndAResumedOneKeepsItsOwn) {
   std::ranges::reverse(coco["images"]);
   for (json& image : coco["images"]) image["id"] = 19 - image["id"].get<int>();
   folder_.write("d/a.json", coco.dump());
-  EXPECT_THAT(cairn({"resume", "resumed", "--set=solver.iterations=2"}).err, HasSubstr("10 images such as 10.png: a run keeps"));
+  EXPECT_THAT(cairn({"resume", "resumed", "--set=solver.iterations=2"}).err,
+              HasSubstr("10 images such as 10.png: a run keeps"));
   EXPECT_EQ(TensorFile(folder_ / "resumed/model.safetensors").floats("roi_heads.box_predictor.cls_score.weight"),
             TensorFile(folder_ / "whole/model.safetensors").floats("roi_heads.box_predictor.cls_score.weight"));
   const Data data = load_data(load_config(folder_ / "c.yaml").data);
@@ -387,7 +399,8 @@ TEST_F(CheckCommand, CountsAsAnnotatedAndWarnsAsTrainDoes) {
   EXPECT_EQ(found["anchors"]["nearest"], json({0, 0, 2, 0, 0}));
   const std::vector<std::string> warnings = found["warnings"];
   EXPECT_THAT(warnings, ElementsAre(HasSubstr("6 of 8 objects are too small"), HasSubstr("classes: unused"),
- HasSubstr("only data.val has these classes: dog"), HasSubstr("data.val has no object of these classes: cat"),
+                                    HasSubstr("only data.val has these classes: dog"),
+                                    HasSubstr("data.val has no object of these classes: cat"),
                                     HasSubstr("an image has 7 objects"), HasSubstr("1 of the 3 images")));
 
   arguments[0] = "train";
@@ -426,8 +439,12 @@ TEST_F(CheckCommand, RefusesLabelsThatTeachNothingAsTrainDoes) {
 
 TEST_F(CheckCommand, NamesTheCausesOfTheSharedCasesAsScoreDoes) {
   CAIRN_REQUIRE_DATA();
-  for (const auto& [name, cause] : std::map<std::string, std::string>{{"impossible_area", "area"}, {"ignore_flag", "ignore"},
-           {"shifted_class_ids", "shifted"}, {"box_contradicts_polygon", "from the bottom"}, {"exif_half_turn", "EXIF"}, {"all_crowds", "iscrowd"}}) {
+  for (const auto& [name, cause] : std::map<std::string, std::string>{{"impossible_area", "area"},
+                                                                      {"ignore_flag", "ignore"},
+                                                                      {"shifted_class_ids", "shifted"},
+                                                                      {"box_contradicts_polygon", "from the bottom"},
+                                                                      {"exif_half_turn", "EXIF"},
+                                                                      {"all_crowds", "iscrowd"}}) {
     const fs::path root = data_path("cases") / name;
     const json found = json::parse(cairn({"check", root / "config.yaml", "--json", "--set=model.mask=null"}).out);
     EXPECT_THAT(found["warnings"].get<std::vector<std::string>>(), ElementsAre(HasSubstr(cause))) << name;
