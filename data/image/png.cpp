@@ -125,7 +125,8 @@ struct PngReader {
 
 cv::Mat decode_png(ImageFile& file, Samples samples) {
   const PngReader reader;
-  const auto& [png, info] = reader;
+  png_struct* png = reader.png;
+  png_info* info = reader.info;
   if (!info) throw std::bad_alloc();
   file.seek(0);
   png_set_read_fn(png, &file, [](png_structp from, png_bytep out, std::size_t count) {

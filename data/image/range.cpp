@@ -59,8 +59,7 @@ Interval middle_of(std::span<double> values) {
 }
 
 // Where an image's content lies. Hot pixels and fill values count only if they are near the rest.
-Interval content_of(const cv::Mat& pixels) {
-  std::vector<double> values = sample_values(pixels);
+Interval content_of(std::vector<double> values) {
   if (values.empty()) return {};
   const auto [least, most] = std::ranges::minmax(values);
   const auto is_fill = [&](double value) { return (value == least || value == most) && is_fill_value(value); };
@@ -97,7 +96,18 @@ Interval range_for(Interval content) {
 struct DeepImage {
   fs::path path;
   Interval content;
+  std::vector<double> outliers;  // hot pixels, or small objects
   int depth = 0;
+
+  bool is_hidden_by(Interval range) const {
+    constexpr int kLeastObject = 9;
+    const double least = kLeastShare * std::max(range.span(), content.span());
+    const auto stands_out = [&](double value) {
+      return value >= range.low && value <= range.high && std::abs(value - content.low) >= least;
+    };
+    return std::min(content.high, range.high) - std::max(content.low, range.low) < least &&
+           std::ranges::count_if(outliers, stands_out) < kLeastObject;
+  }
 };
 
 struct DepthSample {
@@ -117,8 +127,12 @@ DepthSample sample_depths(std::span<const fs::path> images) {
         continue;
       }
       const cv::Mat pixels = read_deep_image(path);
-      const Interval content = content_of(pixels);
-      if (content.span() > 0) sample.deep.push_back({path, content, pixels.depth()});
+      std::vector<double> values = sample_values(pixels);
+      const Interval content = content_of(values);
+      std::erase_if(values, [&](double value) {
+        return is_fill_value(value) || (value >= content.low && value <= content.high);
+      });
+      if (content.span() > 0) sample.deep.push_back({path, content, values, pixels.depth()});
     } catch (const InputError&) {
       continue;  // whoever needs the image will say so
     }
@@ -133,7 +147,7 @@ cv::Mat to_eight_bits(const cv::Mat& pixels, const PixelRange& range) {
   const bool is_cut = range.keeps_high_bytes() && pixels.depth() == CV_16U;
   const Interval shown = range.kind == PixelRange::Kind::fixed ? Interval{range.low, range.high}
                          : is_cut                              ? Interval{127.5, 127.5 + 255 * 256}
-                                                               : range_for(content_of(pixels));
+                                                               : range_for(content_of(sample_values(pixels)));
   const double scale = 255 / shown.span();
   cv::Mat bytes(pixels.size(), CV_8UC(pixels.channels()));
   cv::Mat row;
@@ -142,6 +156,7 @@ cv::Mat to_eight_bits(const cv::Mat& pixels, const PixelRange& range) {
     pixels.row(y).convertTo(row, CV_64F);
     const std::span values(row.ptr<double>(), row.total() * row.channels());
     std::ranges::transform(values, bytes.ptr(y), [&](double value) {
+      // NOLINTNEXTLINE(bugprone-incorrect-roundings): it is not negative, and lround would not vectorise
       return static_cast<std::uint8_t>(std::min(std::max(0.0, (value - shown.low) * scale), 255.0) + 0.5);
     });
   }
@@ -156,8 +171,8 @@ PixelRange measure_range(std::span<const fs::path> images) {
     all = {std::min(all.low, image.content.low), std::max(all.high, image.content.high)};
   }
   const Interval range = range_for(all);
-  const std::size_t hidden = std::ranges::count_if(
-      deep, [&](const DeepImage& image) { return image.content.span() < kLeastShare * range.span(); });
+  const std::size_t hidden =
+      std::ranges::count_if(deep, [&](const DeepImage& image) { return image.is_hidden_by(range); });
   if (shallow > deep.size() || 10 * hidden > deep.size()) return kOwnRange;
   return {PixelRange::Kind::fixed, range.low, range.high};
 }
@@ -166,10 +181,8 @@ fs::path find_hidden_image(std::span<const fs::path> images, const PixelRange& r
   const bool is_fixed = range.kind == PixelRange::Kind::fixed;
   if (!is_fixed && !range.keeps_high_bytes()) return {};
   const Interval shown = is_fixed ? Interval{range.low, range.high} : Interval{0, 65535};
-  for (const auto& [path, content, depth] : sample_depths(images).deep) {
-    const double inside = std::min(content.high, shown.high) - std::max(content.low, shown.low);
-    const bool applies = is_fixed || depth == CV_16U;
-    if (applies && inside < kLeastShare * std::max(shown.span(), content.span())) return path;
+  for (const DeepImage& image : sample_depths(images).deep) {
+    if ((is_fixed || image.depth == CV_16U) && image.is_hidden_by(shown)) return image.path;
   }
   return {};
 }

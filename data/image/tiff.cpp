@@ -2,8 +2,8 @@
 #include <array>
 #include <cstdarg>
 #include <cstdio>
-#include <cstring>
 #include <exception>
+#include <utility>
 #include <vector>
 
 #include <opencv2/core.hpp>
@@ -64,7 +64,7 @@ class Tiff {
  private:
   static tmsize_t read(thandle_t handle, void* out, tmsize_t count) {
     Tiff& self = *static_cast<Tiff*>(handle);
-    if (self.position_ >= static_cast<toff_t>(self.file_.size())) return 0;
+    if (std::cmp_greater_equal(self.position_, self.file_.size())) return 0;
     try {
       self.file_.seek(static_cast<std::int64_t>(self.position_));
       count = std::min(count, self.file_.size() - self.file_.position());

@@ -99,6 +99,9 @@ TEST(Range, IsMeasuredOverASet) {
   EXPECT_EQ(measured({ramp(CV_16U, 400, 900), ramp(CV_16U, 900, 3600), blank}), (PixelRange{Kind::fixed, 0, 4095}));
   EXPECT_EQ(measured({ramp(CV_16U, 29000, 29500), ramp(CV_16U, 29200, 29900)}),
             (PixelRange{Kind::fixed, 29000, 29900}));
+  cv::Mat sparse = ramp(CV_16U, 90, 110);
+  sparse({9, 9, 4, 4}) = 3000;
+  EXPECT_EQ(measured({sparse, ramp(CV_16U, 90, 3000)}), (PixelRange{Kind::fixed, 0, 4095}));
   EXPECT_EQ(measured({ramp(CV_16U, 20000, 20300), ramp(CV_16U, 31000, 31300)}), kOwnRange);
   EXPECT_EQ(measured({ramp(CV_16U, 0, 4095), ramp(CV_32F, 0, 1)}), kOwnRange);
   EXPECT_EQ(measured({photograph, photograph, ramp(CV_16U, 0, 4095)}), kOwnRange);
