@@ -1,7 +1,6 @@
 find_package(CLI11 REQUIRED)
 find_package(yaml-cpp REQUIRED)
 
-include_directories(${PROJECT_SOURCE_DIR})  # until the includes below point one way
 add_subdirectory(bench)
 cairn_folder(tools/config INCLUDES models ops/optim data/formats data/loader data/score LINKS ${YAML_CPP_LIBRARIES})
 cairn_folder(tools/detection INCLUDES tools/config models/weights)

@@ -1,7 +1,10 @@
 #pragma once
 
 #include <algorithm>
+#include <numeric>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "engine/io/error.h"
 #include "engine/io/file.h"
@@ -19,6 +22,20 @@ inline std::string_view utf8_text(std::string_view bytes, const fs::path& file) 
     reject("{}: the file is UTF-16 or not text; save it as UTF-8", file.string());
   }
   return bytes.substr(bytes.starts_with("\xEF\xBB\xBF") ? 3 : 0);
+}
+
+// Levenshtein's.
+inline std::size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<std::size_t> row(b.size() + 1);
+  std::ranges::iota(row, 0);
+  for (const char letter : a) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t at = 1; at < row.size(); ++at) {
+      const std::size_t changed = diagonal + (letter == b[at - 1] ? 0 : 1);
+      diagonal = std::exchange(row[at], std::min({changed, row[at] + 1, row[at - 1] + 1}));
+    }
+  }
+  return row.back();
 }
 
 }  // namespace cairn

@@ -25,7 +25,10 @@ class Process {
  public:
   // `folder` is its working folder.
   explicit Process(std::vector<std::string> arguments, const fs::path& folder = ".") {
-    arguments.insert(arguments.begin(), CAIRN_PROGRAM);
+    // The variable lets these tests run a program that was built with a sanitizer.
+    const char* other = std::getenv("CAIRN_PROGRAM");
+    const char* program = other != nullptr ? other : CAIRN_PROGRAM;
+    arguments.insert(arguments.begin(), program);
     std::vector<char*> pointers(arguments.size() + 1);
     for (std::size_t index = 0; index < arguments.size(); ++index) pointers[index] = arguments[index].data();
 
@@ -35,9 +38,9 @@ class Process {
     posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, streams_.write("out", "").c_str(), O_WRONLY, 0);
     posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, streams_.write("err", "").c_str(), O_WRONLY, 0);
     posix_spawn_file_actions_addchdir_np(&actions, folder.c_str());
-    const int error = posix_spawn(&pid_, CAIRN_PROGRAM, &actions, nullptr, pointers.data(), environ);
+    const int error = posix_spawn(&pid_, program, &actions, nullptr, pointers.data(), environ);
     posix_spawn_file_actions_destroy(&actions);
-    if (error != 0) throw std::system_error(error, std::generic_category(), CAIRN_PROGRAM);
+    if (error != 0) throw std::system_error(error, std::generic_category(), program);
   }
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;

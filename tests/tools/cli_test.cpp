@@ -56,6 +56,12 @@ TEST_F(Cli, BadArgumentsGiveStatus2) {
   EXPECT_THAT(refusal({"predict", "a", "b", "--out", ""}), HasSubstr("--out"));
 }
 
+TEST_F(Cli, AMistypedCommandSuggestsTheRightOne) {
+  EXPECT_THAT(cairn({"trian", "tiny.yaml", "--out", "run"}, 2).err, testing::HasSubstr("Did you mean `cairn train`?"));
+  EXPECT_THAT(cairn({"Predict"}, 2).err, testing::HasSubstr("Did you mean `cairn predict`?"));
+  EXPECT_THAT(cairn({"photographs"}, 2).err, testing::HasSubstr("--help"));
+}
+
 TEST_F(Cli, SampleRewritesOnlyItsOwnFolderAndGraphReadsIt) {
   folder_.write("mine/val.json", "mine");
   EXPECT_THAT(refusal({"sample", "mine"}), HasSubstr("val.json"));

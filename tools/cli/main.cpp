@@ -6,7 +6,7 @@
 
 #include "engine/cpu/device.h"
 #include "engine/io/console.h"
-#include "engine/io/error.h"
+#include "engine/io/text.h"
 #include "tools/cli/commands.h"
 #include "tools/report/report.h"
 
@@ -25,6 +25,7 @@ class CommandLine {
   }
 
   int run(int argc, char** argv) {
+    if (argc > 1 && argv[1][0] != '-') require_command(argv[1]);
     try {
       app_.parse(argc, argv);
     } catch (const CLI::ParseError& error) {
@@ -36,6 +37,15 @@ class CommandLine {
   }
 
  private:
+  void require_command(std::string_view word) const {
+    const auto distance = [&](const CLI::App* command) { return edit_distance(word, command->get_name()); };
+    const CLI::App* nearest = std::ranges::min(app_.get_subcommands({}), {}, distance);
+    if (distance(nearest) == 0) return;
+    reject("there is no command {}. {}", word,
+           distance(nearest) <= 2 ? fmt::format("Did you mean `cairn {}`?", nearest->get_name())
+                                  : "`cairn --help` lists them.");
+  }
+
   CLI::App& add_command(const char* name, const char* description, std::function<void()> action) {
     CLI::App& command = *app_.add_subcommand(name, description)->callback([this, action = std::move(action)] {
       use_threads(common_.threads);

@@ -1,27 +1,11 @@
 #include <algorithm>
-#include <numeric>
 #include <set>
 #include <utility>
 
+#include "engine/io/text.h"
 #include "tools/config/keys.h"
 
 namespace cairn {
-namespace {
-
-std::size_t edit_distance(std::string_view a, std::string_view b) {
-  std::vector<std::size_t> row(b.size() + 1);
-  std::ranges::iota(row, 0);
-  for (const char letter : a) {
-    std::size_t diagonal = row[0]++;
-    for (std::size_t at = 1; at < row.size(); ++at) {
-      const std::size_t changed = diagonal + (letter == b[at - 1] ? 0 : 1);
-      diagonal = std::exchange(row[at], std::min({changed, row[at] + 1, row[at - 1] + 1}));
-    }
-  }
-  return row.back();
-}
-
-}  // namespace
 
 // The right word in the wrong section counts as two letters off.
 std::string nearest_key(const std::string& unknown) {

@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include "data/formats/format.h"
 #include "tools/detection/task.h"
 
 namespace cairn {
@@ -21,8 +22,7 @@ std::string annotation_files(const std::vector<Source>& sources, const ImageReco
   std::vector<std::string> files;
   for (const Source& source : sources) {
     if (image != nullptr && !image->path.native().starts_with((source.images / "").native())) continue;
-    const bool own_file = image != nullptr && fs::is_directory(source.annotations);
-    const fs::path file = own_file ? source.annotations / (image->id.text + ".xml") : source.annotations;
+    const fs::path file = image != nullptr ? format_of(source).annotation_file(source, *image) : source.annotations;
     if (fs::exists(file)) files.push_back(file);
   }
   return files.empty() && image != nullptr ? annotation_files(sources) : fmt::format("{}", fmt::join(files, " or "));
