@@ -5,7 +5,7 @@ add_subdirectory(bench)
 cairn_folder(tools/config INCLUDES models ops/optim data/formats data/loader data/score LINKS ${YAML_CPP_LIBRARIES})
 cairn_folder(tools/detection INCLUDES tools/config models/weights)
 cairn_folder(tools/report INCLUDES tools/detection)
-cairn_folder(tools/cli INCLUDES tools/report data/draw)
+cairn_folder(tools/cli INCLUDES tools/report data/draw ops/harness)
 cairn_library(tools cairn_models cairn_data)
 include(report/page.cmake)
 
