@@ -51,7 +51,7 @@ TEST(Drift, NamesWhatSlowedDown) {
   EXPECT_THAT(causes([](int, Iteration& step) { step.extra_in_head = 0.03; }), ElementsAre(HasSubstr("operator head")));
   EXPECT_THAT(causes([](int, Iteration& step) { step.data = 0.031; }), ElementsAre(HasSubstr("wait for data")));
   EXPECT_THAT(causes([](int, Iteration& step) { step.machine = 1.3; }), ElementsAre(HasSubstr("the machine is busy")));
-  EXPECT_THAT(causes([](int, Iteration& step) { step.model = 1.3; }), ElementsAre(HasSubstr("many nodes")));
+  EXPECT_THAT(causes([](int, Iteration& step) { step.model = 1.3; }), ElementsAre(HasSubstr("many operators")));
 }
 
 TEST(Drift, AMachineThatChangesSpeedHidesNothing) {
