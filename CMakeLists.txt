@@ -36,6 +36,8 @@ include(Folders)
 foreach(folder engine ops models data tools)
   add_subdirectory(${folder})
 endforeach()
+add_custom_target(type_names ALL ${CMAKE_COMMAND} -P cmake/TypeNames.cmake WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+                  COMMENT "Checking that no two types share a name")
 include(Install)
 
 if(CAIRN_TESTS)

@@ -47,5 +47,6 @@ endif()
 
 add_subdirectory(fuzz)
 add_test(NAME install COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install ${PROJECT_BINARY_DIR})
+add_test(NAME type_names COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/type_names ${CMAKE_COMMAND})
 add_test(NAME two_hosts COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/two_hosts $<TARGET_FILE:cairn>)
 set_tests_properties(two_hosts PROPERTIES SKIP_RETURN_CODE 77)

@@ -1,0 +1,33 @@
+# Usage, in the source tree: cmake -P cmake/TypeNames.cmake
+# Fails where two files define one name as a type. The compiler may never see both, and the linker would silently give
+# one type the other's inline functions. clang-format starts a line with each namespace and each type directly in one.
+set(keyword "enum class|enum struct|enum|struct|class|union|using")
+set(type "(${keyword}) (alignas\\([^\n]*\\) |\\[\\[[^\n]*\\]\\] )?([A-Za-z0-9_]+)")
+set(root ${CMAKE_CURRENT_SOURCE_DIR})
+foreach(folder engine ops models data tools examples tests)
+  file(GLOB_RECURSE found RELATIVE ${root} ${folder}/*.h ${folder}/*.cpp)
+  list(APPEND files ${found})
+endforeach()
+
+foreach(file ${files})
+  file(READ ${file} text)
+  string(REPLACE "\n" "\n\n" text "\n${text}")  # a match may take the line breaks on both sides
+  string(REGEX MATCHALL "\n(namespace ([A-Za-z0-9_:]+ )?{\n|}  // namespace|${type}[ \n])" lines "${text}")
+  set(scopes "")
+  foreach(line ${lines})
+    if(line MATCHES "^\nnamespace {")
+      list(APPEND scopes ANONYMOUS)
+    elseif(line MATCHES "^\nnamespace ([^ ]+)")
+      list(APPEND scopes ${CMAKE_MATCH_1})
+    elseif(line MATCHES "^\n}")
+      list(POP_BACK scopes)
+    elseif(NOT ANONYMOUS IN_LIST scopes AND line MATCHES "${type}" AND NOT CMAKE_MATCH_3 STREQUAL "namespace")
+      string(JOIN :: name ${scopes} ${CMAKE_MATCH_3})
+      get_property(first GLOBAL PROPERTY ${name})
+      if(first AND NOT first STREQUAL file)
+        message(SEND_ERROR " ${file}: error: ${first} also defines ${name}. Rename one of them.")
+      endif()
+      set_property(GLOBAL PROPERTY ${name} ${file})
+    endif()
+  endforeach()
+endforeach()
