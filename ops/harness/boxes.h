@@ -5,7 +5,7 @@
 #include <array>
 
 #include "ops/detection/types.h"
-#include "ops/harness/trial.h"
+#include "ops/harness/case.h"
 
 namespace cairn::selftest {
 
@@ -57,5 +57,46 @@ struct ListInputs {
   Input& boxes;
   const Input* live = nullptr;
 };
+
+// Boxes with sides of 16 or 32 and whole corners, in which the arithmetic is exact.
+inline Input& even_boxes(Trial& t, const Axes& axes) {
+  Input& boxes = t.zeros(axes);
+  boxes.role = Role::box;
+  for (Index i = 0; i < boxes.size() / 4; ++i) {
+    const auto x = static_cast<double>(t.below(3));
+    const auto y = static_cast<double>(t.below(3));
+    set_box(boxes, i, {x, y, x + (i % 4 == 3 ? 16 : 32), y + 16});
+  }
+  return boxes;
+}
+
+// Of two images.
+struct PyramidInputs {
+  PyramidInputs(Trial& t, Index count, Index height, Index width, Index channels) : channels(channels) {
+    const DType storage = t.storage();
+    for (Index scale = 1; scale < 1 << count; scale *= 2) {
+      levels.push_back(&t.variable({2, ceil_div(height, scale), ceil_div(width, scale), channels}, storage));
+      tensors.push_back(*levels.back());
+    }
+  }
+
+  Index channels;
+  std::vector<const Input*> levels;
+  Pyramid tensors;
+};
+
+struct Scored {
+  double score = 0;
+  Corners box{};
+  Index group = 0;
+};
+
+inline void keep_best(std::vector<Scored>& list, Index limit) {
+  std::ranges::stable_sort(list, std::greater{}, &Scored::score);
+  list.resize(std::min(std::ssize(list), limit));
+}
+
+// One of 16 values in [0, 1), so that scores tie.
+inline double coarse_score(Trial& t) { return static_cast<double>(t.below(16)) / 16; }
 
 }  // namespace cairn::selftest

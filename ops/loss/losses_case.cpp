@@ -1,9 +1,5 @@
-#include <algorithm>
-#include <cmath>
-
-#include "ops/harness/arrays.h"
+#include "ops/harness/case.h"
 #include "ops/loss/losses.h"
-#include "ops/loss/partial_softmax.h"
 
 namespace cairn::selftest {
 namespace {
@@ -52,40 +48,6 @@ const Case kL1Loss("l1_loss", [](Trial& t) {
   });
 });
 
-const Case kNonFiniteLoss("non_finite_loss", [](Trial& t) {
-  Input& x = t.constant({t.counted(5, 4), 3});
-  x(2, 1) = t.either("infinite") ? kInfinity : kNaN;
-  Input& ones = t.integers({x.axes[0]}, 1);
-  ones.values.assign(4, 1);
-  const Index kind = t.choose("loss", {0, 1, 2});
-  const Tensor loss = kind == 0   ? softmax_loss(t.scope(), x, ones)
-                      : kind == 1 ? sigmoid_loss(t.scope(), x, t.integers(x.axes, 1))
-                                  : l1_loss(t.scope(), x, t.constant(x.axes), ones);
-  t.expect_fault(Check::finite);
-  t.expect({loss}, [] { return Arrays{any_scalar()}; });
-});
-
-const Case kPartialSoftmaxLoss("partial_softmax_loss", [](Trial& t) {
-  constexpr Index kClasses = 4;
-  const Index inner = t.choose("inner", {1, 3});
-  const Input& logits = t.variable({t.rows(6), 5, kClasses, inner}, DType::f32, logit_scale(t));
-  Input& labels = t.indices({logits.axes[0], 5 * inner}, kClasses + 1);
-  if (t.either("none labelled")) std::ranges::fill(labels.values, kClasses);
-  t.expect({partial_softmax_loss(t.scope(), logits, labels, 5)}, [&] {
-    double sum = 0;
-    double count = 0;
-    for (Index at = 0; at < labels.size(); ++at) {
-      if (labels.integer(at) == kClasses) continue;
-      const auto logit = [&](Index k) { return logits(at / inner / 5, at / inner % 5, k, at % inner); };
-      double total = 0;
-      for (Index k = 0; k < kClasses; ++k) total += std::exp(logit(k) - logit(labels.integer(at)));
-      sum += std::log(total);
-      ++count;
-    }
-    return Arrays{quotient(5 * sum, count)};
-  });
-});
-
 const Case kSmoothL1Loss("smooth_l1_loss", [](Trial& t) {
   const Input& prediction = t.variable({t.rows(20), 4});
   const Input& target = t.constant(prediction.axes);
@@ -98,6 +60,19 @@ const Case kSmoothL1Loss("smooth_l1_loss", [](Trial& t) {
     }
     return Arrays{loss};
   });
+});
+
+const Case kNonFiniteLoss("non_finite_loss", [](Trial& t) {
+  Input& x = t.constant({t.counted(5, 4), 3});
+  x(2, 1) = t.either("infinite") ? kInfinity : kNaN;
+  Input& ones = t.integers({x.axes[0]}, 1);
+  ones.values.assign(4, 1);
+  const Index kind = t.choose("loss", {0, 1, 2});
+  const Tensor loss = kind == 0   ? softmax_loss(t.scope(), x, ones)
+                      : kind == 1 ? sigmoid_loss(t.scope(), x, t.integers(x.axes, 1))
+                                  : l1_loss(t.scope(), x, t.constant(x.axes), ones);
+  t.expect_fault(Check::finite);
+  t.expect({loss}, [] { return Arrays{any_scalar()}; });
 });
 
 }  // namespace

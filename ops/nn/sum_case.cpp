@@ -1,0 +1,34 @@
+#include "ops/harness/case.h"
+#include "ops/nn/sum.h"
+
+namespace cairn::selftest {
+namespace {
+
+void expect_sum(Trial& t, const Input& x) {
+  t.expect({sum_rows(t.scope(), x)}, [&] {
+    Array sums({x.axes.back()});
+    for (Index i = 0; i < x.size(); ++i) sums[i % sums.size()] += x[i];
+    return Arrays{sums};
+  });
+}
+
+const Case kSumRows("sum_rows", [](Trial& t) {
+  const Index channels = t.channels();
+  expect_sum(t,
+             t.constant(t.either("maps") ? Axes{t.rows(3), 5, 13, channels} : Axes{t.rows(7), channels}, t.storage()));
+});
+
+// As many pixels as a real batch's finest level has.
+const Case kSumManyRows("sum_many_rows", [](Trial& t) { expect_sum(t, t.constant({3, 300, 301, 1})); });
+
+const Case kRepeatRows("repeat_rows", [](Trial& t) {
+  const Input& x = t.variable({t.channels()});
+  t.expect({repeat_rows(t.scope(), x, 4)}, [&] {
+    Array y({4, x.size()});
+    for (Index i = 0; i < y.size(); ++i) y[i] = x[i % x.size()];
+    return Arrays{y};
+  });
+});
+
+}  // namespace
+}  // namespace cairn::selftest
