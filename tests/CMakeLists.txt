@@ -13,7 +13,7 @@ function(cairn_tests name)
   gtest_discover_tests(${name}_tests TEST_PREFIX ${name}. DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 endfunction()
 
-cairn_tests(engine cairn_engine)
+cairn_tests(engine cairn_engine Eigen3::Eigen)
 cairn_tests(data cairn_data)
 cairn_tests(ops "$<LINK_LIBRARY:WHOLE_ARCHIVE,cairn_selftest>")  # whole, so that every case registers
 set_target_properties(ops_tests PROPERTIES LINK_LIBRARY_OVERRIDE_cairn_ops WHOLE_ARCHIVE)  # and every op

@@ -11,14 +11,12 @@ const Case kAnchors("make_anchors", [](Trial& t) {
     Array anchors({1, (35 + 12 + 2) * std::ssize(ratios), 4});
     Index next = 0;
     for (int level = 0; level < 3; ++level) {
-      for (int row = 0; row < pyramid[level][1]; ++row) {
-        for (int column = 0; column < pyramid[level][2]; ++column) {
-          for (const double ratio : ratios) {
-            const double x = column * (4 << level);
-            const double y = row * (4 << level);
-            const double half = sizes[level] / std::sqrt(ratio) / 2;
-            set_box(anchors, next++, {x - half, y - half * ratio, x + half, y + half * ratio});
-          }
+      const Index width = pyramid[level][2];
+      for (Index pixel = 0; pixel < pyramid[level][1] * width; ++pixel) {
+        const Planar centre = Planar(pixel % width, pixel / width) * (4 << level);
+        for (const double ratio : ratios) {
+          const Planar half = Planar(1, ratio) * sizes[level] / std::sqrt(ratio) / 2;
+          set_box(anchors, next++, joined(centre - half, centre + half));
         }
       }
     }

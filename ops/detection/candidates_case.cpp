@@ -7,8 +7,7 @@ namespace {
 // The boxes, scores and counts of Candidates, from each image's and group's list.
 Arrays rank_groups(Index images, Index groups, Index length,
                    const std::function<std::vector<Scored>(Index, Index)>& list_of) {
-  Arrays out{Array({images, groups, length, 4}), Array({images, groups, length}), Array({images, groups})};
-  out[1].exact = true;
+  Arrays out{Array({images, groups, length, 4}), exactly(Array({images, groups, length})), Array({images, groups})};
   for (Index g = 0; g < images * groups; ++g) {
     std::vector<Scored> list = list_of(g / groups, g % groups);
     keep_best(list, length);
@@ -41,10 +40,8 @@ const Case kAnchorCandidates("anchor_candidates", [](Trial& t) {
       std::vector<Scored> list;
       for (Index i = 0; i < length; ++i) {
         const double* pixel = &heads[level]->values[(image * length + i) / 3 * 16];
-        const double* deltas = pixel + 3 + 4 * (i % 3);
-        const Corners box =
-            moved_by(box_at(anchors, starts[level] + i), {deltas[0], deltas[1], deltas[2], deltas[3]}, {});
-        list.push_back({pixel[i % 3], clipped(box, sizes, image)});
+        const Corners deltas = Corners::Map(pixel + 3 + 4 * (i % 3));
+        list.push_back({pixel[i % 3], moved_by(box_at(anchors, starts[level] + i), deltas, {}, sizes, image)});
       }
       return list;
     });
@@ -55,9 +52,7 @@ const Case kClassCandidates("class_candidates", [](Trial& t) {
   constexpr Index kClasses = 3;
   const Axis rows = t.rows(24);
   const Index boxes_per_roi = t.choose("boxes", {1, kClasses});
-  Input& probabilities = t.zeros({rows, kClasses + 1});
-  probabilities.role = Role::finite;
-  for (double& probability : probabilities.values) probability = coarse_score(t);
+  const Input& probabilities = t.finite({rows, kClasses + 1}, [&] { return coarse_score(t); });
   Input& boxes = grid_boxes(t, {rows, 4 * boxes_per_roi});
   Input& images = t.indices({rows}, 3);
   for (Index r = 0; r < rows.live; ++r) images[r] = r < 10 ? 0 : 2;

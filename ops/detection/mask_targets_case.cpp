@@ -29,9 +29,7 @@ const Case kMaskTargets("mask_targets", [](Trial& t) {
   const Index side = t.choose("side", {14, 28});
   // Random vertices make polygons that cross themselves and each other. The second object has none, and the ends of
   // all three arrays are padding.
-  Input& points = t.zeros({30, 2});
-  points.role = Role::finite;
-  for (Index i = 0; i < points.size(); ++i) points[i] = i < 2 * 26 ? t.uniform(-4, 64) : kNaN;
+  const Input& points = t.finite({30, 2}, [&, at = 0]() mutable { return at++ < 2 * 26 ? t.uniform(-4, 64) : kNaN; });
   Input& polygon_starts = t.indices({8}, 30 + 1);
   polygon_starts.values = {0, 7, 10, 15, 19, 26, 26, 26};
   Input& object_starts = t.indices({6}, 7 + 1);
@@ -44,15 +42,12 @@ const Case kMaskTargets("mask_targets", [](Trial& t) {
   t.expect({mask_targets(t.scope(), boxes, objects, {points, polygon_starts, object_starts}, side)}, [&] {
     Array masks({rows, side, side});
     for (Index r = 0; r < rows.live; ++r) {
-      const auto in_cells = [&](Index point, int k) {
-        const double share = (points(point, k) - boxes(r, k)) / (boxes(r, k + 2) - boxes(r, k));
-        return std::trunc(share * static_cast<double>(side) * 5 + 0.5) / 5;
-      };
       const Index object = objects.integer(r);
       for (Index q = object_starts.integer(object); q < object_starts.integer(object + 1); ++q) {
         std::vector<Vertex> polygon;
         for (Index p = polygon_starts.integer(q); p < polygon_starts.integer(q + 1); ++p) {
-          polygon.emplace_back(in_cells(p, 0), in_cells(p, 1));
+          const Planar fifths = into_box(box_at(boxes, r), Planar::Map(&points(p))) * side * 5 + 0.5;
+          polygon.emplace_back(std::trunc(fifths.x()) / 5, std::trunc(fifths.y()) / 5);
         }
         for (int row = 0; row < side; ++row) {
           for (int column = 0; column < side; ++column) {

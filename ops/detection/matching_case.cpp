@@ -44,6 +44,12 @@ const Case kLabelBoxes("label_boxes", [](Trial& t) {
   });
 });
 
+// The inverse of moved_by().
+Corners deltas_between(const Corners& from, const Corners& to, DeltaWeights weights) {
+  const Planar centre = into_box(from, out_of_box(to, {0.5, 0.5}));
+  return joined(weights.centre * (centre - 0.5), weights.size * (sides_of(to) / sides_of(from)).log());
+}
+
 const Case kMatchRois("match_rois", [](Trial& t) {
   const MatchOptions options{t.either("any overlap") ? 0 : 0.5F, TruthInputs::kClasses, {10, 5}};
   const TruthInputs truth(t);

@@ -8,8 +8,7 @@ const Case kNms("nms", [](Trial& t) {
   constexpr Index kLength = 150;  // more than two words of a bit mask
   const NmsOptions options{t.either("strict") ? 0.5F : 0.7F, t.choose("limit", {12, 1000}), t.either("drop empty")};
   Input& boxes = grid_boxes(t, {2, kGroups, kLength, 4});
-  Input& scores = t.zeros({2, kGroups, kLength});
-  scores.role = Role::finite;
+  Input& scores = t.finite({2, kGroups, kLength}, [] { return 0; });
   Input& counts = t.indices({2, kGroups}, kLength + 1);
   const auto most = static_cast<double>(t.live(kLength));
   counts.values = {most, 0, std::min(most, 64.0), std::min(most, 1.0), most, std::min(most, 65.0)};
@@ -17,7 +16,7 @@ const Case kNms("nms", [](Trial& t) {
     for (Index i = 0; i < kLength; ++i) {
       const Index at = g * kLength + i;
       if (t.below(8) == 0) boxes[4 * at + 2 + i % 2] = boxes[4 * at + i % 2];
-      if (i >= counts.integer(g)) set_box(boxes, at, {});
+      if (i >= counts.integer(g)) set_box(boxes, at, Corners::Zero());
       if (i < counts.integer(g)) scores[at] = 8 * coarse_score(t) - 4;
     }
     std::sort(&scores[g * kLength], &scores[g * kLength] + counts.integer(g), std::greater{});

@@ -13,8 +13,7 @@ const Case kGatherPatches("gather_patches", [](Trial& t) {
   // One level also has a gradient from elsewhere.
   const Input& shared = *pyramid.levels[1];
   t.expect({found.features, found.ratios, add(t.scope(), shared, shared)}, [&] {
-    Arrays out{Array({rows.axes[0], 3, 3, pyramid.channels}), Array(rows.axes), shared};
-    for (double& value : out[2].values) value *= 2;
+    Arrays out{Array({rows.axes[0], 3, 3, pyramid.channels}), Array(rows.axes), {shared.axes, 2 * shared.flat()}};
     for (Index r = 0; r < rows.size(); ++r) {
       out[1][r] = static_cast<double>(rows.integer(r) % kRatios);
       const Index image = rows.integer(r) / kRatios / kPixels;

@@ -56,7 +56,7 @@ const Case kRefineBoxes("refine_boxes", [](Trial& t) {
     Arrays out{Array(deltas.axes), Array({rows})};
     for (Index i = 0; i < rows.live * classes; ++i) {
       const Index r = i / classes;
-      set_box(out[0], i, clipped(moved_by(box_at(boxes, r), box_at(deltas, i), weights), sizes, images.integer(r)));
+      set_box(out[0], i, moved_by(box_at(boxes, r), box_at(deltas, i), weights, sizes, images.integer(r)));
       out[1][r] = area_of(box_at(out[0], r * classes)) > 0 ? 1 : 0;
     }
     return out;

@@ -34,11 +34,8 @@ const Case kGatherRows("gather_rows", [](Trial& t) {
   t.expect({gather_rows(t.scope(), table, rows)}, [&] {
     Axes axes = table.axes;
     axes[0] = rows.axes[0];
-    Array y(axes);
-    y.exact = true;
     const Index width = table.size() / 9;
-    for (Index i = 0; i < y.size(); ++i) y[i] = table[rows.integer(i / width) * width + i % width];
-    return Arrays{y};
+    return Arrays{exactly(tabulate(axes, [&](Index i) { return table[rows.integer(i / width) * width + i % width]; }))};
   });
 });
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <bit>
+#include <ranges>
+#include <stdexcept>
 
 namespace cairn::selftest {
 
@@ -12,11 +14,12 @@ Array::Array(Axes with) : axes(std::move(with)) {
   excluded.resize(elements);
 }
 
-Shape Array::shape() const {
-  Shape shape;
-  for (const Axis& axis : axes) shape.push_back(axis.length);
-  return shape;
+Array::Array(Axes with, const Table& elements) : Array(std::move(with)) {
+  if (elements.size() != size()) throw std::logic_error("the table does not fill the array");
+  std::copy_n(elements.data(), size(), values.begin());
 }
+
+Shape Array::shape() const { return axes | std::views::transform(&Axis::length) | std::ranges::to<Shape>(); }
 
 Index Array::offset(std::initializer_list<Index> indices) const {
   Index offset = 0;

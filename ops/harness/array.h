@@ -4,6 +4,8 @@
 #include <utility>
 #include <vector>
 
+#include <Eigen/Core>
+
 #include "engine/graph/tensor.h"
 
 namespace cairn::selftest {
@@ -24,9 +26,13 @@ struct Axis {
 
 using Axes = std::vector<Axis>;
 
+using Table = Eigen::Array<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+
 // The live rows of a tensor of any type, on the host and in double precision. It starts as zeros.
 struct Array {
   explicit Array(Axes with);
+  // With the elements of the table, row by row.
+  Array(Axes with, const Table& elements);
 
   Shape shape() const;
   Index length(int axis) const { return axes.at(axis).length; }
@@ -46,6 +52,12 @@ struct Array {
   }
   Index offset(std::initializer_list<Index> indices) const;
   Index integer(Index element) const { return static_cast<Index>((*this)[element]); }
+
+  // The elements, for Eigen: as a column, and in rows that are by default as long as the last axis.
+  Eigen::Map<Eigen::ArrayXd> flat() { return {values.data(), size()}; }
+  Eigen::Map<const Eigen::ArrayXd> flat() const { return {values.data(), size()}; }
+  Eigen::Map<const Table> table() const { return table(axes.back().length); }
+  Eigen::Map<const Table> table(Index width) const { return {values.data(), size() / width, width}; }
 
   Axes axes;
   std::vector<double> values;

@@ -4,18 +4,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "ops/harness/trial.h"
 #include "ops/nn/pointwise.h"
 
 namespace cairn::selftest {
 
-inline Array quotient(double sum, double divisor) {
-  Array loss({1});
-  loss[0] = divisor == 0 ? 0 : sum / divisor;
-  return loss;
-}
+inline Array quotient(double sum, double divisor) { return {{1}, Table{{divisor == 0 ? 0 : sum / divisor}}}; }
 
 // What a node gives along with a fault is not defined.
 inline Array any_scalar() {
@@ -24,37 +19,34 @@ inline Array any_scalar() {
   return scalar;
 }
 
+inline Array exactly(Array array) {
+  array.exact = true;
+  return array;
+}
+
 // Past 88, a plain exp() overflows an f32.
 inline double logit_scale(Trial& t) { return t.either("large") ? 200 : 3; }
 
-// Sets each element of a map to rule(n, h, w, c).
-inline Array tabulate_map(const Axes& axes, const std::function<double(Index, Index, Index, Index)>& rule) {
+// Sets each element to rule(i).
+inline Array tabulate(const Axes& axes, const std::function<double(Index)>& rule) {
   Array y(axes);
-  Index at = 0;
-  for (Index n = 0; n < y.rows(); ++n) {
-    for (Index h = 0; h < y.length(1); ++h) {
-      for (Index w = 0; w < y.length(2); ++w) {
-        for (Index c = 0; c < y.length(3); ++c) y[at++] = rule(n, h, w, c);
-      }
-    }
-  }
+  for (Index i = 0; i < y.size(); ++i) y[i] = rule(i);
   return y;
 }
 
+// Sets each element of a map to rule(n, h, w, c).
+inline Array tabulate_map(const Axes& axes, const std::function<double(Index, Index, Index, Index)>& rule) {
+  const Index H = axes[1].length;
+  const Index W = axes[2].length;
+  const Index C = axes[3].length;
+  return tabulate(axes, [&](Index i) { return rule(i / C / W / H, i / C / W % H, i / C % W, i % C); });
+}
+
 inline Array counted_list(Index capacity, const std::vector<Index>& values) {
-  Array list({Axis(capacity, std::ssize(values))});
-  list.values.assign(values.begin(), values.end());
-  return list;
+  return tabulate({Axis(capacity, std::ssize(values))}, [&](Index i) { return values[i]; });
 }
 
-inline double dot(const double& first, const double& second, Index length) {
-  return std::inner_product(&first, &first + length, &second, 0.0);
-}
-
-inline Array rectified(Array x) {
-  for (double& value : x.values) value = std::max(value, 0.0);
-  return x;
-}
+inline Array rectified(const Array& x) { return {x.axes, (x.flat() < 0).select(0, x.flat())}; }
 
 // Expects op(x) to be reference(x): first alone, then amid the adds and ReLUs that fusion moves into the op and into
 // its gradient.
@@ -68,11 +60,10 @@ inline void expect_amid_neighbours(Trial& t, const Input& x, const std::function
   const Input& addend = t.variable(reference(x).axes, y.dtype);
   t.expect({relu(t.scope() / "after", add(t.scope() / "after", y, addend)), before}, [&] {
     Array sum = reference(rectified(x));
-    for (Index i = 0; i < sum.size(); ++i) {
-      sum[i] += addend[i];
-      sum.excluded[i] = std::abs(sum[i]) < kKinkBand;
-    }
-    return Arrays{rectified(sum), rectified(x)};
+    sum.flat() += addend.flat();
+    Array after = rectified(sum);
+    for (Index i = 0; i < sum.size(); ++i) after.excluded[i] = std::abs(sum[i]) < kKinkBand;
+    return Arrays{after, rectified(x)};
   });
 }
 

@@ -2,8 +2,9 @@
 
 // A convolution and its gradients straight from the definition, in double precision.
 
-#include <algorithm>
 #include <vector>
+
+#include <Eigen/Core>
 
 #include "engine/runtime/device.h"
 
@@ -17,6 +18,8 @@ struct ConvolutionTensors {
 // What the pass writes, for `c.batch` live images. Of `c`, only the pass, the sizes and `relu` are read.
 inline std::vector<double> reference_convolution(const Convolution& c, const ConvolutionTensors& tensors) {
   using Pass = Convolution::Pass;
+  using Vector = Eigen::VectorXd;
+  using Matrix = Eigen::MatrixXd;
   const Index C = c.in_channels;
   const Index K = c.out_channels;
   const Index taps = c.kernel_size * c.kernel_size;
@@ -31,18 +34,16 @@ inline std::vector<double> reference_convolution(const Convolution& c, const Con
       const Index column = output % c.out_width() * c.stride + tap % c.kernel_size - c.padding();
       if (row < 0 || row >= c.height || column < 0 || column >= c.width) continue;
       const Index x = ((line / c.out_height() * c.height + row) * c.width + column) * C;
-      for (Index k = 0; k < K; ++k) {
-        const Index y = output * K + k;
-        const Index w = (k * taps + tap) * C;
-        if (c.pass == Pass::forward) {
-          double sum = 0;
-          for (Index i = 0; i < C; ++i) sum += tensors.x[x + i] * tensors.w[w + i];
-          result[y] += sum;
-        } else if (c.pass == Pass::data_gradient) {
-          for (Index i = 0; i < C; ++i) result[x + i] += tensors.y[y] * tensors.w[w + i];
-        } else {
-          for (Index i = 0; i < C; ++i) result[w + i] += tensors.y[y] * tensors.x[x + i];
-        }
+      // A tap's weights are a C x K matrix.
+      const auto weights = [&](auto* all) { return Matrix::Map(all + tap * C, C, K, Eigen::OuterStride<>(taps * C)); };
+      const auto in = [&](auto* all) { return Vector::Map(all + x, C); };
+      const auto out = [&](auto* all) { return Vector::Map(all + output * K, K); };
+      if (c.pass == Pass::forward) {
+        out(result.data()).noalias() += weights(tensors.w.data()).transpose() * in(tensors.x.data());
+      } else if (c.pass == Pass::data_gradient) {
+        in(result.data()).noalias() += weights(tensors.w.data()) * out(tensors.y.data());
+      } else {
+        weights(result.data()).noalias() += in(tensors.x.data()) * out(tensors.y.data()).transpose();
       }
     }
   }

@@ -97,7 +97,7 @@ void scramble(Trial& trial, Input& input) {
     if (!only_legal && trial.below(3) == 0) {
       input[at] = bad[trial.below(std::ssize(bad))];
     } else if (input.tensor.dtype == DType::i32) {
-      input[at] = static_cast<double>(trial.below(std::max<Index>(input.limit, 2)));
+      input[at] = trial.whole(std::max<Index>(input.limit, 2));
     } else {
       const bool negative = input.role == Role::box ? at % 4 < 2 : trial.below(2) == 0;
       input[at] = std::exp2(trial.uniform(-20, input.role == Role::box ? 20 : 127)) * (negative ? -1 : 1);

@@ -14,11 +14,7 @@ namespace {
 double tolerance_of(const Graph& graph) { return uses_bf16(graph) ? 0x1p-5 : 5e-5; }
 
 // Of the finite values.
-double norm_of(const Array& array) {
-  double squares = 0;
-  for (const double value : array.values) squares += std::isfinite(value) ? value * value : 0;
-  return std::sqrt(squares);
-}
+double norm_of(const Array& array) { return array.flat().isFinite().select(array.flat(), 0).matrix().norm(); }
 
 void compare(Trial& trial, const std::string& what, const Arrays& found, const Arrays& expected) {
   for (std::size_t i = 0; i < expected.size(); ++i) {
@@ -46,7 +42,7 @@ void compare(Trial& trial, const std::string& what, const Arrays& found, const A
 struct Slope {
   std::size_t result = 0;  // which holds the gradient
   ValueId variable = kNoValue;
-  std::vector<double> direction;
+  Eigen::ArrayXd direction;
   double value = 0;
 };
 
@@ -58,7 +54,7 @@ std::vector<Slope> central_differences(Trial& trial) {
   for (Input& input : trial.inputs()) {
     if (!input.differentiated) continue;
     for (int attempt = 0; attempt < kDirections; ++attempt) {
-      Slope& slope = slopes.emplace_back(Slope{result, input.tensor.value, input.values});
+      Slope& slope = slopes.emplace_back(Slope{result, input.tensor.value, input.flat()});
       for (double& component : slope.direction) component = trial.uniform(-1, 1);
       for (const double step : {kStep, -kStep}) {
         for (Index at = 0; at < input.size(); ++at) input[at] = input.original[at] + step * slope.direction[at];
@@ -72,8 +68,8 @@ std::vector<Slope> central_differences(Trial& trial) {
 }
 
 void compare_slope(Trial& trial, const std::string& what, const Array& gradient, const Slope& slope) {
-  double value = 0;
-  for (Index at = 0; at < std::ssize(slope.direction); ++at) value += gradient[at] * slope.direction[at];
+  if (gradient.size() != slope.direction.size()) return trial.fail(what + ": a gradient has the wrong number of rows");
+  const double value = (gradient.flat() * slope.direction).sum();
   if (std::abs(value - slope.value) <= tolerance_of(trial.graph()) * norm_of(gradient)) return;
   trial.fail(fmt::format("{}: the gradient for {} gives a slope of {}, not {}", what,
                          name_value(trial.graph(), slope.variable), value, slope.value));

@@ -20,7 +20,7 @@ std::vector<const Case*>& all_cases() {
 }
 
 // Makes the reference see the very numbers that the device gets.
-void settle(Input& input) {
+void round_to_storage(Input& input) {
   for (double& value : input.values) {
     if (input.tensor.dtype == DType::f32) value = static_cast<float>(value);
     if (input.tensor.dtype == DType::bf16) value = from_bf16(to_bf16(static_cast<float>(value)));
@@ -47,7 +47,7 @@ std::vector<std::string> Trial::run_all(Case::Body body, const Examiner& examine
     } catch (const std::exception& error) {
       trial.fail(error.what());
     }
-    failures.insert(failures.end(), trial.failures_.begin(), trial.failures_.end());
+    failures.append_range(trial.failures_);
     // The choices advance like an odometer.
     while (!choices.empty() && ++choices.back().taken == choices.back().options) choices.pop_back();
   } while (!choices.empty());
@@ -73,14 +73,21 @@ Axis Trial::counted(Index capacity, Index live) {
   return {capacity, live, count.tensor.value};
 }
 
-double Trial::uniform(double low, double high) { return low + (high - low) * Random{seed_}.uniform(draws_++); }
+double Trial::uniform(double low, double high) { return low + (high - low) * Random{seed_}.uniform(counter_++); }
 
-Index Trial::below(Index limit) { return Random{seed_}.below(limit, draws_++); }
+Index Trial::below(Index limit) { return Random{seed_}.below(limit, counter_++); }
 
 Input& Trial::zeros(const Axes& axes, DType dtype) {
   Input& input = inputs_.emplace_back(axes);
   input.tensor = graph_.input(dtype, input.shape());
   input.tensor.count = axes[0].count;
+  return input;
+}
+
+Input& Trial::finite(const Axes& axes, const std::function<double()>& draw) {
+  Input& input = zeros(axes);
+  input.role = Role::finite;
+  std::ranges::generate(input.values, draw);
   return input;
 }
 
@@ -107,7 +114,7 @@ Input& Trial::state(const std::string& name, const Axes& axes) {
 
 Input& Trial::integers(const Axes& axes, Index limit) {
   Input& input = zeros(axes, DType::i32);
-  for (double& value : input.values) value = static_cast<double>(below(limit));
+  for (double& value : input.values) value = whole(limit);
   return input;
 }
 
@@ -119,7 +126,7 @@ Input& Trial::indices(const Axes& axes, Index limit) {
 }
 
 void Trial::expect(const std::vector<Tensor>& outputs, const Reference& reference) {
-  for (Input& input : inputs_) settle(input);
+  for (Input& input : inputs_) round_to_storage(input);
   results_ = outputs;
   reference_ = reference;
   expected_ = reference();
@@ -152,7 +159,7 @@ void Trial::differentiate() {
     for (Index at = 0; at < gradient.size(); ++at) {
       if (expected_[i].excluded[at]) gradient[at] = 0;
     }
-    settle(gradient);
+    round_to_storage(gradient);
     weights.values = gradient.values;
     seeds.push_back({output, gradient});
   }
@@ -171,9 +178,7 @@ void Trial::differentiate() {
 double Trial::objective() const {
   const Arrays outputs = reference_();
   double sum = 0;
-  for (std::size_t i = 0; i < outputs.size(); ++i) {
-    for (Index at = 0; at < outputs[i].size(); ++at) sum += weights_[i][at] * outputs[i][at];
-  }
+  for (std::size_t i = 0; i < outputs.size(); ++i) sum += (weights_[i].flat() * outputs[i].flat()).sum();
   return sum;
 }
 

@@ -5,11 +5,7 @@
 //
 //   const Case kDouble("double", [](Trial& t) {
 //     const Input& x = t.variable({t.rows(6), t.channels()}, t.storage());
-//     t.expect({add(t.scope(), x, x)}, [&] {
-//       Array y(x.axes);
-//       for (Index i = 0; i < y.size(); ++i) y[i] = 2 * x[i];
-//       return Arrays{y};
-//     });
+//     t.expect({add(t.scope(), x, x)}, [&] { return Arrays{{x.axes, 2 * x.flat()}}; });
 //   });
 
 #include <deque>
@@ -77,11 +73,14 @@ class Trial {
 
   double uniform(double low, double high);
   Index below(Index limit);
+  double whole(Index limit) { return static_cast<double>(below(limit)); }
 
   // For the case: the graph.
 
   Scope scope() { return {graph_, "op"}; }
   Input& zeros(const Axes& axes, DType dtype = DType::f32);
+  // Of numbers from `draw`. An op has to report one that is not finite.
+  Input& finite(const Axes& axes, const std::function<double()>& draw);
   // Random, up to `scale` in size and never close to zero.
   Input& constant(const Axes& axes, DType dtype = DType::f32, double scale = 1);
   // The same, and its gradient is checked.
@@ -124,7 +123,7 @@ class Trial {
   std::size_t choices_made_ = 0;
   std::string label_ = "trial";
   std::uint32_t seed_ = 0;
-  std::uint64_t draws_ = 0;
+  std::uint64_t counter_ = 0;
   bool empty_ = false;
 
   Graph graph_;

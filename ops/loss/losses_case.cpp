@@ -11,12 +11,8 @@ const Case kSoftmaxLoss("softmax_loss", [](Trial& t) {
   const Input& logits = t.variable({t.rows(70), classes}, DType::f32, logit_scale(t));
   const Input& labels = t.indices({logits.axes[0]}, classes);
   t.expect({softmax_loss(t.scope(), logits, labels)}, [&] {
-    double sum = 0;
-    for (Index r = 0; r < logits.rows(); ++r) {
-      double total = 0;
-      for (Index k = 0; k < classes; ++k) total += std::exp(logits(r, k));
-      sum += std::log(total) - logits(r, labels[r]);
-    }
+    double sum = logits.table().exp().rowwise().sum().log().sum();
+    for (Index r = 0; r < logits.rows(); ++r) sum -= logits(r, labels[r]);
     return Arrays{quotient(sum, logits.rows())};
   });
 });
@@ -27,8 +23,7 @@ const Case kSigmoidLoss("sigmoid_loss", [](Trial& t) {
   const Input& targets = t.indices(logits.axes, 2);
   const std::optional<float> divisor = some_divisor(t);
   t.expect({sigmoid_loss(t.scope(), logits, targets, divisor)}, [&] {
-    double sum = 0;
-    for (Index i = 0; i < logits.size(); ++i) sum += std::log1p(std::exp(targets[i] == 1 ? -logits[i] : logits[i]));
+    const double sum = ((1 - 2 * targets.flat()) * logits.flat()).exp().log1p().sum();
     return Arrays{quotient(sum, divisor.value_or(logits.size()))};
   });
 });
@@ -53,12 +48,8 @@ const Case kSmoothL1Loss("smooth_l1_loss", [](Trial& t) {
   const Input& target = t.constant(prediction.axes);
   const Input& flags = t.indices(prediction.axes, 2);
   t.expect({l1_loss(t.scope(), prediction, target, flags, 10, 0.5F)}, [&] {
-    Array loss({1});
-    for (Index at = 0; at < target.size(); ++at) {
-      const double error = flags[at] * std::abs(prediction[at] - target[at]);
-      loss[0] += (error < 0.5 ? error * error : error - 0.25) / 10;
-    }
-    return Arrays{loss};
+    const Table error = flags.table() * (prediction.table() - target.table()).abs();
+    return Arrays{quotient((error < 0.5).select(error.square(), error - 0.25).sum(), 10)};
   });
 });
 

@@ -6,17 +6,14 @@ namespace {
 
 // Channel c of x[n] between its pixels, whose centres are at whole numbers.
 double interpolated(const Array& x, Index n, double row, double column, Index c) {
-  const auto tent = [](double at, Index pixel, Index size) {
-    return std::max(0.0, 1 - std::abs(std::clamp(at, 0.0, static_cast<double>(size - 1)) - static_cast<double>(pixel)));
+  const auto tent = [](double at, Index size) -> Eigen::VectorXd {
+    const auto last = static_cast<double>(size - 1);
+    return (1 - (Eigen::ArrayXd::LinSpaced(size, 0, last) - std::clamp(at, 0.0, last)).abs()).max(0);
   };
-  double sum = 0;
-  for (Index i = 0; i < x.length(1); ++i) {
-    for (Index j = 0; j < x.length(2); ++j) {
-      const double weight = tent(row, i, x.length(1)) * tent(column, j, x.length(2));
-      if (weight > 0) sum += weight * x(n, i, j, c);
-    }
-  }
-  return sum;
+  const Index H = x.length(1);
+  const Index W = x.length(2);
+  const Eigen::MatrixXd plane = x.table().col(c).segment(n * H * W, H * W).reshaped(W, H);
+  return tent(column, W).dot(plane * tent(row, H));
 }
 
 Array twice_as_large(const Array& x) {
@@ -35,19 +32,15 @@ const Case kSampleUpsampled("sample_upsampled", [](Trial& t) {
   constexpr Index kPlaces = 9;
   const Axis rows = t.rows(4);
   const Input& x = t.variable({rows, 3, 4, kChannels});
-  Input& places = t.zeros({rows, kPlaces, 2});
-  places.role = Role::finite;
-  for (double& value : places.values) value = t.uniform(-1, 8);
+  const Input& places = t.finite({rows, kPlaces, 2}, [&] { return t.uniform(-1, 8); });
   const Input* picks = t.either("picks") ? &t.indices({rows, kPlaces}, kChannels + 1) : nullptr;
   t.expect({sample_upsampled(t.scope(), x, places, picks ? picks->tensor : Tensor{})}, [&] {
     const Array fine = twice_as_large(x);
-    Array y(picks ? Axes{rows, kPlaces} : Axes{rows, kPlaces, kChannels});
-    for (Index at = 0; at < y.size(); ++at) {
+    return Arrays{tabulate(picks ? Axes{rows, kPlaces} : Axes{rows, kPlaces, kChannels}, [&](Index at) {
       const Index place = picks ? at : at / kChannels;
       const Index c = picks ? picks->integer(at) : at % kChannels;
-      if (c < kChannels) y[at] = interpolated(fine, place / kPlaces, places[2 * place + 1], places[2 * place], c);
-    }
-    return Arrays{y};
+      return c < kChannels ? interpolated(fine, place / kPlaces, places[2 * place + 1], places[2 * place], c) : 0;
+    })};
   });
 });
 

@@ -15,14 +15,12 @@ const Case kClassLinear("class_linear", [](Trial& t) {
   expect_amid_neighbours(
       t, x, [&](const Tensor& in) { return class_linear(t.scope(), in, weight, bias, labels); },
       [&](const Array& in) {
-        Array y({in.axes[0], pixels, outputs});
-        for (Index r = 0; r < y.rows(); ++r) {
-          const Index label = labels.integer(r);
-          for (Index p = 0; p < pixels && label != kClasses; ++p) {
-            for (Index k = 0; k < outputs; ++k) y(r, p, k) = dot(in(r, p), weight(label, k), channels) + bias(label, k);
-          }
-        }
-        return y;
+        return tabulate({in.axes[0], pixels, outputs}, [&](Index at) {
+          const Index label = labels.integer(at / outputs / pixels);
+          const Index filter = label * outputs + at % outputs;
+          return label == kClasses ? 0
+                                   : (in.table().row(at / outputs) * weight.table().row(filter)).sum() + bias[filter];
+        });
       });
 });
 

@@ -60,7 +60,7 @@ const Case kConvOfNaN("conv_of_nan", [](Trial& t) {
   const Tensor y = conv(t.scope(), x, weight, bias);
   t.expect({relu(t.scope(), residual ? add(t.scope(), y, x) : y)}, [&] {
     Array sum = convolved(x, weight, &bias, 1);
-    for (Index i = 0; residual && i < sum.size(); ++i) sum[i] += x[i];
+    if (residual) sum.flat() += x.flat();
     return Arrays{rectified(sum)};
   });
 });
@@ -77,11 +77,8 @@ const Case kLinear("linear", [](Trial& t) {
       [&](const Array& in) {
         Axes axes = in.axes;
         axes.back() = outputs;
-        Array y(axes);
-        for (Index i = 0; i < y.size(); ++i) {
-          y[i] = dot(in[i / outputs * channels], weight(i % outputs), channels) + bias[i % outputs];
-        }
-        return y;
+        const Table product = in.table().matrix().lazyProduct(weight.table().matrix().transpose());
+        return Array(axes, product.rowwise() + bias.flat().transpose());
       });
 });
 

@@ -14,11 +14,9 @@ const Case kFoldNorm("fold_norm", [](Trial& t) {
   for (double& value : variance.values) value = t.uniform(0, spread);
   const FoldedWeights folded = fold_norm(t.scope(), weight, {gain, shift, mean, variance}, t.storage());
   t.expect({folded.weight, folded.bias}, [&] {
-    const auto scale = [&](Index k) { return gain[k] / std::sqrt(variance[k] + 1e-5); };
-    Arrays y{weight, shift};
-    for (Index i = 0; i < weight.size(); ++i) y[0][i] *= scale(i / weight.tensor.row_size());
-    for (Index k = 0; k < filters; ++k) y[1][k] -= mean[k] * scale(k);
-    return y;
+    const Eigen::ArrayXd scale = gain.flat() / (variance.flat() + 1e-5).sqrt();
+    return Arrays{{weight.axes, weight.table(weight.size() / filters).colwise() * scale},
+                  {shift.axes, shift.flat() - mean.flat() * scale}};
   });
 });
 

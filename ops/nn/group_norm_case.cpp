@@ -5,20 +5,15 @@ namespace cairn::selftest {
 namespace {
 
 Array group_normalized(const Array& x, const Array& weight, const Array& bias, Index groups) {
-  const Index channels = weight.size();
-  const Index per_image = x.size() / x.rows();
-  const auto group_of = [&](Index i) { return i / per_image * groups + i % channels / (channels / groups); };
-  const double share = static_cast<double>(groups) / static_cast<double>(per_image);
-  Array mean({x.rows(), groups});
-  Array variance = mean;
-  for (Index i = 0; i < x.size(); ++i) mean[group_of(i)] += x[i] * share;
-  for (Index i = 0; i < x.size(); ++i) variance[group_of(i)] += std::pow(x[i] - mean[group_of(i)], 2) * share;
-  Array y(x.axes);
-  for (Index i = 0; i < x.size(); ++i) {
-    y[i] = (x[i] - mean[group_of(i)]) / std::sqrt(variance[group_of(i)] + 1e-5) * weight[i % channels] +
-           bias[i % channels];
+  const Index pixels = x.length(1) * x.length(2);
+  const Index width = weight.size() / groups;
+  Table y = x.table();
+  for (Index i = 0; i < x.rows() * groups; ++i) {
+    auto group = y.block(i / groups * pixels, i % groups * width, pixels, width);
+    group -= group.mean();
+    group /= std::sqrt(group.square().mean() + 1e-5);
   }
-  return y;
+  return {x.axes, (y.rowwise() * weight.flat().transpose()).rowwise() + bias.flat().transpose()};
 }
 
 void expect_group_norm(Trial& t, const Input& x, Index groups) {
@@ -39,7 +34,7 @@ const Case kGroupNormStatistics("group_norm_statistics", [](Trial& t) {
   // A variance close to epsilon, and then one that is small beside the mean.
   const bool faint = t.either("faint");
   Input& x = t.variable({2, 23, 29, 8}, DType::f32, faint ? 0.005 : 1);
-  for (double& value : x.values) value += faint ? 0 : 10;
+  x.flat() += faint ? 0 : 10;
   expect_group_norm(t, x, 2);
 });
 

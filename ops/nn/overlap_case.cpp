@@ -8,8 +8,7 @@ const Case kOverlapBlocks("overlap_blocks", [](Trial& t) {
   const Input& x = t.variable({t.rows(2), 2, 3, 4, 4, channels}, t.storage());
   const Input& bias = t.variable({channels});
   t.expect({overlap_blocks(t.scope(), x, bias)}, [&] {
-    Array y({x.axes[0], 4, 6, channels});
-    for (Index at = 0; at < y.size(); ++at) y[at] = bias[at % channels];
+    Array y = tabulate({x.axes[0], 4, 6, channels}, [&](Index at) { return bias[at % channels]; });
     for (Index at = 0; at < x.size(); ++at) {
       const Index cell = at / channels % 16;
       const Index pixel = at / channels / 16;

@@ -9,10 +9,7 @@ const Case kAdd("add", [](Trial& t) {
   const Input& addend = t.variable(axes, x.tensor.dtype);
   expect_amid_neighbours(
       t, x, [&](const Tensor& in) { return add(t.scope(), in, addend); },
-      [&](Array y) {
-        for (Index i = 0; i < y.size(); ++i) y[i] += addend[i];
-        return y;
-      });
+      [&](const Array& in) { return Array(axes, in.flat() + addend.flat()); });
 });
 
 const Case kRelu("relu", [](Trial& t) {
@@ -36,17 +33,14 @@ const Case kCast("cast", [](Trial& t) {
 
 // They become one node, and are more than one launch holds.
 const Case kManyCasts("many_casts", [](Trial& t) {
-  std::vector<const Input*> inputs;
+  std::vector<std::reference_wrapper<const Array>> inputs;
   std::vector<Tensor> outputs;
   for (Index i = 0; i < 40; ++i) {
-    inputs.push_back(&t.variable(i % 2 == 0 ? Axes{8 * (i + 1)} : Axes{i, i % 10 == 1 ? 5 : 16}));
-    outputs.push_back(cast(t.scope(), *inputs.back(), DType::bf16));
+    const Input& x = t.variable(i % 2 == 0 ? Axes{8 * (i + 1)} : Axes{i, i % 10 == 1 ? 5 : 16});
+    inputs.emplace_back(x);
+    outputs.push_back(cast(t.scope(), x, DType::bf16));
   }
-  t.expect(outputs, [&] {
-    Arrays same;
-    for (const Input* input : inputs) same.push_back(*input);
-    return same;
-  });
+  t.expect(outputs, [&] { return Arrays(inputs.begin(), inputs.end()); });
 });
 
 const Case kCastRounding("cast_rounding", [](Trial& t) {
@@ -56,8 +50,7 @@ const Case kCastRounding("cast_rounding", [](Trial& t) {
   x[2] = kNaN;
   x[3] = -kInfinity;
   t.expect({cast(t.scope(), x, DType::bf16)}, [&] {
-    Array y = x;
-    y.exact = true;
+    Array y = exactly(x);
     for (double& value : y.values) {
       int exponent = 0;
       const double eight_bits = std::nearbyint(std::frexp(value, &exponent) * 256);

@@ -5,11 +5,7 @@ namespace cairn::selftest {
 namespace {
 
 void expect_sum(Trial& t, const Input& x) {
-  t.expect({sum_rows(t.scope(), x)}, [&] {
-    Array sums({x.axes.back()});
-    for (Index i = 0; i < x.size(); ++i) sums[i % sums.size()] += x[i];
-    return Arrays{sums};
-  });
+  t.expect({sum_rows(t.scope(), x)}, [&] { return Arrays{Array({x.axes.back()}, x.table().colwise().sum())}; });
 }
 
 const Case kSumRows("sum_rows", [](Trial& t) {
@@ -23,11 +19,7 @@ const Case kSumManyRows("sum_many_rows", [](Trial& t) { expect_sum(t, t.constant
 
 const Case kRepeatRows("repeat_rows", [](Trial& t) {
   const Input& x = t.variable({t.channels()});
-  t.expect({repeat_rows(t.scope(), x, 4)}, [&] {
-    Array y({4, x.size()});
-    for (Index i = 0; i < y.size(); ++i) y[i] = x[i % x.size()];
-    return Arrays{y};
-  });
+  t.expect({repeat_rows(t.scope(), x, 4)}, [&] { return Arrays{Array({4, x.size()}, x.table().replicate(4, 1))}; });
 });
 
 }  // namespace

@@ -16,10 +16,8 @@ const Case kUpsample("upsample", [](Trial& t) {
 const Case kUnfoldPixels("unfold_pixels", [](Trial& t) {
   const Input& x = t.variable({t.rows(4), 3, 5, 2, 2});
   t.expect({unfold_pixels(t.scope(), x)}, [&] {
-    Array y = tabulate_map({x.axes[0], 6, 10, 1},
-                           [&](Index r, Index h, Index w, Index) { return x(r, h / 2, w / 2, h % 2, w % 2); });
-    y.axes.pop_back();
-    return Arrays{y};
+    const auto rule = [&](Index r, Index h, Index w, Index) { return x(r, h / 2, w / 2, h % 2, w % 2); };
+    return Arrays{Array({x.axes[0], 6, 10}, tabulate_map({x.axes[0], 6, 10, 1}, rule).flat())};
   });
 });
 

@@ -10,19 +10,14 @@ const Case kAccumulate("accumulate", [](Trial& t) {
   first[0] = t.either("first") ? 1 : 0;
   if (first[0] == 1) sum.values.assign(sum.size(), kNaN);  // as a bad step may leave it
   t.expect({accumulate(t.scope(), sum, gradients, first, 0.25F)}, [&] {
-    Array y(sum.axes);
-    for (Index i = 0; i < y.size(); ++i) y[i] = (first[0] == 1 ? 0 : sum[i]) + gradients[i] / 4;
-    return Arrays{y};
+    return Arrays{tabulate(sum.axes, [&](Index i) { return (first[0] == 1 ? 0 : sum[i]) + gradients[i] / 4; })};
   });
 });
 
 const Case kGradientNorm("gradient_norm", [](Trial& t) {
   const Input& gradients = t.constant({t.choose("rows", {1, 1031}) * kFlatRow});
-  t.expect({gradient_norm(t.scope(), gradients)}, [&] {
-    double squares = 0;
-    for (const double value : gradients.values) squares += value * value;
-    return Arrays{quotient(std::sqrt(squares), 1)};
-  });
+  t.expect({gradient_norm(t.scope(), gradients)},
+           [&] { return Arrays{quotient(gradients.flat().matrix().norm(), 1)}; });
 });
 
 const Case kVeto("veto", [](Trial& t) {
@@ -35,8 +30,7 @@ const Case kVeto("veto", [](Trial& t) {
   }
   const Tensor norm = gradient_norm(t.scope(), other);
   t.expect({veto(t.scope(), gradients), norm}, [&] {
-    Arrays next{gradients, any_scalar()};
-    next[0].exact = true;
+    Arrays next{exactly(gradients), any_scalar()};
     if (faulty) next[0][0] = kNaN;
     return next;
   });
@@ -47,10 +41,7 @@ const Case kClipGradients("clip_gradients", [](Trial& t) {
   Input& norm = t.constant({1});
   norm[0] = static_cast<double>(t.choose("norm", {0, 2, 7}));
   t.expect({clip_gradients(t.scope(), gradients, norm, 2)}, [&] {
-    Arrays next{gradients};
-    next[0].exact = norm[0] <= 2;
-    for (double& value : next[0].values) value *= 2 / std::max(norm[0], 2.0);
-    return next;
+    return Arrays{norm[0] <= 2 ? exactly(gradients) : Array(gradients.axes, gradients.flat() * (2 / norm[0]))};
   });
 });
 

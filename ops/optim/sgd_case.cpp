@@ -10,12 +10,9 @@ const Case kSgd("sgd", [](Trial& t) {
   const Input& rate = t.constant({1});
   const SgdOptions options{0.75F, 0.125F, t.choose("decayed rows", {0, 2, 3}) * kFlatRow, 0.5F};
   t.expect({sgd(t.scope(), weights, velocity, gradients, rate, options), velocity}, [&] {
-    Arrays next{weights, velocity};
-    for (Index i = 0; i < weights.size(); ++i) {
-      next[1][i] = 0.75 * velocity[i] + 0.5 * gradients[i] + (i < options.decayed ? 0.125 * weights[i] : 0);
-      next[0][i] -= rate[0] * next[1][i];
-    }
-    return next;
+    Eigen::ArrayXd next = 0.75 * velocity.flat() + 0.5 * gradients.flat();
+    next.head(options.decayed) += 0.125 * weights.flat().head(options.decayed);
+    return Arrays{{weights.axes, weights.flat() - rate[0] * next}, {weights.axes, next}};
   });
 });
 
@@ -27,11 +24,7 @@ const Case kSgdAfterFault("sgd_after_fault", [](Trial& t) {
   const Tensor norm = gradient_norm(t.scope(), gradients);
   t.expect_fault(Check::finite);
   t.expect({sgd(t.scope(), weights, velocity, gradients, t.constant({1}), {0.75F, 0.125F, kFlatRow}), velocity, norm},
-           [&] {
-             Arrays next{weights, velocity, any_scalar()};
-             next[0].exact = next[1].exact = true;
-             return next;
-           });
+           [&] { return Arrays{exactly(weights), exactly(velocity), any_scalar()}; });
 });
 
 }  // namespace cairn::selftest
