@@ -3,7 +3,7 @@ cairn_folder(ops/loss INCLUDES ops/nn)
 cairn_folder(ops/detection INCLUDES ops/nn)
 cairn_folder(ops/optim INCLUDES ops/nn engine/train)
 cairn_library(ops cairn_engine)
-# Kernels are slow to compile, so a change to one op rebuilds only it and two neighbours.
+# A CPU's kernels are slow to compile, so the ops go three at a time: a change to one rebuilds only two others.
 set_target_properties(ops_nn ops_loss ops_detection ops_optim PROPERTIES UNITY_BUILD_BATCH_SIZE 3)
 
 # A case for every op, for `cairn selftest` and for the tests. Link it whole, or the cases do not register.

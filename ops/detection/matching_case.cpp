@@ -23,21 +23,17 @@ const Case kLabelBoxes("label_boxes", [](Trial& t) {
   t.expect({label_boxes(t.scope(), lists, truth, options)}, [&] {
     Array labels({TruthInputs::kImages, length});
     for (Index n = 0; n < labels.rows(); ++n) {
+      const Array ious = tabulate({length, TruthInputs::kObjects}, [&](Index at) {
+        const auto [i, object] = std::div(at, TruthInputs::kObjects);
+        const bool counts = lists.is_live(n, i) && object < truth.counts.integer(n);
+        return counts ? iou_of(lists.box(n, i), box_at(truth.boxes, n * TruthInputs::kObjects + object)) : 0;
+      });
+      const Eigen::Array<double, 1, Eigen::Dynamic> peaks = ious.table().colwise().maxCoeff();
       for (Index i = 0; i < length; ++i) {
-        const float iou = best_object(truth, n, lists.box(n, i)).second;
-        labels(n, i) = !lists.is_live(n, i)           ? -1
-                       : iou >= options.positive_from ? 1
-                       : iou < options.negative_below ? 0
-                                                      : -1;
-      }
-      for (Index g = 0; options.keep_best && g < truth.counts.integer(n); ++g) {
-        const Corners object = box_at(truth.boxes, n * TruthInputs::kObjects + g);
-        std::vector<float> ious(length);
-        for (Index i = 0; i < length; ++i) ious[i] = lists.is_live(n, i) ? iou_of(lists.box(n, i), object) : 0;
-        const float most = std::ranges::max(ious);
-        for (Index i = 0; i < length; ++i) {
-          if (most > 0 && ious[i] == most) labels(n, i) = 1;
-        }
+        const auto own = ious.table().row(i);
+        const bool positive =
+            own.maxCoeff() >= options.positive_from || (options.keep_best && (own == peaks && own > 0).any());
+        labels(n, i) = !lists.is_live(n, i) ? -1 : positive ? 1 : own.maxCoeff() < options.negative_below ? 0 : -1;
       }
     }
     return Arrays{labels};

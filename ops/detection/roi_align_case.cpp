@@ -4,52 +4,35 @@
 namespace cairn::selftest {
 namespace {
 
-struct Tap {
-  Index cell = 0;
-  double weight = 0;
-};
-
-// The cells that the samples of one bin read along one axis, as in torchvision's roi_align.
-std::vector<Tap> taps_of_bin(double start, double bin_size, double samples, Index cells) {
-  std::vector<Tap> taps;
-  for (int sample = 0; sample < samples; ++sample) {
-    const double place = start + (sample + 0.5) * bin_size / samples;
-    if (place < -1 || place > static_cast<double>(cells)) continue;
-    const double inside = std::clamp(place, 0.0, static_cast<double>(cells - 1));
-    const double beyond = inside - std::floor(inside);
-    taps.push_back({static_cast<Index>(std::floor(inside)), (1 - beyond) / samples});
-    taps.push_back({static_cast<Index>(std::ceil(inside)), beyond / samples});
+// Each bin's weights for the pixels along one axis, as in torchvision's roi_align. `low` and `side` are in pixels.
+Eigen::MatrixXd bin_weights(double low, double side, Index pixels, const RoiAlignOptions& options) {
+  const double bin_size = std::max(side, options.legacy ? 1. : 0.) / static_cast<double>(options.bins);
+  const int samples = options.legacy ? 2 : static_cast<int>(std::ceil(bin_size));
+  Eigen::MatrixXd weights = Eigen::MatrixXd::Zero(options.bins, pixels);
+  for (int i = 0; i < options.bins * samples; ++i) {
+    const double place = low - (options.legacy ? 0 : 0.5) + (i + 0.5) * bin_size / samples;
+    if (place >= -1 && place <= static_cast<double>(pixels)) weights.row(i / samples) += tent(place, pixels) / samples;
   }
-  return taps;
+  return weights;
 }
 
 // A move away from the pyramid's original values counts `gradient_scale` times.
 Array aligned(const PyramidInputs& pyramid, const Array& boxes, const Array& images, const RoiAlignOptions& options) {
   Array y({boxes.axes[0], options.bins, options.bins, pyramid.channels});
   for (Index r = 0; r < y.rows(); ++r) {
-    const Corners box = box_at(boxes, r);
-    const auto level =
-        static_cast<int>(std::clamp(std::floor(std::log2(std::sqrt(area_of(box)) / 224 + 1e-8)) + 2, 0., 3.));
+    const double size = std::sqrt(area_of(box_at(boxes, r)));
+    const auto level = static_cast<int>(std::clamp(std::floor(std::log2(size / 224 + 1e-8)) + 2, 0., 3.));
     const Input& x = *pyramid.levels[level];
-    const auto taps = [&](int k, Index bin) {
-      const double start = box[k] / (4 << level) - (options.legacy ? 0 : 0.5);
-      const double bin_size =
-          std::max((box[k + 2] - box[k]) / (4 << level), options.legacy ? 1. : 0.) / static_cast<double>(options.bins);
-      return taps_of_bin(start + static_cast<double>(bin) * bin_size, bin_size,
-                         options.legacy ? 2 : std::ceil(bin_size), x.length(2 - k));
+    const Corners box = box_at(boxes, r) / (4 << level);
+    const auto image_of = [&](const std::vector<double>& values) {
+      return Table::Map(&values.at(x.offset({images.integer(r)})), x.length(1), x.length(2) * x.length(3));
     };
-    for (Index bin = 0; bin < options.bins * options.bins; ++bin) {
-      double* sums = &y(r, 0, bin);
-      const std::vector<Tap> columns = taps(0, bin % options.bins);
-      for (const Tap row : taps(1, bin / options.bins)) {
-        for (const Tap column : columns) {
-          const Index at = x.offset({images.integer(r), row.cell, column.cell});
-          for (Index c = 0; c < pyramid.channels; ++c) {
-            const double original = x.original[at + c];
-            sums[c] += row.weight * column.weight * (original + options.gradient_scale * (x.values[at + c] - original));
-          }
-        }
-      }
+    const Table image = image_of(x.original) + options.gradient_scale * (image_of(x.values) - image_of(x.original));
+    const Table lines = bin_weights(box[1], box[3] - box[1], x.length(1), options).lazyProduct(image.matrix());
+    const Eigen::MatrixXd columns = bin_weights(box[0], box[2] - box[0], x.length(2), options);
+    for (Index line = 0; line < options.bins; ++line) {
+      Table::Map(&y(r, line), options.bins, x.length(3)) =
+          columns.lazyProduct(Table::Map(&lines(line, 0), x.length(2), x.length(3)).matrix());
     }
   }
   return y;

@@ -2,26 +2,17 @@
 #include "ops/harness/case.h"
 
 namespace cairn::selftest {
-namespace {
-
-std::vector<Index> places_of_ones(const Array& flags) {
-  std::vector<Index> places;
-  for (Index i = 0; i < flags.size(); ++i) {
-    if (flags[i] == 1) places.push_back(i);
-  }
-  return places;
-}
 
 const Case kSelectRows("select_rows", [](Trial& t) {
   const Input& flags = t.indices(t.either("counted") ? Axes{t.rows(300)} : Axes{3, 700}, 2);
-  const std::vector<Index> places = places_of_ones(flags);
+  const std::vector<Index> places = places_of(flags.flat(), 1);
   const Index capacity = std::max<Index>(std::ssize(places), 1) + t.choose("spare", {0, 9});
   t.expect({select_rows(t.scope(), flags, capacity)}, [&] { return Arrays{counted_list(capacity, places)}; });
 });
 
 const Case kSelectTooManyRows("select_too_many_rows", [](Trial& t) {
   const Input& flags = t.indices({300}, 2);
-  std::vector<Index> places = places_of_ones(flags);
+  std::vector<Index> places = places_of(flags.flat(), 1);
   places.resize(t.either("by one") ? places.size() - 1 : 3);
   const Index capacity = std::ssize(places);
   t.expect_fault(Check::count);
@@ -39,5 +30,4 @@ const Case kGatherRows("gather_rows", [](Trial& t) {
   });
 });
 
-}  // namespace
 }  // namespace cairn::selftest

@@ -22,10 +22,7 @@ const Case kSampleRows("sample_rows", [](Trial& t) {
       const auto word = [&](Index at) { return static_cast<std::uint32_t>(random_key[at]); };
       const Random random{word(0), random_purpose("op.draw"), word(1), word(2) + static_cast<std::uint32_t>(image)};
       const auto take = [&](double label, Index most) {
-        std::vector<Index> found;
-        for (Index i = 0; i < length; ++i) {
-          if (labels(image, i) == label) found.push_back(i);
-        }
+        std::vector<Index> found = places_of(labels.table().row(image), label);
         std::ranges::sort(found, {}, [&](Index i) { return random.word(i); });
         found.resize(std::min(most, std::ssize(found)));
         for (const Index i : found) rows.push_back(image * length + i);

@@ -1,6 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <limits>
+#include <ranges>
+#include <span>
+#include <stdexcept>
 #include <utility>
 #include <vector>
 
@@ -30,27 +34,29 @@ using Table = Eigen::Array<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMaj
 
 // The live rows of a tensor of any type, on the host and in double precision. It starts as zeros.
 struct Array {
-  explicit Array(Axes with);
+  explicit Array(Axes with)
+      : axes(std::move(with)), values(element_count(of_axes(&Axis::live))), excluded(values.size()) {}
   // With the elements of the table, row by row.
-  Array(Axes with, const Table& elements);
+  Array(Axes with, const Table& elements) : Array(std::move(with)) {
+    if (elements.size() != size()) throw std::logic_error("the table does not fill the array");
+    std::copy_n(elements.data(), size(), values.begin());
+  }
 
-  Shape shape() const;
+  Shape of_axes(Index Axis::* figure) const { return axes | std::views::transform(figure) | std::ranges::to<Shape>(); }
+  Shape shape() const { return of_axes(&Axis::length); }
   Index length(int axis) const { return axes.at(axis).length; }
   Index rows() const { return axes[0].live; }
   Index size() const { return static_cast<Index>(values.size()); }
 
-  double& operator[](Index element) { return values.at(element); }
-  const double& operator[](Index element) const { return values.at(element); }
+  auto& operator[](this auto& self, Index element) { return self.values.at(element); }
   // Indices that are left out are 0.
-  template <class... Indices>
-  double& operator()(Indices... indices) {
-    return (*this)[offset({static_cast<Index>(indices)...})];
+  auto& operator()(this auto& self, auto... indices) { return self[self.offset({static_cast<Index>(indices)...})]; }
+  Index offset(std::initializer_list<Index> indices) const {
+    Index offset = 0;
+    const Index* index = indices.begin();
+    for (const Axis& axis : axes) offset = offset * axis.length + (index == indices.end() ? 0 : *index++);
+    return offset;
   }
-  template <class... Indices>
-  const double& operator()(Indices... indices) const {
-    return (*this)[offset({static_cast<Index>(indices)...})];
-  }
-  Index offset(std::initializer_list<Index> indices) const;
   Index integer(Index element) const { return static_cast<Index>((*this)[element]); }
 
   // The elements, for Eigen: as a column, and in rows that are by default as long as the last axis.
@@ -69,6 +75,9 @@ struct Array {
 
 using Arrays = std::vector<Array>;
 
-bool same_bits(const Arrays& a, const Arrays& b);
+inline bool same_bits(const Arrays& a, const Arrays& b) {
+  const auto bytes = [](const Array& array) { return std::as_bytes(std::span(array.values)); };
+  return std::ranges::equal(a, b, std::ranges::equal, bytes, bytes);
+}
 
 }  // namespace cairn::selftest

@@ -46,6 +46,18 @@ inline Array counted_list(Index capacity, const std::vector<Index>& values) {
   return tabulate({Axis(capacity, std::ssize(values))}, [&](Index i) { return values[i]; });
 }
 
+// The places of the elements that have this value.
+inline std::vector<Index> places_of(const Table& elements, double value) {
+  const auto has_it = [&](Index i) { return elements(i) == value; };
+  return std::views::iota(Index{0}, elements.size()) | std::views::filter(has_it) | std::ranges::to<std::vector>();
+}
+
+// Each pixel's weight in a linear interpolation along an axis, with centres at whole numbers and the border repeated.
+inline Eigen::VectorXd tent(double at, Index pixels) {
+  const auto last = static_cast<double>(pixels - 1);
+  return (1 - (Eigen::ArrayXd::LinSpaced(pixels, 0, last) - std::clamp(at, 0.0, last)).abs()).max(0);
+}
+
 inline Array rectified(const Array& x) { return {x.axes, (x.flat() < 0).select(0, x.flat())}; }
 
 // Expects op(x) to be reference(x): first alone, then amid the adds and ReLUs that fusion moves into the op and into

@@ -2,7 +2,6 @@
 
 // Each check runs every trial of a case, and returns what went wrong.
 
-#include <set>
 #include <string>
 #include <vector>
 
@@ -20,8 +19,5 @@ Failures check_results(Case::Body body, Device& device, Device* peer = nullptr);
 // A bad index, count, box or number is named in the fault record, unless it is never used. Whatever the inputs hold, no
 // guard band changes.
 Failures check_hostile_inputs(Case::Body body, Device& device);
-
-// The registered ops on which no result of a registered case depends.
-std::set<std::string_view> ops_without_a_case();
 
 }  // namespace cairn::selftest

@@ -3,7 +3,6 @@
 
 #include <fmt/core.h>
 
-#include "engine/graph/passes.h"
 #include "ops/harness/checks.h"
 #include "ops/harness/rig.h"
 
@@ -99,18 +98,6 @@ Failures check_results(Case::Body body, Device& device, Device* peer) {
     if (peer != nullptr)
       compare(trial, "against " + peer->name(), fused, Rig(trial, *peer, Build::fused).run().results);
   });
-}
-
-std::set<std::string_view> ops_without_a_case() {
-  std::set<std::string_view> ops = Op::registered();
-  for (const Case* one : Case::registered()) {
-    Trial::run_all(one->body, [&](Trial& trial) {
-      Graph graph = trial.graph();
-      remove_dead_nodes(graph);
-      for (const Node& node : graph.nodes) ops.erase(node.op->name());
-    });
-  }
-  return ops;
 }
 
 }  // namespace cairn::selftest

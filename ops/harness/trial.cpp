@@ -14,11 +14,6 @@
 namespace cairn::selftest {
 namespace {
 
-std::vector<const Case*>& all_cases() {
-  static std::vector<const Case*> cases;
-  return cases;
-}
-
 // Makes the reference see the very numbers that the device gets.
 void round_to_storage(Input& input) {
   for (double& value : input.values) {
@@ -30,9 +25,10 @@ void round_to_storage(Input& input) {
 
 }  // namespace
 
-Case::Case(const char* name, Body body) : name(name), body(body) { all_cases().push_back(this); }
-
-const std::vector<const Case*>& Case::registered() { return all_cases(); }
+std::vector<const Case*>& Case::registered() {
+  static std::vector<const Case*> cases;
+  return cases;
+}
 
 std::vector<std::string> Trial::run_all(Case::Body body, const Examiner& examine) {
   std::vector<std::string> failures;

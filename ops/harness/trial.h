@@ -41,8 +41,8 @@ using Examiner = std::function<void(Trial&)>;
 struct Case {
   using Body = void (*)(Trial&);
 
-  Case(const char* name, Body body);
-  static const std::vector<const Case*>& registered();
+  Case(const char* name, Body body) : name(name), body(body) { registered().push_back(this); }
+  static std::vector<const Case*>& registered();
 
   const char* name;
   Body body;

@@ -31,25 +31,17 @@ const Case kSigmoidLoss("sigmoid_loss", [](Trial& t) {
 const Case kL1Loss("l1_loss", [](Trial& t) {
   const Input& prediction = t.variable({t.rows(70), 4});
   Input& target = t.constant(prediction.axes);
-  const Input& rows = t.indices({prediction.axes[0]}, 2);
-  // On the kink itself the gradient is 0, as a central difference is. Rows that do not count are not used.
+  const Index per_flag = t.choose("elements of a flag", {4, 1});
+  const Input& flags = t.indices(per_flag == 1 ? prediction.axes : Axes{prediction.axes[0]}, 2);
+  // On the kink itself the gradient is 0, as a central difference is. Elements that do not count are not used.
   for (Index i = 0; i < target.size(); ++i)
-    target[i] = rows[i / 4] == 0 ? kNaN : i % 7 == 0 ? prediction[i] : target[i];
+    target[i] = flags[i / per_flag] == 0 ? kNaN : i % 7 == 0 ? prediction[i] : target[i];
   const std::optional<float> divisor = some_divisor(t);
-  t.expect({l1_loss(t.scope(), prediction, target, rows, divisor)}, [&] {
-    double sum = 0;
-    for (Index i = 0; i < target.size(); ++i) sum += rows[i / 4] == 1 ? std::abs(prediction[i] - target[i]) : 0;
-    return Arrays{quotient(sum, divisor.value_or(rows.size()))};
-  });
-});
-
-const Case kSmoothL1Loss("smooth_l1_loss", [](Trial& t) {
-  const Input& prediction = t.variable({t.rows(20), 4});
-  const Input& target = t.constant(prediction.axes);
-  const Input& flags = t.indices(prediction.axes, 2);
-  t.expect({l1_loss(t.scope(), prediction, target, flags, 10, 0.5F)}, [&] {
-    const Table error = flags.table() * (prediction.table() - target.table()).abs();
-    return Arrays{quotient((error < 0.5).select(error.square(), error - 0.25).sum(), 10)};
+  const float beta = t.either("smooth") ? 0.5F : 0;
+  t.expect({l1_loss(t.scope(), prediction, target, flags, divisor, beta)}, [&] {
+    const Table error = target.flat().isNaN().select(0, prediction.flat() - target.flat()).abs();
+    const double sum = (error < beta).select(error.square() / (2 * beta), error - beta / 2).sum();
+    return Arrays{quotient(sum, divisor.value_or(prediction.rows()))};
   });
 });
 

@@ -6,10 +6,6 @@ namespace {
 
 // Channel c of x[n] between its pixels, whose centres are at whole numbers.
 double interpolated(const Array& x, Index n, double row, double column, Index c) {
-  const auto tent = [](double at, Index size) -> Eigen::VectorXd {
-    const auto last = static_cast<double>(size - 1);
-    return (1 - (Eigen::ArrayXd::LinSpaced(size, 0, last) - std::clamp(at, 0.0, last)).abs()).max(0);
-  };
   const Index H = x.length(1);
   const Index W = x.length(2);
   const Eigen::MatrixXd plane = x.table().col(c).segment(n * H * W, H * W).reshaped(W, H);

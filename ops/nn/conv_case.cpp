@@ -5,8 +5,12 @@
 namespace cairn::selftest {
 namespace {
 
-// Weights that keep a sum of this many terms near 1.
-double weight_scale(Index terms) { return 2 / std::sqrt(terms); }
+// They keep each sum near 1.
+Input& some_weights(Trial& t, const Axes& axes) {
+  Input& weight = t.variable(axes);
+  weight.flat() *= 2 / std::sqrt(weight.tensor.row_size());
+  return weight;
+}
 
 Array convolved(const Array& x, const Array& weight, const Array* bias, Index stride) {
   const Convolution sizes{.batch = x.rows(),
@@ -23,9 +27,7 @@ Array convolved(const Array& x, const Array& weight, const Array* bias, Index st
 }
 
 void expect_conv(Trial& t, const Input& x, Index filters, Index kernel_size, Index stride, bool biased) {
-  const Index channels = x.length(3);
-  const Input& weight = t.variable({filters, kernel_size, kernel_size, channels}, DType::f32,
-                                   weight_scale(kernel_size * kernel_size * channels));
+  const Input& weight = some_weights(t, {filters, kernel_size, kernel_size, x.length(3)});
   const Input* bias = biased ? &t.variable({filters}) : nullptr;
   expect_amid_neighbours(
       t, x, [&](const Tensor& in) { return conv(t.scope(), in, weight, biased ? bias->tensor : Tensor{}, stride); },
@@ -52,8 +54,8 @@ const Case kConvOfNaN("conv_of_nan", [](Trial& t) {
   const Index kernel_size = t.choose("kernel_size", {3, 1});
   const Index channels = t.channels();
   const Input& x = t.constant({1, 5, 6, channels}, t.storage());
-  Input& weight = t.constant({channels, kernel_size, kernel_size, channels}, DType::f32,
-                             weight_scale(kernel_size * kernel_size * channels));
+  Input& weight = some_weights(t, {channels, kernel_size, kernel_size, channels});
+  weight.differentiated = false;
   const Input& bias = t.constant({channels});
   weight(2, kernel_size / 2, kernel_size / 2, 1) = kNaN;
   const bool residual = t.either("residual");
@@ -70,7 +72,7 @@ const Case kLinear("linear", [](Trial& t) {
   const Index outputs = channels == 5 ? 16 : 7;
   const bool pixels = t.either("pixels");
   const Input& x = t.variable(pixels ? Axes{t.rows(4), 2, 3, channels} : Axes{t.rows(9), channels}, t.storage());
-  const Input& weight = t.variable({outputs, channels}, DType::f32, weight_scale(channels));
+  const Input& weight = some_weights(t, {outputs, channels});
   const Input& bias = t.variable({outputs});
   expect_amid_neighbours(
       t, x, [&](const Tensor& in) { return linear(t.scope(), in, weight, bias); },
@@ -85,7 +87,7 @@ const Case kLinear("linear", [](Trial& t) {
 // As in the mask head: ops make the rows that each convolution reads, forward and backward.
 const Case kConvChain("conv_chain", [](Trial& t) {
   const Input& x = t.variable({t.rows(5), 3, 3, 8});
-  const Input& weight = t.variable({8, 3, 3, 8}, DType::f32, weight_scale(72));
+  const Input& weight = some_weights(t, {8, 3, 3, 8});
   const Input& bias = t.variable({8});
   Tensor y = x;
   for (int layer = 0; layer < 3; ++layer) y = relu(t.scope(), conv(t.scope(), y, weight, bias));

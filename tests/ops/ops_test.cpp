@@ -3,6 +3,7 @@
 
 #include "engine/cpu/strict.h"
 #include "engine/cuda/diagnosis.h"
+#include "engine/graph/passes.h"
 #include "ops/harness/checks.h"
 
 namespace cairn::selftest {
@@ -19,7 +20,15 @@ std::string case_name(const testing::TestParamInfo<std::size_t>& info) { return 
 
 TEST(Ops, EachHasACase) {
   ASSERT_THAT(Op::registered(), testing::Not(testing::IsEmpty()));
-  EXPECT_THAT(ops_without_a_case(), testing::IsEmpty());
+  std::set<std::string_view> without_a_case = Op::registered();
+  for (const Case* one : Case::registered()) {
+    Trial::run_all(one->body, [&](Trial& trial) {
+      Graph graph = trial.graph();
+      remove_dead_nodes(graph);  // a result has to depend on it
+      for (const Node& node : graph.nodes) without_a_case.erase(node.op->name());
+    });
+  }
+  EXPECT_THAT(without_a_case, testing::IsEmpty());
 }
 
 class OnCpu : public testing::TestWithParam<std::size_t> {

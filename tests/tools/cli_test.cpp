@@ -76,12 +76,14 @@ TEST_F(Cli, SampleRewritesOnlyItsOwnFolderAndGraphReadsIt) {
   ASSERT_NE(stem, nodes.end());
   EXPECT_THAT(stem->at("name"), HasSubstr("stem.conv1"));
   EXPECT_EQ(stem->at("outputs"), json::parse(R"([{"dtype": "f32", "shape": [2, 32, 48, 64]}])"));
+  EXPECT_EQ(stem->at("attributes").dump(), R"({"kernel_size":7,"padding":3,"stride":2})");
   EXPECT_EQ(stem->at("flops"), 2.0 * 2 * 32 * 48 * 64 * 7 * 7 * 3);
 }
 
 TEST_F(Cli, GraphShowsARecipeWithoutItsData) {
-  EXPECT_THAT(output({"graph", CAIRN_SOURCE_DIR "/configs/coco/cascade_mask_r50.yaml"}),
-              HasSubstr("roi_heads.box_head.2.fc1"));
+  EXPECT_THAT(
+      output({"graph", CAIRN_SOURCE_DIR "/configs/coco/cascade_mask_r50.yaml"}),
+      testing::AllOf(HasSubstr("roi_heads.box_head.2.fc1"), HasSubstr("; iou=0.7, classes=80, centre_weight=30")));
 }
 
 TEST_F(CliWithRun, EvalScoresARunOrALoneModelAndSparesItsInputs) {

@@ -141,7 +141,8 @@ TEST_F(Detectors, ReportAFaultWithItsNodeAndImage) {
     if (++runs == 3) model_.weights.set(model_.parameter("backbone.fpn_output2.bias"), std::vector<float>(32, NAN));
     program.run();
   };
-  EXPECT_THAT([&] { detector_.detect(images_); }, fails_with<InferenceFault>("backbone.fpn_output2 (conv)", "64.png"));
+  EXPECT_THAT([&] { detector_.detect(images_); },
+              fails_with<InferenceFault>("backbone.fpn_output2 (conv)", "with    kernel_size=3, stride=1", "64.png"));
 }
 
 TEST_F(Detectors, HandOverWhatIsFinishedBeforeAFault) {
