@@ -1,6 +1,7 @@
 find_package(CLI11 REQUIRED)
 find_package(yaml-cpp REQUIRED)
 
+add_compile_options($<$<CONFIG:None>:-O0>)  # under a sanitizer: nothing here is hot, and all is slow to optimise
 add_subdirectory(bench)
 cairn_folder(tools/config INCLUDES models ops/optim data/formats data/loader data/score LINKS ${YAML_CPP_LIBRARIES})
 cairn_folder(tools/detection INCLUDES tools/config models/weights)

@@ -11,8 +11,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "engine/train/worker.h"
-
 namespace cairn {
 namespace {
 

@@ -20,6 +20,9 @@ int stop_signal();
 // How often SIGINT has.
 int interrupts();
 
+// Does one rank's share of a job. Ends the process, and leaves its Ending in the heartbeat.
+[[noreturn]] void work(const Job& job, Heartbeat& heartbeat);
+
 // One worker process, and its heartbeat. It is killed with this object, or with this process.
 class Worker {
  public:

@@ -6,8 +6,6 @@
 
 #include <fmt/core.h>
 
-#include "engine/train/later.h"
-
 namespace cairn {
 namespace {
 
@@ -68,7 +66,7 @@ Stepper::Stepper(Replica& replica, TrainingMemory& memory, Collective& collectiv
       update_(planned(
           replica.spec.optimizer->update_graph(memory.weights.layout(), replica.micro_batches, replica.rank.world_size),
           store_)),
-      reference_(store_),
+      reference_(reference_work(store_)),
       batches_(
           std::numeric_limits<std::int64_t>::max(), replica.rank.loader_threads, [this, first_iteration](Index item) {
             return load(first_iteration + static_cast<int>(item / replica_.micro_batches),
@@ -208,7 +206,11 @@ std::future<StepMetrics> Stepper::launch(Timing least) {
   queued.runs.emplace_back(update_, name, first_labels_[2], timing,
                            std::vector<Loss>{{"grad_norm", update_.graph().port("grad_norm")}});
   queued.metrics.seconds.total = seconds_since(start);
-  if (timing == Timing::nodes && ++timed_steps_ % kReferenceEvery == 0) queued.reference.emplace(reference_.run());
+  if (timing == Timing::nodes && ++timed_steps_ % kReferenceEvery == 0) {
+    store_.name_run({});  // its one node is no part of any iteration
+    reference_.run();
+    queued.reference.emplace(reference_, 0, Timing::phases);
+  }
   return std::async(std::launch::deferred, [this, queued = std::move(queued)]() mutable { return read(queued); });
 }
 

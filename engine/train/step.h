@@ -6,7 +6,6 @@
 #include "engine/io/prefetcher.h"
 #include "engine/runtime/collective.h"
 #include "engine/train/memory.h"
-#include "engine/train/reference_work.h"
 #include "engine/train/runner.h"
 #include "engine/train/timing.h"
 
@@ -30,7 +29,7 @@ struct StepMetrics {
   Seconds seconds;
   Timing timing = Timing::nodes;
   std::vector<NodeCost> nodes;
-  std::optional<double> reference;  // the seconds of the ReferenceWork, after some of the steps that time each node
+  std::optional<double> reference;  // the seconds of reference_work(), after some of the steps that time each node
   Damages damages;                  // that this iteration found
 
   std::optional<Fault> fault;
@@ -87,7 +86,7 @@ class Stepper {
   ProgramCache programs_;
   Program accumulate_;
   Program update_;
-  ReferenceWork reference_;
+  Program reference_;
   int timed_steps_ = 0;
   std::optional<FaultNoticed> unreadable_;  // no step is applied after it
 

@@ -1,14 +1,32 @@
 #pragma once
 
+#include <cstring>
 #include <future>
 #include <map>
 #include <string>
 #include <vector>
 
 #include "engine/runtime/program.h"
-#include "engine/train/later.h"
 
 namespace cairn {
+
+// A value on its way to the host.
+template <class T>
+class Later {
+ public:
+  Later(const Store& store, const void* from) : bytes_(store.device().download_later(from, sizeof(T))) {}
+  Later(const Program& program, const Tensor& tensor) : Later(program.store(), program.address(tensor.value)) {}
+
+  // Waits for it. To be called once.
+  T get() {
+    T value;
+    std::memcpy(&value, bytes_.get().data(), sizeof value);
+    return value;
+  }
+
+ private:
+  std::future<std::vector<std::byte>> bytes_;
+};
 
 struct NodeLabel {
   std::string name;
@@ -60,5 +78,8 @@ class RunTimes {
   std::map<ValueId, Later<std::int32_t>> counts_;
   std::future<std::vector<std::byte>> marks_;
 };
+
+// A small matrix product that never changes. When it takes longer, the machine has slowed, and not the model.
+Program reference_work(Store& store);
 
 }  // namespace cairn

@@ -1,5 +1,3 @@
-#include "engine/train/worker.h"
-
 #include <limits>
 #include <ranges>
 #include <utility>
@@ -9,6 +7,7 @@
 
 #include "engine/io/console.h"
 #include "engine/train/events.h"
+#include "engine/train/process.h"
 #include "engine/train/resume.h"
 #include "engine/train/training.h"
 

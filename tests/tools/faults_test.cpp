@@ -128,7 +128,7 @@ TEST_F(Faults, InValidationAreNamedToo) {
   }
 }
 
-TEST_F(Faults, AInjectionThatCannotBeRunIsRefusedAndLeavesNothing) {
+TEST_F(Faults, AnInjectionThatCannotBeRunIsRefusedAndLeavesNothing) {
   EXPECT_THAT(train("run", {"--inject", "nan:nowhere@1"}, 2).err, HasSubstr("no node nowhere"));
   EXPECT_THAT(train("run", {"--inject", "bounds:image@1"}, 2).err, HasSubstr("reads no index"));
   EXPECT_THAT(train("run", {"--inject", "nan:image"}, 2).err, HasSubstr("KIND:NODE@ITERATION"));
