@@ -13,11 +13,6 @@
 // Small helpers for what users write.
 namespace cairn {
 
-inline std::string lower_case(std::string text) {
-  for (char& letter : text) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return text;
-}
-
 // A finite number, or an InputError that names it as `what`.
 inline double parse_number(std::string_view text, std::string_view what) {
   const std::string_view digits = trim(text, " \t\r\n+");

@@ -28,41 +28,47 @@ std::string read_file(const fs::path& path) {
   return bytes;
 }
 
+Descriptor::~Descriptor() {
+  if (number_ >= 0) close(number_);
+}
+
+bool Descriptor::write(std::string_view bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t written = TEMP_FAILURE_RETRY(::write(number_, bytes.data(), bytes.size()));
+    if (written < 0) return false;
+    bytes.remove_prefix(written);
+  }
+  return true;
+}
+
+std::string random_token() {
+  std::random_device entropy;
+  return fmt::format("{:08x}{:08x}", entropy(), entropy());
+}
+
 AtomicFile::AtomicFile(fs::path path) : path_(std::move(path)) {
   path_ = fs::absolute(path_);
-  // Containers that share a folder can share a PID too. A long name loses its start, to leave room for the rest.
+  // A long name loses its start, to leave room for the rest.
   constexpr std::size_t kLongestName = 200;
   const std::string name = path_.filename();
-  std::random_device random;
-  partial_ = path_.parent_path() / fmt::format("{}.{:08x}{:08x}{}",
-                                               name.substr(name.size() - std::min(name.size(), kLongestName)), random(),
-                                               random(), kSuffix);
+  partial_ =
+      path_.parent_path() /
+      fmt::format("{}.{}{}", name.substr(name.size() - std::min(name.size(), kLongestName)), random_token(), kSuffix);
   std::error_code error;
   fs::create_directories(path_.parent_path(), error);
   if (error) fail_on_storage(path_, "write", error);
-  descriptor_ = open(partial_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  check(descriptor_ >= 0);
+  descriptor_ = Descriptor(open(partial_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  check(*descriptor_ >= 0);
 }
 
-AtomicFile::~AtomicFile() {
-  close(descriptor_);
-  unlink(partial_.c_str());
-}
+AtomicFile::~AtomicFile() { unlink(partial_.c_str()); }
 
-void AtomicFile::write(std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t written = TEMP_FAILURE_RETRY(::write(descriptor_, bytes.data(), bytes.size()));
-    check(written >= 0);
-    bytes.remove_prefix(written);
-  }
-}
+void AtomicFile::write(std::string_view bytes) { check(descriptor_.write(bytes)); }
 
 void AtomicFile::commit() {
-  check(fsync(descriptor_) == 0 && std::rename(partial_.c_str(), path_.c_str()) == 0);
+  check(fsync(*descriptor_) == 0 && std::rename(partial_.c_str(), path_.c_str()) == 0);
   // The new name survives a power cut only once the folder is synced too. Some file systems cannot do that.
-  const int folder = open(path_.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  fsync(folder);
-  close(folder);
+  fsync(*Descriptor(open(path_.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)));
 }
 
 void AtomicFile::check(bool succeeded) const {

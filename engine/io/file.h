@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace cairn {
 
@@ -15,14 +16,34 @@ namespace fs = std::filesystem;
 
 std::string read_file(const fs::path& path);
 
+// Owns a file descriptor, or -1.
+class Descriptor {
+ public:
+  explicit Descriptor(int number = -1) : number_(number) {}
+  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~Descriptor();
+
+  int operator*() const { return number_; }
+  // All of them. On a failure, errno says why.
+  bool write(std::string_view bytes) const;
+
+ private:
+  int number_;
+};
+
+// 16 hexadecimal digits that no other process has, not even one in another container with the same PID.
+std::string random_token();
+
 // A file that appears whole or not at all: it is written beside its place, synced and renamed.
 class AtomicFile {
  public:
   static constexpr std::string_view kSuffix = ".partial";  // ends the name until commit()
 
   explicit AtomicFile(fs::path path);
-  AtomicFile(const AtomicFile&) = delete;
-  AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile();
 
   void write(std::string_view bytes);
@@ -33,7 +54,7 @@ class AtomicFile {
 
   fs::path path_;
   fs::path partial_;
-  int descriptor_ = -1;
+  Descriptor descriptor_;
 };
 
 // Writes atomically, and makes missing folders.

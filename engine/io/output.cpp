@@ -91,44 +91,30 @@ void Output::write(std::string_view bytes) const {
 GrowingOutput::GrowingOutput(const Output& output, std::string_view opening, std::string_view closing)
     : path_(output.target_), closing_(closing), is_stream_(is_stream(path_)), end_(opening.size()) {
   if (!is_stream_) write_file(path_, std::string(opening) + closing_);
-  descriptor_ = is_descriptor(path_) ? fcntl(std::stoi(path_.filename()), F_DUPFD_CLOEXEC, 0)
-                                     : open(path_.c_str(), O_WRONLY | O_NOCTTY | O_CLOEXEC);
-  if (descriptor_ >= 0 && (!is_stream_ || put(opening))) return;
-  const std::error_code cause(errno, std::generic_category());
-  close(descriptor_);
-  fail_on_storage(path_, "write", cause);
+  descriptor_ = Descriptor(is_descriptor(path_) ? fcntl(std::stoi(path_.filename()), F_DUPFD_CLOEXEC, 0)
+                                                : open(path_.c_str(), O_WRONLY | O_NOCTTY | O_CLOEXEC));
+  if (*descriptor_ < 0 || (is_stream_ && !descriptor_.write(opening))) fail_on_storage(path_, "write");
 }
-
-GrowingOutput::~GrowingOutput() { close(descriptor_); }
 
 void GrowingOutput::append(std::string_view bytes) {
   if (bytes.empty()) return;
-  if (is_stream_ ? put(bytes) : put_at_end(bytes)) {
+  if (is_stream_ ? descriptor_.write(bytes) : put_at_end(bytes)) {
     end_ += bytes.size();
     return;
   }
   const std::error_code cause(errno, std::generic_category());
   // A full disk still has room for the closing, where it stood before.
-  if (!is_stream_ && ftruncate(descriptor_, end_ + closing_.size()) == 0) put_at_end("");
+  if (!is_stream_ && ftruncate(*descriptor_, end_ + closing_.size()) == 0) put_at_end("");
   fail_on_storage(path_, "write", cause);
 }
 
 void GrowingOutput::finish() {
-  if (!(is_stream_ ? put(closing_) : fsync(descriptor_) == 0)) fail_on_storage(path_, "write");
-}
-
-bool GrowingOutput::put(std::string_view bytes) const {
-  while (!bytes.empty()) {
-    const ssize_t written = TEMP_FAILURE_RETRY(write(descriptor_, bytes.data(), bytes.size()));
-    if (written < 0) return false;
-    bytes.remove_prefix(written);
-  }
-  return true;
+  if (!(is_stream_ ? descriptor_.write(closing_) : fsync(*descriptor_) == 0)) fail_on_storage(path_, "write");
 }
 
 // One write covers the old closing and adds the new one.
 bool GrowingOutput::put_at_end(std::string_view bytes) const {
-  return lseek(descriptor_, end_, SEEK_SET) >= 0 && put(std::string(bytes) + closing_);
+  return lseek(*descriptor_, end_, SEEK_SET) >= 0 && descriptor_.write(std::string(bytes) + closing_);
 }
 
 }  // namespace cairn

@@ -44,9 +44,6 @@ class GrowingOutput {
  public:
   // Replaces the earlier result at once. `closing` follows all that is appended.
   GrowingOutput(const Output& output, std::string_view opening, std::string_view closing);
-  GrowingOutput(const GrowingOutput&) = delete;
-  GrowingOutput& operator=(const GrowingOutput&) = delete;
-  ~GrowingOutput();
 
   // If it fails, a file is as it was.
   void append(std::string_view bytes);
@@ -54,14 +51,13 @@ class GrowingOutput {
   void finish();
 
  private:
-  bool put(std::string_view bytes) const;
   bool put_at_end(std::string_view bytes) const;
 
   fs::path path_;
   std::string closing_;
   bool is_stream_;
   std::size_t end_;  // where the closing starts
-  int descriptor_ = -1;
+  Descriptor descriptor_;
 };
 
 }  // namespace cairn

@@ -1,7 +1,6 @@
 #include "engine/train/hosts.h"
 
 #include <fstream>
-#include <random>
 #include <thread>
 #include <utility>
 
@@ -86,8 +85,7 @@ std::optional<std::string> idle_gpus(int gpus) {
 // Each rank offers a token, and the first rank answers in a folder named after its own. Files that an earlier job left
 // have other tokens.
 Hosts::Hosts(const fs::path& rendezvous, const Rank& own, double patience) : own_(own) {
-  std::random_device entropy;
-  const std::string token = fmt::format("{:08x}{:08x}", entropy(), entropy());
+  const std::string token = random_token();
   const auto offer = [&](int rank) { return rendezvous / fmt::format("offer-{}", rank); };
   std::error_code ignored;
   if (own.index == 0) {

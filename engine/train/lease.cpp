@@ -3,7 +3,6 @@
 #include <array>
 #include <csignal>
 #include <fstream>
-#include <random>
 #include <thread>
 
 #include <fcntl.h>
@@ -32,8 +31,6 @@ std::string first_line(const fs::path& file) {
 }  // namespace
 
 Lease::Lease(const fs::path& folder) : file_(folder / ".lease") {
-  std::random_device entropy;
-  token_ = fmt::format("{:08x}{:08x}", entropy(), entropy());
   acquire();
 
   // A thread would fall silent when the job is suspended, and workers could not be forked beside it.
@@ -44,13 +41,12 @@ Lease::Lease(const fs::path& folder) : file_(folder / ".lease") {
   if (keeper_ < 0) throw std::system_error(errno, std::generic_category(), "cannot hold " + folder.string());
   close(ends[keeper_ == 0 ? 1 : 0]);
   if (keeper_ == 0) keep(holder, ends[0]);
-  lifeline_ = ends[1];
+  lifeline_ = Descriptor(ends[1]);
 }
 
 Lease::~Lease() {
   kill(keeper_, SIGKILL);
   TEMP_FAILURE_RETRY(waitpid(keeper_, nullptr, 0));
-  close(lifeline_);
   release();
 }
 

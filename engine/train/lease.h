@@ -14,8 +14,6 @@ class Lease {
  public:
   // Refuses a folder that is held. Takes some seconds over one whose holder was killed together with its keeper.
   explicit Lease(const fs::path& folder);
-  Lease(const Lease&) = delete;
-  Lease& operator=(const Lease&) = delete;
   ~Lease();
 
  private:
@@ -25,9 +23,9 @@ class Lease {
   void release() const;
 
   fs::path file_;
-  std::string token_;  // the file's first word
+  std::string token_ = random_token();  // the file's first word
   pid_t keeper_ = -1;
-  int lifeline_ = -1;  // a pipe's end that children inherit
+  Descriptor lifeline_;  // a pipe's end that children inherit
 };
 
 }  // namespace cairn

@@ -61,12 +61,10 @@ void trim_log(const fs::path& log, int iteration) {
 }
 
 void sync_log(const fs::path& log) {
-  const int descriptor = open(log.c_str(), O_WRONLY | O_CLOEXEC);
-  const std::error_code cause(descriptor >= 0 && fdatasync(descriptor) == 0 ? 0 : errno, std::generic_category());
-  close(descriptor);
+  const Descriptor file(open(log.c_str(), O_WRONLY | O_CLOEXEC));
+  if (*file >= 0 && fdatasync(*file) == 0) return;
   // A log may not have begun, and some file systems cannot sync.
-  if (cause && !std::ranges::contains(std::array{ENOENT, EINVAL, ENOSYS, ENOTSUP}, cause.value()))
-    fail_on_storage(log, "write", cause);
+  if (!std::ranges::contains(std::array{ENOENT, EINVAL, ENOSYS, ENOTSUP}, errno)) fail_on_storage(log, "write");
 }
 
 }  // namespace cairn

@@ -70,14 +70,12 @@ RunLock::RunLock(RunFolder folder) : folder_(std::move(folder)) {
   folder_.require_usable();
   std::error_code error;
   made_folder_ = fs::create_directories(folder_.path, error);
-  descriptor_ = open((folder_.path / kLockFile).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
-  if (descriptor_ < 0)
+  descriptor_ = Descriptor(open((folder_.path / kLockFile).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
+  if (*descriptor_ < 0)
     reject("{}: cannot write: {}", folder_.path.string(), error ? error.message() : std::strerror(errno));
   // The workers of a supervisor that was just killed take a moment to go.
-  for (int tries = 0; flock(descriptor_, LOCK_EX | LOCK_NB) != 0; ++tries) {
-    const bool has_locks = errno == EWOULDBLOCK;
-    if (!has_locks || tries == 100) close(std::exchange(descriptor_, -1));
-    if (!has_locks) {
+  for (int tries = 0; flock(*descriptor_, LOCK_EX | LOCK_NB) != 0; ++tries) {
+    if (errno != EWOULDBLOCK) {
       lease_.emplace(folder_.path);
       return;
     }
@@ -94,7 +92,6 @@ RunLock::~RunLock() {
     fs::remove(folder_.path / kLockFile, ignored);
     if (made_folder_) fs::remove(folder_.path, ignored);
   }
-  close(descriptor_);
 }
 
 }  // namespace cairn

@@ -53,14 +53,12 @@ struct RunFolder {
 class RunLock {
  public:
   explicit RunLock(RunFolder folder);
-  RunLock(const RunLock&) = delete;
-  RunLock& operator=(const RunLock&) = delete;
   ~RunLock();
 
  private:
   RunFolder folder_;
   bool made_folder_ = false;
-  int descriptor_ = -1;
+  Descriptor descriptor_;
   std::optional<Lease> lease_;  // where the file system has no locks
 };
 

@@ -45,22 +45,14 @@ void make_folder_for(const fs::path& path) {
 }
 
 // The lock that huggingface_hub takes. It only saves traffic, so a file system without locks goes without.
-class DownloadLock {
- public:
-  DownloadLock(const fs::path& path, const HubFile& file) {
-    make_folder_for(path);
-    descriptor_ = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
-    if (flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return;
-    fmt::print(stderr, "waiting for another process to download {} of {}\n", file.name, file.repository);
-    TEMP_FAILURE_RETRY(flock(descriptor_, LOCK_EX));
-  }
-  DownloadLock(const DownloadLock&) = delete;
-  DownloadLock& operator=(const DownloadLock&) = delete;
-  ~DownloadLock() { close(descriptor_); }
-
- private:
-  int descriptor_ = -1;
-};
+Descriptor lock_download(const fs::path& path, const HubFile& file) {
+  make_folder_for(path);
+  Descriptor lock(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
+  if (flock(*lock, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return lock;
+  fmt::print(stderr, "waiting for another process to download {} of {}\n", file.name, file.repository);
+  TEMP_FAILURE_RETRY(flock(*lock, LOCK_EX));
+  return lock;
+}
 
 }  // namespace
 
@@ -94,7 +86,7 @@ void HubCache::record_missing(const std::string& commit, const std::string& name
 }
 
 void HubCache::add(const HubFile& file) const {
-  const DownloadLock lock(settings_.cache / ".locks" / folder_.filename() / (file.hash + ".lock"), file);
+  const Descriptor lock = lock_download(settings_.cache / ".locks" / folder_.filename() / (file.hash + ".lock"), file);
   const fs::path path = snapshot(file.revision) / file.name;
   if (has_hash(path, file.hash)) return;
   const fs::path blob = folder_ / "blobs" / file.hash;

@@ -13,7 +13,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "engine/io/error.h"
+#include "engine/io/text.h"
 
 namespace cairn {
 namespace {
@@ -22,11 +22,6 @@ constexpr int kHubRetries = 5;
 constexpr int kLongestHubWait = 300;  // seconds, which is the hub's window for rate limits
 
 bool is_hex(std::string_view text) { return text.find_first_not_of("0123456789abcdef") == std::string_view::npos; }
-
-std::string_view without_edges(std::string_view text, std::string_view edges) {
-  text.remove_prefix(std::min(text.find_first_not_of(edges), text.size()));
-  return text.substr(0, text.find_last_not_of(edges) + 1);
-}
 
 // One request, with its redirects. libcurl sends the token and the login to the first host alone.
 class HubRequest {
@@ -58,11 +53,7 @@ class HubRequest {
       set(CURLOPT_XOAUTH2_BEARER, settings.token.c_str());
     }
   }
-  HubRequest(const HubRequest&) = delete;
-  HubRequest& operator=(const HubRequest&) = delete;
-  ~HubRequest() {
-    if (output_ >= 0) close(output_);
-  }
+  HubRequest(HubRequest&&) = delete;  // libcurl holds its address
 
   bool head() {
     set(CURLOPT_NOBODY, 1L);
@@ -71,9 +62,9 @@ class HubRequest {
   }
 
   bool get_rest(const fs::path& partial) {
-    output_ = open(partial.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
-    if (output_ < 0) fail_on_storage(partial, "write");
-    start_ = lseek(output_, 0, SEEK_END);
+    output_ = Descriptor(open(partial.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
+    if (*output_ < 0) fail_on_storage(partial, "write");
+    start_ = lseek(*output_, 0, SEEK_END);
     if (start_ > 0) set(CURLOPT_RANGE, fmt::format("{}-", start_).c_str());
     result_ = curl_easy_perform(curl_.get());
     if (write_error_) fail_on_storage(partial, "write", write_error_);
@@ -118,15 +109,13 @@ class HubRequest {
   // A server may ignore the range, and send the whole file.
   off_t end() const { return (status() == 206 ? start_ : 0) + received_; }
   // The redirect to a large file's store describes that file, and the store itself does not.
-  bool ends_at_link() const { return output_ < 0 && headers_.contains("x-linked-etag") && status() < 400; }
+  bool ends_at_link() const { return *output_ < 0 && headers_.contains("x-linked-etag") && status() < 400; }
 
   static std::size_t receive_header(char* bytes, std::size_t, std::size_t count, void* self) {
     auto& request = *static_cast<HubRequest*>(self);
-    const std::string_view line = without_edges({bytes, count}, "\r\n");
+    const std::string_view line = trim({bytes, count}, "\r\n");
     if (const std::size_t colon = line.find(':'); colon != std::string_view::npos) {
-      std::string name(line.substr(0, colon));
-      for (char& letter : name) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-      request.headers_[name] = without_edges(line.substr(colon + 1), " \t");
+      request.headers_[lower_case(std::string(line.substr(0, colon)))] = trim(line.substr(colon + 1), " \t");
     }
     return line.empty() && request.ends_at_link() ? 0 : count;
   }
@@ -135,7 +124,7 @@ class HubRequest {
     auto& request = *static_cast<HubRequest*>(self);
     if (!request.brings_file()) return count;
     for (std::string_view rest(bytes, count); !rest.empty();) {
-      const ssize_t written = TEMP_FAILURE_RETRY(pwrite(request.output_, rest.data(), rest.size(), request.end()));
+      const ssize_t written = TEMP_FAILURE_RETRY(pwrite(*request.output_, rest.data(), rest.size(), request.end()));
       if (written < 0) {
         request.write_error_ = {errno, std::generic_category()};
         return 0;
@@ -184,7 +173,7 @@ class HubRequest {
   std::unique_ptr<CURL, void (*)(CURL*)> curl_{curl_easy_init(), curl_easy_cleanup};
   CURLcode result_ = CURLE_OK;
   std::map<std::string, std::string> headers_;
-  int output_ = -1;
+  Descriptor output_;
   off_t start_ = 0;
   off_t received_ = 0;
   std::error_code write_error_;
@@ -204,7 +193,7 @@ std::optional<HubFile> look_up(const HubSettings& settings, HubFile file, Withou
     HubRequest request(settings, file);
     if (request.head()) {
       const std::string linked = request.header("x-linked-etag");
-      file.hash = without_edges(linked.empty() ? request.header("etag") : linked, "W/\"");
+      file.hash = trim(linked.empty() ? request.header("etag") : linked, "W/\"");
       file.revision = request.header("x-repo-commit");
       if (is_sha1(file.revision) && (is_sha1(file.hash) || is_sha256(file.hash))) return file;
       reject(

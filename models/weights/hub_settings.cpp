@@ -7,7 +7,7 @@
 
 #include <strings.h>
 
-#include "engine/io/error.h"
+#include "engine/io/text.h"
 
 namespace cairn {
 namespace {
@@ -23,9 +23,7 @@ std::string first_variable(VariableNames names, const std::string& fallback = ""
 }
 
 bool is_switched_on(VariableNames names) {
-  const std::string value = first_variable(names);
-  return std::ranges::any_of(std::array{"1", "on", "yes", "true"},
-                             [&](const char* word) { return strcasecmp(value.c_str(), word) == 0; });
+  return std::ranges::contains(std::array{"1", "on", "yes", "true"}, lower_case(first_variable(names)));
 }
 
 // No shell expands the ~ in a Dockerfile's ENV.
