@@ -1,6 +1,7 @@
 #include "ops/detection/anchors.h"
 
 #include <cmath>
+#include <ranges>
 
 #include "ops/detection/anchors_kernels.h"
 #include "ops/detection/pyramid.h"
@@ -11,7 +12,11 @@ const Op kMakeAnchors{"make_anchors"};
 
 Tensor make_anchors(const Scope& scope, const Pyramid& pyramid, const std::vector<double>& sizes,
                     const std::vector<double>& aspect_ratios) {
-  NodeBuilder node(scope, kMakeAnchors, {{"sizes", sizes}, {"aspect_ratios", aspect_ratios}});
+  const auto along = [&](int axis) {  // the node does not read the levels
+    return std::ranges::to<std::vector<double>>(pyramid | std::views::transform([=](auto& x) { return x[axis]; }));
+  };
+  NodeBuilder node(scope, kMakeAnchors,
+                   {{"sizes", sizes}, {"aspect_ratios", aspect_ratios}, {"heights", along(1)}, {"widths", along(2)}});
   node.require(sizes.size() == pyramid.size(), "one anchor size for each level");
   node.require(aspect_ratios.size() <= MakeAnchors::kMostRatios, "fewer aspect ratios");
   MakeAnchors make{levels_of(pyramid), std::ssize(aspect_ratios)};

@@ -23,14 +23,12 @@ Arrays rank_groups(Index images, Index groups, Index length,
 const Case kAnchorCandidates("anchor_candidates", [](Trial& t) {
   const Index limit = t.choose("limit", {1, 20, 500});
   const std::array<Index, 4> starts{0, 90, 126, 132};  // of each level's anchors
-  std::vector<Input*> heads;
-  for (const auto& [height, width] : {std::array{5, 6}, {3, 4}, {1, 2}}) {
-    Input& level = *heads.emplace_back(&t.constant({2, height, width, 16}, DType::f32, height == 1 ? 8 : 1));
-    level.role = Role::finite;
-    for (Index at = 0; at < level.size(); ++at) {
-      if (at % 16 < 3) level[at] = 8 * coarse_score(t) - 4;
-    }
-  }
+  const auto head = [&](Index height, Index width, double deltas) -> const Input* {
+    return &t.finite({2, height, width, 16}, [&, at = 0]() mutable {
+      return at++ % 16 < 3 ? 8 * coarse_score(t) - 4 : t.uniform(-deltas, deltas);
+    });
+  };
+  const std::array heads{head(5, 6, 1), head(3, 4, 1), head(1, 2, 8)};
   Input& anchors = grid_boxes(t, {1, starts.back(), 4});
   const Input& sizes = image_sizes(t);
   const Candidates found = anchor_candidates(t.scope(), {*heads[0], *heads[1], *heads[2]}, anchors, sizes, limit);

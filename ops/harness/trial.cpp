@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <stdexcept>
 
 #include <fmt/core.h>
@@ -160,10 +161,7 @@ void Trial::differentiate() {
     seeds.push_back({output, gradient});
   }
 
-  std::vector<Tensor> variables;
-  for (const Input& input : inputs_) {
-    if (input.differentiated) variables.push_back(input);
-  }
+  const std::vector<Tensor> variables(std::from_range, inputs_ | std::views::filter(&Input::differentiated));
   const Backward backward(graph_, seeds, variables, add);
   for (const Tensor& variable : variables) {
     results_.push_back(backward.of(variable));

@@ -10,17 +10,12 @@ const Case kPartialSoftmaxLoss("partial_softmax_loss", [](Trial& t) {
   Input& labels = t.indices({logits.axes[0], 5 * inner}, kClasses + 1);
   if (t.either("none labelled")) std::ranges::fill(labels.values, kClasses);
   t.expect({partial_softmax_loss(t.scope(), logits, labels, 5)}, [&] {
-    double sum = 0;
-    double count = 0;
-    for (Index at = 0; at < labels.size(); ++at) {
-      if (labels.integer(at) == kClasses) continue;
-      const auto logit = [&](Index k) { return logits(at / inner / 5, at / inner % 5, k, at % inner); };
-      double total = 0;
-      for (Index k = 0; k < kClasses; ++k) total += std::exp(logit(k) - logit(labels.integer(at)));
-      sum += std::log(total);
-      ++count;
-    }
-    return Arrays{quotient(5 * sum, count)};
+    const Array terms = tabulate(labels.axes, [&](Index at) {
+      if (labels.integer(at) == kClasses) return 0.0;
+      const auto own = logits.table().col(at % inner).segment<kClasses>(at / inner * kClasses);
+      return std::log((own - own[labels.integer(at)]).exp().sum());
+    });
+    return Arrays{quotient(5 * terms.flat().sum(), (labels.flat() != kClasses).count())};
   });
 });
 

@@ -6,11 +6,8 @@ namespace cairn::selftest {
 const Case kJoinRows("join_rows", [](Trial& t) {
   const Input& a = t.constant({2, 5});
   const Input& b = t.constant({3, 5});
-  t.expect({join_rows(t.scope(), a, b, 8, t.storage())}, [&] {
-    Array y({8, 5});
-    std::ranges::copy(b.values, std::ranges::copy(a.values, y.values.begin()).out);
-    return Arrays{y};
-  });
+  t.expect({join_rows(t.scope(), a, b, 8, t.storage())},
+           [&] { return Arrays{Array({8, 5}, (Table(8, 5) << a.table(), b.table(), Table::Zero(3, 5)).finished())}; });
 });
 
 }  // namespace cairn::selftest

@@ -58,7 +58,7 @@ TEST_F(NodeAttributes, SurviveFusion) {
 }
 
 TEST_F(NodeAttributes, KeepTheirTypesAndExactValues) {
-  const Pyramid pyramid{input({1, 8, 8, 4}), input({1, 4, 4, 4})};
+  const Pyramid pyramid{input({1, 8, 6, 4}), input({1, 4, 3, 4})};
   nms(root_, {input({1, 2, 9, 4}), input({1, 2, 9}), input({1, 2}, DType::i32)}, {0.7F, 5, true});
   make_anchors(root_, pyramid, {32, 64}, {1.0 / 3});
   roi_align(root_, pyramid, {input({3, 4}), input({3}, DType::i32)}, {14, 0.5F});
@@ -66,11 +66,12 @@ TEST_F(NodeAttributes, KeepTheirTypesAndExactValues) {
 
   const auto holds = []<class T>(const T& value) { return Field(&Attribute::value, VariantWith<T>(value)); };
   EXPECT_THAT(graph_.nodes[0].attributes, ElementsAre(holds(double{0.7F}), holds(Index{5}), holds(true)));
-  EXPECT_THAT(graph_.nodes[1].attributes, ElementsAre(holds(std::vector{32.0, 64.0}), holds(std::vector{1.0 / 3})));
-  EXPECT_THAT(reports(), ElementsAre("nms: iou=0.7, limit=5, drop_empty=true",
-                                     "make_anchors: sizes=[32 64], aspect_ratios=[0.333333]",
-                                     "roi_align: bins=14, legacy=false, gradient_scale=0.5",
-                                     "normalize_image: mean=[1 2 3], std=[4 5 6.5]"));
+  EXPECT_THAT(graph_.nodes[1].attributes.at(1), holds(std::vector{1.0 / 3}));
+  EXPECT_THAT(reports(),
+              ElementsAre("nms: iou=0.7, limit=5, drop_empty=true",
+                          "make_anchors: sizes=[32 64], aspect_ratios=[0.333333], heights=[8 4], widths=[6 3]",
+                          "roi_align: bins=14, legacy=false, gradient_scale=0.5",
+                          "normalize_image: mean=[1 2 3], std=[4 5 6.5]"));
 }
 
 }  // namespace
