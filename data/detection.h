@@ -17,7 +17,7 @@ struct Detection {
   Rect box;  // in the original image's pixels
   std::optional<Rle> mask;
   std::vector<Keypoint> keypoints;
-  std::string iuv;  // see data/score/densepose.h
+  std::string iuv;  // see data/image/iuv.h
 };
 
 }  // namespace cairn

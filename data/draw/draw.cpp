@@ -5,7 +5,7 @@
 
 #include "data/draw/colour.h"
 #include "data/image/image.h"
-#include "data/score/densepose.h"
+#include "data/image/iuv.h"
 #include "engine/graph/portable.h"
 
 namespace cairn {

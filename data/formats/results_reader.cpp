@@ -4,7 +4,7 @@
 #include "data/formats/json_file.h"
 #include "data/formats/results.h"
 #include "data/image/image.h"
-#include "data/score/densepose.h"
+#include "data/image/iuv.h"
 #include "data/text.h"
 
 namespace cairn {

@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "data/formats/results.h"
-#include "data/score/densepose.h"
+#include "data/image/iuv.h"
 #include "engine/io/error.h"
 
 namespace cairn {

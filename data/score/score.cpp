@@ -1,6 +1,6 @@
 #include "data/score/score.h"
 
-#include "data/score/densepose.h"
+#include "data/image/iuv.h"
 #include "data/score/matches.h"
 
 namespace cairn {

@@ -1,6 +1,6 @@
 #include "data/keypoints.h"
 #include "data/loader/pose_batch.h"
-#include "data/score/densepose.h"
+#include "data/image/iuv.h"
 #include "tests/support/fixtures.h"
 
 namespace cairn::test {

@@ -5,7 +5,7 @@
 #include <omp.h>
 #include <opencv2/imgcodecs.hpp>
 
-#include "data/score/densepose.h"
+#include "data/image/iuv.h"
 #include "tests/support/fixtures.h"
 #include "tests/support/tiny_model.h"
 #include "tools/detection/cairn.h"

@@ -8,14 +8,14 @@
 #include "data/formats/format.h"
 #include "data/hold_out.h"
 #include "data/keypoints.h"
-#include "data/score/densepose.h"
+#include "data/image/iuv.h"
 #include "data/survey.h"
 #include "engine/cuda/diagnosis.h"
 #include "engine/io/console.h"
 #include "engine/io/output.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/starter.h"
-#include "tools/config/setting.h"
+#include "engine/config/setting.h"
 #include "tools/detection/model_file.h"
 
 namespace cairn {

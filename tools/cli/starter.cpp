@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "data/survey.h"
-#include "tools/config/setting.h"
+#include "engine/config/setting.h"
 
 namespace cairn {
 namespace {

@@ -6,7 +6,7 @@
 #include "engine/io/error.h"
 #include "tools/config/keys.h"
 #include "tools/config/recipes.h"
-#include "tools/config/setting.h"
+#include "engine/config/setting.h"
 
 namespace cairn {
 namespace {

@@ -1,7 +1,7 @@
 #include "tools/config/heads.h"
 
 #include "data/keypoints.h"
-#include "data/score/densepose.h"
+#include "data/image/iuv.h"
 #include "engine/io/error.h"
 
 namespace cairn {

@@ -8,7 +8,7 @@
 
 #include "data/score/score.h"
 #include "engine/io/error.h"
-#include "tools/config/forms.h"
+#include "engine/config/forms.h"
 
 namespace cairn {
 namespace {

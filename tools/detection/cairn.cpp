@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "data/limits.h"
-#include "data/score/densepose.h"
+#include "data/image/iuv.h"
 #include "tools/detection/model_file.h"
 #include "tools/detection/saved_model.h"
 

@@ -8,7 +8,7 @@
 #include <fmt/format.h>
 
 #include "data/keypoints.h"
-#include "data/score/densepose.h"
+#include "data/image/iuv.h"
 #include "engine/io/prefetcher.h"
 #include "tools/config/heads.h"
 

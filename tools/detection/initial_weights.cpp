@@ -6,8 +6,8 @@
 
 #include "engine/io/error.h"
 #include "models/weights/hub.h"
-#include "models/weights/timm_config.h"
-#include "tools/detection/fine_tuning.h"
+#include "models/weights/backbone_weights.h"
+#include "models/weights/fine_tuning.h"
 #include "tools/detection/model_file.h"
 
 namespace cairn {

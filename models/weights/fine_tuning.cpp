@@ -1,4 +1,4 @@
-#include "tools/detection/fine_tuning.h"
+#include "models/weights/fine_tuning.h"
 
 #include <cstdio>
 #include <map>

@@ -1,4 +1,4 @@
-#include "models/weights/timm_config.h"
+#include "models/weights/backbone_weights.h"
 
 #include <algorithm>
 

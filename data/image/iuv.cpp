@@ -1,4 +1,4 @@
-#include "data/score/densepose.h"
+#include "data/image/iuv.h"
 
 #include <utility>
 

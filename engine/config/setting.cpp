@@ -1,4 +1,4 @@
-#include "tools/config/setting.h"
+#include "engine/config/setting.h"
 
 #include <algorithm>
 #include <charconv>

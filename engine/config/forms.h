@@ -11,7 +11,7 @@
 
 #include "data/skeleton.h"
 #include "engine/io/error.h"
-#include "tools/config/setting.h"
+#include "engine/config/setting.h"
 
 namespace cairn {
 
