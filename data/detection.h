@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -17,7 +18,8 @@ struct Detection {
   Rect box;  // in the original image's pixels
   std::optional<Rle> mask;
   std::vector<Keypoint> keypoints;
-  std::string iuv;  // see data/image/iuv.h
+  std::string iuv;                                    // see data/image/iuv.h
+  std::map<std::string, std::vector<double>> extras;  // any other head's results, by their names in files
 };
 
 }  // namespace cairn

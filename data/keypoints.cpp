@@ -1,11 +1,9 @@
 #include "data/keypoints.h"
 
-#include <limits>
 #include <numeric>
 #include <set>
 
 #include <fmt/format.h>
-#include <opencv2/imgproc.hpp>
 
 #include "engine/graph/portable.h"
 #include "engine/io/error.h"
@@ -121,52 +119,6 @@ std::vector<int> mirror_twins(const Skeleton& skeleton) {
     std::swap(twins.at(skeleton.find(one)), twins.at(skeleton.find(other)));
   }
   return twins;
-}
-
-double keypoint_similarity(std::span<const Keypoint> found, const Object& truth, std::span<const double> sigmas) {
-  const bool labelled = truth.has_keypoints();
-  const auto [x, y, width, height] = to_xywh(truth.box);
-  // Without labels, the distance is to the box grown by its own size on each side.
-  const auto beyond = [](double at, double start, double size) {
-    return std::max({0.0, start - size - at, at - (start + 2 * size)});
-  };
-  double sum = 0;
-  int count = 0;
-  for (std::size_t k = 0; k < found.size(); ++k) {
-    if (labelled && !truth.keypoints[k].is_labelled()) continue;
-    const double dx = labelled ? found[k].x - truth.keypoints[k].x : beyond(found[k].x, x, width);
-    const double dy = labelled ? found[k].y - truth.keypoints[k].y : beyond(found[k].y, y, height);
-    const double spread = 8 * sigmas[k] * sigmas[k] * (truth.area + std::numeric_limits<double>::epsilon());
-    sum += std::exp(-(dx * dx + dy * dy) / spread);
-    ++count;
-  }
-  return count > 0 ? sum / count : 0;
-}
-
-std::vector<Keypoint> find_keypoints(std::span<const float> logits, int side, const Rect& box,
-                                     std::array<double, 2> to_original) {
-  const int cells = side * side;
-  const int count = static_cast<int>(logits.size()) / cells;
-  const double width = std::max(static_cast<float>(box.width()), 1.F);
-  const double height = std::max(static_cast<float>(box.height()), 1.F);
-  const cv::Size pixels(cvCeil(width), cvCeil(height));
-  std::vector<Keypoint> keypoints;
-  cv::Mat_<float> map(side, side);
-  cv::Mat stretched;
-  for (int k = 0; k < count; ++k) {
-    for (int cell = 0; cell < cells; ++cell) map(cell / side, cell % side) = logits[cell * count + k];
-    cv::resize(map, stretched, pixels, 0, 0, cv::INTER_CUBIC);
-    double top = 0;
-    cv::Point peak;
-    cv::minMaxLoc(stretched, nullptr, &top, nullptr, &peak);
-    // The softmax is over the head's own cells, so that a score does not depend on the size of the box.
-    double sum = 0;
-    for (const float logit : map) sum += std::exp(logit - top);
-    keypoints.push_back({(box.x0 + (peak.x + 0.5) * width / pixels.width) * to_original[0] - 0.5,
-                         (box.y0 + (peak.y + 0.5) * height / pixels.height) * to_original[1] - 0.5,
-                         1 / std::max<double>(sum, std::numeric_limits<float>::min())});
-  }
-  return keypoints;
 }
 
 }  // namespace cairn

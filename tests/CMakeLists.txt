@@ -37,7 +37,7 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
   list(TRANSFORM sources REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0.cpp")
   add_executable(threads_tests ${sources})
   find_package(fmt REQUIRED)
-  target_link_libraries(threads_tests PRIVATE fmt::fmt GTest::gmock GTest::gtest_main ${XXHASH_LIBRARY}
+  target_link_libraries(threads_tests PRIVATE Eigen3::Eigen fmt::fmt GTest::gmock GTest::gtest_main ${XXHASH_LIBRARY}
                         ${OPENCV_imgcodecs_LIBRARY} ${OPENCV_imgproc_LIBRARY} ${OPENCV_core_LIBRARY})
   target_compile_options(threads_tests PRIVATE -ffunction-sections)
   target_link_options(threads_tests PRIVATE -Wl,--gc-sections)

@@ -1,10 +1,10 @@
 find_package(CLI11 REQUIRED)
-find_package(yaml-cpp REQUIRED)
 
 add_compile_options($<$<CONFIG:None>:-O0>)  # under a sanitizer: nothing here is hot, and all is slow to optimise
 add_subdirectory(bench)
-cairn_folder(tools/config INCLUDES models ops/optim data/formats data/loader data/score LINKS ${YAML_CPP_LIBRARIES})
-cairn_folder(tools/detection INCLUDES tools/config models/weights)
+cairn_folder(tools/heads INCLUDES models/weights models data/loader data/score)
+cairn_folder(tools/config INCLUDES tools/heads ops/optim)
+cairn_folder(tools/detection INCLUDES tools/config data/formats)
 cairn_folder(tools/report INCLUDES tools/detection)
 cairn_folder(tools/cli INCLUDES tools/report data/draw ops/harness)
 cairn_library(tools cairn_models cairn_data)

@@ -40,6 +40,8 @@ std::string DetectionList::entry(std::string_view image, std::string_view catego
     text +=
         fmt::format(R"(, "uv_shape": [3, {}, {}], "uv_data": {})", size.height, size.width, json_string(detection.iuv));
   }
+  for (const auto& [name, values] : detection.extras)
+    text += fmt::format(R"(, "{}": [{}])", name, fmt::join(values, ", "));
   return text + '}';
 }
 

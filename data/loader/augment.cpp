@@ -1,5 +1,6 @@
 #include "data/loader/augment.h"
 
+#include <Eigen/Core>
 #include <opencv2/core.hpp>
 
 #include "engine/graph/random.h"
@@ -12,18 +13,20 @@ namespace choice {
 enum : std::uint64_t { side, mirror, upend, clockwise, scale, left, top, brightness, contrast, saturation };
 }
 
-std::array<double, 2> map_coordinates(const Augmentation& a, double x, double y) {
-  x = x * (1.0 * a.resized.width / a.original.width) - a.crop.x;
-  y = y * (1.0 * a.resized.height / a.original.height) - a.crop.y;
-  if (a.mirror) x = a.crop.size.width - x;
-  if (a.upend) y = a.crop.size.height - y;
-  return a.transpose ? std::array{y, x} : std::array{x, y};
+Eigen::Array2d extent_of(Size size) { return {size.width, size.height}; }
+
+// Step by step: one affine map would round otherwise than Detectron2 does.
+Eigen::Array2d map_point(const Augmentation& a, Eigen::Array2d point) {
+  point = point * (extent_of(a.resized) / extent_of(a.original)) - Eigen::Array2d(a.crop.x, a.crop.y);
+  point = Eigen::Array2<bool>(a.mirror, a.upend).select(extent_of(a.crop.size) - point, point);
+  if (a.transpose) point.reverseInPlace();
+  return point;
 }
 
 Rect map_corners(const Augmentation& a, const Rect& box) {
-  const auto [x0, y0] = map_coordinates(a, a.mirror ? box.x1 : box.x0, a.upend ? box.y1 : box.y0);
-  const auto [x1, y1] = map_coordinates(a, a.mirror ? box.x0 : box.x1, a.upend ? box.y0 : box.y1);
-  return {x0, y0, x1, y1};
+  const Eigen::Array2d low = map_point(a, {a.mirror ? box.x1 : box.x0, a.upend ? box.y1 : box.y0});
+  const Eigen::Array2d high = map_point(a, {a.mirror ? box.x0 : box.x1, a.upend ? box.y0 : box.y1});
+  return {low.x(), low.y(), high.x(), high.y()};
 }
 
 // Saturation scales a pixel's distance from its own grey, and contrast from the image's. With brightness they make one
@@ -76,8 +79,8 @@ Augmentation Augmentation::draw(Size size, const InputOptions& input, std::uint3
 }
 
 Point Augmentation::map(Point point) const {
-  const auto [x, y] = map_coordinates(*this, point.x, point.y);
-  return {static_cast<float>(x), static_cast<float>(y)};
+  const Eigen::Array2f mapped = map_point(*this, {point.x, point.y}).cast<float>();
+  return {mapped.x(), mapped.y()};
 }
 
 Rect Augmentation::map(const Rect& box) const { return clip(map_corners(*this, box), size()); }

@@ -28,6 +28,8 @@ struct InputOptions {
   ChannelOrder order = ChannelOrder::rgb;
   std::array<float, 3> mean = {123.675F, 116.28F, 103.53F};
   std::array<float, 3> std = {58.395F, 57.12F, 57.375F};
+
+  bool flips() const { return flip > 0 || augment.vertical_flip > 0; }
 };
 
 // One part of a step, laid out as the device wants it. Coordinates are in resized pixels.

@@ -82,11 +82,6 @@ Figure mean_figure(const std::vector<Row>& classes, const Select& select) {
   return count > 0 ? Figure(sum / count) : std::nullopt;
 }
 
-// COCO's protocol.
-CocoScores score_boxes(const Dataset& dataset, std::span<const Detection> detections, int limit);
-CocoScores score_masks(const Dataset& dataset, std::span<const Detection> detections, int limit);
-KeypointScores score_keypoints(const Dataset& dataset, std::span<const Detection> detections, const Skeleton& given);
-
 VocScores score_as_voc(const Dataset& dataset, std::span<const Detection> detections);
 
 }  // namespace cairn

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <array>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -14,37 +14,31 @@
 
 namespace cairn {
 
-struct ScoreOptions {
-  int limit = 100;                   // detections that count, for each image and class; AP and AR100 follow it
-  bool masks = false;                // score masks even if no detection has one, as for a mask model that found nothing
-  std::optional<Skeleton> skeleton;  // the same for keypoints; the data completes it
-  bool charts = false;               // and for DensePose
-};
-
 // A fraction, or nothing where there is no ground truth.
 using Figure = std::optional<double>;
 
-struct CocoScores {
-  static constexpr std::array<std::string_view, 12> kNames = {"AP",  "AP50", "AP75",  "APs", "APm", "APl",
-                                                              "AR1", "AR10", "AR100", "ARs", "ARm", "ARl"};
+inline const std::vector<std::string_view> kCocoFigures{"AP",  "AP50", "AP75",  "APs", "APm", "APl",
+                                                        "AR1", "AR10", "AR100", "ARs", "ARm", "ARl"};
 
-  std::array<Figure, kNames.size()> figures;
-  std::vector<Figure> per_class;  // AP
+// The figures of one kind of result, such as "box".
+struct ScoreSet {
+  std::string_view kind;
+  std::vector<std::string_view> names;
+  std::vector<Figure> figures;    // one for each name
+  std::vector<Figure> per_class;  // AP, where the names are kCocoFigures
 };
 
-// By OKS, of the 20 best detections of each image and class.
-struct KeypointScores {
-  static constexpr std::array<std::string_view, 10> kNames = {"AP", "AP50", "AP75", "APm", "APl",
-                                                              "AR", "AR50", "AR75", "ARm", "ARl"};
-
-  std::array<Figure, kNames.size()> figures;
+// COCO's protocol, and what a kind of result changes in it.
+struct CocoProtocol {
+  std::string_view kind = "box";
+  int limit = 100;  // detections that count, for each image and class; AP and AR100 follow it
+  std::vector<std::string_view> names = kCocoFigures;  // among those, AR, AR50 and AR75
+  bool masks = false;                                  // they are compared, and objects without one are left out
+  std::function<double(const Detection&, const Object&)> similarity;  // in place of IoU
+  bool (Object::*counts)() const = nullptr;                           // other objects may be found or missed
 };
 
-// At DensePose's annotated points.
-struct ChartScores {
-  Figure part_accuracy;  // the points of an object that was not found count as wrong
-  Figure uv_error;       // the mean distance in (u, v), where the part is right
-};
+ScoreSet score_as_coco(const Dataset& dataset, std::span<const Detection> detections, const CocoProtocol& protocol);
 
 struct VocScores {
   Figure ap50_07;  // the mean precision at 11 recalls
@@ -53,15 +47,13 @@ struct VocScores {
 
 struct Scores {
   std::vector<std::string> classes;
-  CocoScores box;
-  std::optional<CocoScores> mask;  // where both the data and the detections have masks
-  std::optional<VocScores> voc;    // for VOC data
-  int images_over_limit = 0;       // those with more objects than the limit, which cannot all be found
-  std::optional<KeypointScores> keypoints;
-  std::optional<ChartScores> densepose;
+  std::vector<ScoreSet> sets;    // the boxes', and then any heads'
+  std::optional<VocScores> voc;  // for VOC data
+  int images_over_limit = 0;     // those with more objects than the limit, which cannot all be found
 };
 
-Scores score(const Dataset& dataset, std::span<const Detection> detections, const ScoreOptions& options = {});
+// Of the boxes alone.
+Scores score(const Dataset& dataset, std::span<const Detection> detections, int limit = 100);
 
 // A detection as box AP50 judges it.
 struct Match {
@@ -72,8 +64,7 @@ struct Match {
 // Each class's matches, best first. Detections that AP50 ignores, as on a crowd, are left out.
 std::vector<std::vector<Match>> match_boxes(const Dataset& dataset, std::span<const Detection> detections, int limit);
 
-// {"box": S, "mask": S, "keypoints": {...}, "densepose": {...}, "voc": {...}}, for those that apply.
-// S holds the figures, and "per_class" by name.
+// {"box": {"AP": ..., "per_class": {...}}, ..., "voc": {...}}
 nlohmann::ordered_json to_json(const Scores& scores);
 
 // Lines for a terminal, in percent.

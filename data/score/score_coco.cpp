@@ -1,10 +1,11 @@
+#include <array>
 #include <bit>
 #include <forward_list>
+#include <map>
+#include <ranges>
 #include <tuple>
 
-#include "data/keypoints.h"
 #include "data/score/matches.h"
-#include "engine/io/error.h"
 
 namespace cairn {
 namespace {
@@ -25,37 +26,29 @@ Conditions condition(int range, int threshold) { return Conditions{1} << (range 
 
 class CocoScorer {
  public:
-  enum class Kind { box, mask, keypoints };
-
-  CocoScorer(Kind kind, int limit, std::span<const double> sigmas = {}) : kind_(kind), limit_(limit), sigmas_(sigmas) {}
+  explicit CocoScorer(CocoProtocol protocol) : protocol_(std::move(protocol)) {}
 
   std::vector<std::vector<DetectionVerdict>> judge_classes(const Dataset& dataset,
                                                            std::span<const Detection> detections) const {
     return judge_all(dataset, detections, std::bind_front(&CocoScorer::judge, this));
   }
 
-  CocoScores score(const Dataset& dataset, std::span<const Detection> detections) const {
+  ScoreSet score(const Dataset& dataset, std::span<const Detection> detections) const {
     const std::vector<Figures> classes = score_classes(dataset, detections);
-    CocoScores scores;
-    for (std::size_t i = 0; i < scores.figures.size(); ++i) scores.figures[i] = mean_of(classes, i);
-    for (const Figures& figures : classes) scores.per_class.push_back(figures[0]);
-    return scores;
-  }
-
-  KeypointScores score_keypoints(const Dataset& dataset, std::span<const Detection> detections) const {
-    const std::vector<Figures> classes = score_classes(dataset, detections);
-    constexpr std::array kPlaces{0, 1, 2, 4, 5, 8, 12, 13, 10, 11};  // among the Figures
-    KeypointScores scores;
-    std::ranges::transform(kPlaces, scores.figures.begin(), [&](int place) { return mean_of(classes, place); });
+    ScoreSet scores{protocol_.kind, protocol_.names};
+    for (const std::string_view name : scores.names) {
+      const auto figure_of = [&](const Figures& figures) {
+        return figures.contains(name) ? figures.at(name) : Figure();
+      };
+      scores.figures.push_back(mean_figure(classes, figure_of));
+      if (name == "AP" && scores.names == kCocoFigures)
+        scores.per_class.assign_range(classes | std::views::transform(figure_of));
+    }
     return scores;
   }
 
  private:
-  using Figures = std::array<Figure, CocoScores::kNames.size() + 2>;  // and then AR50 and AR75
-
-  static Figure mean_of(const std::vector<Figures>& classes, std::size_t place) {
-    return mean_figure(classes, [&](const Figures& figures) { return figures[place]; });
-  }
+  using Figures = std::map<std::string_view, double>;  // those for which there is ground truth
 
   std::vector<Figures> score_classes(const Dataset& dataset, std::span<const Detection> detections) const {
     std::vector<std::array<Index, kRanges>> positives(dataset.classes.size());
@@ -80,9 +73,9 @@ class CocoScorer {
     double iou = 0;  // with the detection at hand
   };
 
-  bool takes_part(const Object& object) const { return kind_ != Kind::mask || object.has_mask(); }
+  bool takes_part(const Object& object) const { return !protocol_.masks || object.has_mask(); }
   bool counts(const Object& object, int range) const {
-    return !object.crowd && is_in_range(object.area, range) && (kind_ != Kind::keypoints || object.has_keypoints());
+    return !object.crowd && is_in_range(object.area, range) && (!protocol_.counts || (object.*protocol_.counts)());
   }
 
   void judge(const ImageRecord& record, int label, Found found, std::vector<DetectionVerdict>& verdicts) const {
@@ -90,7 +83,7 @@ class CocoScorer {
     std::vector<Truth> truths;
     for (const Object& object : record.objects) {
       if (object.label != label || !takes_part(object)) continue;
-      if (kind_ != Kind::mask) {
+      if (!protocol_.masks) {
         truths.push_back({&object, Region::of(object.box)});
       } else if (const auto* polygons = std::get_if<std::vector<Polygon>>(&object.mask)) {
         truths.push_back({&object, Region::of(drawn.emplace_front(rasterise(*polygons, record.size)))});
@@ -99,17 +92,17 @@ class CocoScorer {
       }
     }
     std::vector<Truth*> near;
-    for (int rank = 0; rank < std::min<Index>(limit_, std::ssize(found)); ++rank) {
+    for (int rank = 0; rank < std::min<Index>(protocol_.limit, std::ssize(found)); ++rank) {
       const Detection& detection = *found[rank];
       Region region;
-      if (kind_ != Kind::mask) region = Region::of(detection.box);
-      if (kind_ == Kind::mask && detection.mask) {
+      if (!protocol_.masks) region = Region::of(detection.box);
+      if (protocol_.masks && detection.mask) {
         region = truths.empty() ? Region{.area = area(*detection.mask)} : Region::of(*detection.mask);
       }
       near.clear();
       for (Truth& truth : truths) {
-        truth.iou = kind_ == Kind::keypoints ? keypoint_similarity(detection.keypoints, *truth.object, sigmas_)
-                                             : overlap(region, truth.region, truth.object->crowd);
+        truth.iou = protocol_.similarity ? protocol_.similarity(detection, *truth.object)
+                                         : overlap(region, truth.region, truth.object->crowd);
         if (truth.iou >= iou_threshold(0)) near.push_back(&truth);
       }
       match(near, region.area,
@@ -140,10 +133,8 @@ class CocoScorer {
   static Figures class_figures(const std::vector<DetectionVerdict>& verdicts,
                                const std::array<Index, kRanges>& positives) {
     Figures figures;
-    auto& [ap, ap50, ap75, ap_small, ap_medium, ap_large, ar1, ar10, ar, ar_small, ar_medium, ar_large, ar50, ar75] =
-        figures;
-    const std::array precisions = {&ap, &ap_small, &ap_medium, &ap_large};
-    const std::array recalls = {&ar, &ar_small, &ar_medium, &ar_large};
+    constexpr std::array kPrecisions{"AP", "APs", "APm", "APl"};
+    constexpr std::array kRecalls{"AR", "ARs", "ARm", "ARl"};
     for (int range = 0; range < kRanges; ++range) {
       if (positives[range] == 0) continue;
       double precision = 0;
@@ -153,11 +144,13 @@ class CocoScorer {
         const double sampled = curve.sampled(100);
         precision += sampled;
         recall += curve.recall();
-        if (range == 0 && threshold == 0) std::tie(ap50, ar50) = std::pair(sampled, curve.recall());
-        if (range == 0 && threshold == 5) std::tie(ap75, ar75) = std::pair(sampled, curve.recall());
+        if (range == 0 && threshold == 0)
+          std::tie(figures["AP50"], figures["AR50"]) = std::pair(sampled, curve.recall());
+        if (range == 0 && threshold == 5)
+          std::tie(figures["AP75"], figures["AR75"]) = std::pair(sampled, curve.recall());
       }
-      *precisions[range] = precision / kThresholds;
-      *recalls[range] = recall / kThresholds;
+      figures[kPrecisions[range]] = precision / kThresholds;
+      figures[kRecalls[range]] = recall / kThresholds;
     }
     if (positives[0] == 0) return figures;
     const auto recall_within = [&](int ranks) {
@@ -167,38 +160,33 @@ class CocoScorer {
       }
       return 1.0 * hits / (kThresholds * positives[0]);
     };
-    ar1 = recall_within(1);
-    ar10 = recall_within(10);
+    figures["AR1"] = recall_within(1);
+    figures["AR10"] = recall_within(10);
+    figures["AR100"] = figures["AR"];
     return figures;
   }
 
-  Kind kind_;
-  int limit_;
-  std::span<const double> sigmas_;
+  CocoProtocol protocol_;
 };
 
 }  // namespace
 
-CocoScores score_boxes(const Dataset& dataset, std::span<const Detection> detections, int limit) {
-  return CocoScorer(CocoScorer::Kind::box, limit).score(dataset, detections);
+ScoreSet score_as_coco(const Dataset& dataset, std::span<const Detection> detections, const CocoProtocol& protocol) {
+  return CocoScorer(protocol).score(dataset, detections);
 }
 
-CocoScores score_masks(const Dataset& dataset, std::span<const Detection> detections, int limit) {
-  return CocoScorer(CocoScorer::Kind::mask, limit).score(dataset, detections);
-}
-
-KeypointScores score_keypoints(const Dataset& dataset, std::span<const Detection> detections, const Skeleton& given) {
-  const std::vector<double> sigmas = complete_skeleton(given, dataset).sigmas;
-  for (const Detection& detection : detections) {
-    if (detection.keypoints.empty() || detection.keypoints.size() == sigmas.size()) continue;
-    reject("a detection has {} keypoints, but the ground truth has {}", detection.keypoints.size(), sigmas.size());
+Scores score(const Dataset& dataset, std::span<const Detection> detections, int limit) {
+  Scores scores{dataset.classes, {score_as_coco(dataset, detections, {.limit = limit})}};
+  if (dataset.is_voc) scores.voc = score_as_voc(dataset, detections);
+  for (const ImageRecord& record : dataset.images) {
+    scores.images_over_limit += std::ranges::count(record.objects, false, &Object::crowd) > limit;
   }
-  return CocoScorer(CocoScorer::Kind::keypoints, 20, sigmas).score_keypoints(dataset, detections);
+  return scores;
 }
 
 std::vector<std::vector<Match>> match_boxes(const Dataset& dataset, std::span<const Detection> detections, int limit) {
   std::vector<std::vector<Match>> classes;
-  for (const auto& verdicts : CocoScorer(CocoScorer::Kind::box, limit).judge_classes(dataset, detections)) {
+  for (const auto& verdicts : CocoScorer({.limit = limit}).judge_classes(dataset, detections)) {
     std::vector<Match>& matches = classes.emplace_back();
     for (const DetectionVerdict& verdict : verdicts) {
       if ((verdict.hits | verdict.misses) & condition(0, 0)) matches.push_back(verdict.match);

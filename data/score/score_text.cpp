@@ -1,4 +1,6 @@
-#include <fmt/core.h>
+#include <ranges>
+
+#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include "data/score/score.h"
@@ -10,32 +12,32 @@ nlohmann::ordered_json figure_json(const Figure& figure) {
   return figure ? nlohmann::ordered_json(*figure) : nlohmann::ordered_json();
 }
 
-nlohmann::ordered_json coco_json(const CocoScores& scores, const std::vector<std::string>& classes) {
-  nlohmann::ordered_json json;
-  for (std::size_t i = 0; i < scores.figures.size(); ++i) {
-    json[std::string(CocoScores::kNames[i])] = figure_json(scores.figures[i]);
-  }
-  auto& per_class = json["per_class"] = nlohmann::ordered_json::object();
-  for (std::size_t i = 0; i < classes.size(); ++i) per_class[classes[i]] = figure_json(scores.per_class[i]);
-  return json;
-}
-
 std::string percent(const Figure& figure) { return figure ? fmt::format("{:.1f}", 100 * *figure) : "-"; }
 
-std::string figures_line(std::string_view name, const CocoScores& scores) {
-  std::string line = fmt::format("{:<4}", name);
-  for (const Figure& figure : scores.figures) line += fmt::format("{:>7}", percent(figure));
+// COCO's twelve figures make a row of the table, and any others a list.
+std::string figures_line(const ScoreSet& set) {
+  const bool is_row = set.names == kCocoFigures;
+  std::string line = is_row ? fmt::format("{:<4}", set.kind) : fmt::format("{}:", set.kind);
+  for (const auto& [name, figure] : std::views::zip(set.names, set.figures)) {
+    line += is_row ? fmt::format("{:>7}", percent(figure)) : fmt::format(" {} {},", name, percent(figure));
+  }
+  if (!is_row) line.pop_back();
   return line + '\n';
 }
 
 // Classes without ground truth are left out.
 std::string class_lines(const Scores& scores) {
-  std::string lines = fmt::format("\n{:>7}{}  class\n", "box AP", scores.mask ? "  mask AP" : "");
+  const auto line = [&](const auto& cell_of, std::string_view name) {
+    std::string cells;
+    for (const ScoreSet& set : scores.sets) {
+      if (!set.per_class.empty()) cells += fmt::format("{:>{}}", cell_of(set), cells.empty() ? 7 : 9);
+    }
+    return fmt::format("{}  {}\n", cells, name);
+  };
+  std::string lines = '\n' + line([](const ScoreSet& set) { return fmt::format("{} AP", set.kind); }, "class");
   for (std::size_t i = 0; i < scores.classes.size(); ++i) {
-    if (!scores.box.per_class[i]) continue;
-    lines += fmt::format("{:>7}", percent(scores.box.per_class[i]));
-    if (scores.mask) lines += fmt::format("{:>9}", percent(scores.mask->per_class[i]));
-    lines += fmt::format("  {}\n", scores.classes[i]);
+    if (!scores.sets[0].per_class[i]) continue;
+    lines += line([&](const ScoreSet& set) { return percent(set.per_class[i]); }, scores.classes[i]);
   }
   return lines;
 }
@@ -44,14 +46,12 @@ std::string class_lines(const Scores& scores) {
 
 nlohmann::ordered_json to_json(const Scores& scores) {
   nlohmann::ordered_json json;
-  json["box"] = coco_json(scores.box, scores.classes);
-  if (scores.mask) json["mask"] = coco_json(*scores.mask, scores.classes);
-  for (std::size_t i = 0; scores.keypoints && i < KeypointScores::kNames.size(); ++i) {
-    json["keypoints"][std::string(KeypointScores::kNames[i])] = figure_json(scores.keypoints->figures[i]);
-  }
-  if (const auto& charts = scores.densepose) {
-    json["densepose"] = {{"part_accuracy", figure_json(charts->part_accuracy)},
-                         {"uv_error", figure_json(charts->uv_error)}};
+  for (const ScoreSet& set : scores.sets) {
+    auto& of_set = json[std::string(set.kind)];
+    for (const auto& [name, figure] : std::views::zip(set.names, set.figures))
+      of_set[std::string(name)] = figure_json(figure);
+    for (const auto& [name, ap] : std::views::zip(scores.classes, set.per_class))
+      of_set["per_class"][name] = figure_json(ap);
   }
   if (scores.voc) {
     json["voc"] = {{"AP50_07", figure_json(scores.voc->ap50_07)}, {"AP50_12", figure_json(scores.voc->ap50_12)}};
@@ -60,22 +60,8 @@ nlohmann::ordered_json to_json(const Scores& scores) {
 }
 
 std::string to_table(const Scores& scores) {
-  std::string table = "    ";
-  for (const std::string_view name : CocoScores::kNames) table += fmt::format("{:>7}", name);
-  table += '\n' + figures_line("box", scores.box);
-  if (scores.mask) table += figures_line("mask", *scores.mask);
-  if (scores.keypoints) {
-    table += "keypoints:";
-    for (std::size_t i = 0; i < KeypointScores::kNames.size(); ++i) {
-      table +=
-          fmt::format("{} {} {}", i > 0 ? "," : "", KeypointScores::kNames[i], percent(scores.keypoints->figures[i]));
-    }
-    table += '\n';
-  }
-  if (const auto& charts = scores.densepose) {
-    table += fmt::format("DensePose: part accuracy {}, UV error {}\n", percent(charts->part_accuracy),
-                         percent(charts->uv_error));
-  }
+  std::string table = fmt::format("    {:>7}\n", fmt::join(kCocoFigures, ""));
+  for (const ScoreSet& set : scores.sets) table += figures_line(set);
   if (scores.voc) {
     table += fmt::format("VOC AP50: {} by the 2007 rule, {} by the 2012 rule\n", percent(scores.voc->ap50_07),
                          percent(scores.voc->ap50_12));

@@ -9,9 +9,9 @@
 
 #include <fmt/format.h>
 
-#include "data/skeleton.h"
-#include "engine/io/error.h"
+#include "engine/config/key.h"
 #include "engine/config/setting.h"
+#include "engine/io/error.h"
 
 namespace cairn {
 
@@ -128,21 +128,6 @@ struct NamesForm {
   }
   static std::string show(const std::vector<std::string>& names) {
     return names.empty() ? "null" : show_list(names, yaml_text);
-  }
-};
-
-struct PairsForm {
-  static Skeleton::Pairs read(const Setting& setting) {
-    Skeleton::Pairs pairs;
-    for (const Setting& item : setting.items()) {
-      const std::vector<Setting> names = item.items();
-      if (names.size() != 2) setting.expect("pairs of names, as in [[left_eye, right_eye]]");
-      pairs.push_back({names[0].text(), names[1].text()});
-    }
-    return pairs;
-  }
-  static std::string show(const Skeleton::Pairs& pairs) {
-    return show_list(pairs, [](const auto& pair) { return show_list(pair, yaml_text); });
   }
 };
 

@@ -29,13 +29,4 @@ struct Difference {
   std::string after;
 };
 
-// What becomes of a change to a key, once a run has a checkpoint.
-enum class OnResume {
-  harmless,  // the run ends with the same weights and scores
-  applied,   // it takes effect from the next iteration on
-  rescored,  // likewise, and earlier scores no longer compare, so the best model is scored again
-  refused,
-  misread,  // refused, and by fine-tuning too: the weights would fit, and be given other numbers than they learnt on
-};
-
 }  // namespace cairn

@@ -5,6 +5,7 @@
 
 #include <memory>
 
+#include "engine/config/key.h"
 #include "engine/io/safetensors.h"
 #include "engine/runtime/collective.h"
 #include "engine/runtime/program_cache.h"

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "models/layers.h"
+#include "models/layers/layers.h"
+#include "ops/detection/matching.h"
 #include "ops/detection/nms.h"
 #include "ops/detection/roi_align.h"
 #include "ops/detection/rois.h"
@@ -21,14 +22,14 @@ struct Stage {
   MatchOptions match;
 };
 
-std::vector<Stage> stages_of(const ModelOptions& options) {
-  const bool cascade = options.box.stage_ious.size() > 1;
+std::vector<Stage> stages_of(const BoxOptions& options, int classes) {
+  const bool cascade = options.stage_ious.size() > 1;
   std::vector<Stage> stages;
-  for (const double iou : options.box.stage_ious) {
+  for (const double iou : options.stage_ious) {
     const std::string number = std::to_string(stages.size());
     const auto strictness = static_cast<float>(stages.size() + 1);
     stages.push_back({cascade ? "." + number : "", cascade ? "_stage" + number : "",
-                      MatchOptions{static_cast<float>(iou), options.classes, {10 * strictness, 5 * strictness}}});
+                      MatchOptions{static_cast<float>(iou), classes, {10 * strictness, 5 * strictness}}});
   }
   return stages;
 }
@@ -38,19 +39,19 @@ struct BoxOutput {
   Tensor deltas;  // [R, 4], or [R, K * 4] for a single stage that was given no labels
 };
 
-BoxOutput box_head(const Scope& scope, const Stage& stage, const Pyramid& features, const Rois& rois,
-                   const ModelOptions& options, const Tensor& labels = {}) {
-  const auto stages = static_cast<float>(options.box.stage_ious.size());
-  const Scope head = scope / ("box_head" + stage.suffix);
-  Tensor x = roi_align(head / "roi_align", features, rois,
-                       {.bins = 7, .gradient_scale = 1 / stages, .legacy = options.box.legacy_align});
-  x = relu(head, linear_layer(head / "fc1", x, options.box.hidden, Fill::xavier));
-  x = relu(head, linear_layer(head / "fc2", x, options.box.hidden, Fill::xavier));
+BoxOutput box_head(const HeadInputs& in, const Stage& stage, const Rois& rois, const BoxOptions& options,
+                   const Tensor& labels = {}) {
+  const auto stages = static_cast<float>(options.stage_ious.size());
+  const Scope head = in.scope / ("box_head" + stage.suffix);
+  Tensor x = roi_align(head / "roi_align", in.features, rois,
+                       {.bins = 7, .gradient_scale = 1 / stages, .legacy = options.legacy_align});
+  x = relu(head, linear_layer(head / "fc1", x, options.hidden, Fill::xavier));
+  x = relu(head, linear_layer(head / "fc2", x, options.hidden, Fill::xavier));
 
-  const Scope predictor = scope / ("box_predictor" + stage.suffix);
-  const Tensor logits = linear_layer(predictor / "cls_score", x, options.classes + 1, Fill::small);
+  const Scope predictor = in.scope / ("box_predictor" + stage.suffix);
+  const Tensor logits = linear_layer(predictor / "cls_score", x, in.classes + 1, Fill::small);
   const Scope regressor = predictor / "bbox_pred";
-  const Index outputs = stages > 1 ? 4 : 4 * options.classes;
+  const Index outputs = stages > 1 ? 4 : 4 * in.classes;
   const Tensor deltas =
       labels && stages == 1
           ? class_layer(regressor, x, affine_parameters(regressor, {outputs, x[1]}, Fill::tiny), 4, labels)
@@ -58,47 +59,48 @@ BoxOutput box_head(const Scope& scope, const Stage& stage, const Pyramid& featur
   return {cast(predictor / "logits", logits, DType::f32), cast(predictor / "deltas", deltas, DType::f32)};
 }
 
-Foreground foreground_of(const Scope& scope, const Rois& rois, const Targets& targets, Index capacity) {
+void take_foreground(HeadInputs& in, const Rois& rois, const Targets& targets, Index capacity) {
+  const Scope scope = in.scope / "foreground";
   const Tensor rows = select_rows(scope, targets.foreground, std::clamp<Index>(capacity, 1, rois.boxes[0]));
-  return {gather_rois(scope, rois, rows), gather_rows(scope / "labels", targets.labels, rows),
-          gather_rows(scope / "objects", targets.objects, rows)};
+  in.rois = gather_rois(scope, rois, rows);
+  in.labels = gather_rows(scope / "labels", targets.labels, rows);
+  in.objects = gather_rows(scope / "objects", targets.objects, rows);
 }
 
 }  // namespace
 
-BoxTraining box_losses(const Scope& scope, const Pyramid& features, const BoxLists& proposals,
-                       const TrainingPorts& batch, const ModelOptions& options) {
-  const std::vector<Stage> stages = stages_of(options);
+std::vector<Loss> box_losses(HeadInputs& in, const BoxLists& proposals, const BoxOptions& options) {
+  const Scope& scope = in.scope;
+  const std::vector<Stage> stages = stages_of(options, in.classes);
   const Index images = proposals.boxes[0];
-  const SampleOptions sampling{options.box.samples, options.box.positive_fraction};
-  const BoxLists lists = append_truth(scope / "proposals", proposals, batch.truth);
-  const Tensor labels = label_boxes(scope / "labels", lists, batch.truth, {stages[0].match.iou, stages[0].match.iou});
+  const SampleOptions sampling{options.samples, options.positive_fraction};
+  const BoxLists lists = append_truth(scope / "proposals", proposals, in.truth);
+  const Tensor labels = label_boxes(scope / "labels", lists, in.truth, {stages[0].match.iou, stages[0].match.iou});
   Rois rois =
-      take_rois(scope / "rois", lists.boxes, sample_rows(scope / "sample", labels, batch.random_key, sampling), images);
+      take_rois(scope / "rois", lists.boxes, sample_rows(scope / "sample", labels, in.random_key, sampling), images);
 
-  BoxTraining result;
+  std::vector<Loss> losses;
   for (const Stage& stage : stages) {
-    const Targets targets = match_rois(scope / ("targets" + stage.suffix), rois, batch.truth, stage.match);
-    if (&stage == &stages.front()) {
-      result.foreground = foreground_of(scope / "foreground", rois, targets, images * sampling.most_positives());
-    }
-    const BoxOutput output = box_head(scope, stage, features, rois, options, targets.labels);
+    const Targets targets = match_rois(scope / ("targets" + stage.suffix), rois, in.truth, stage.match);
+    if (&stage == &stages.front()) take_foreground(in, rois, targets, images * sampling.most_positives());
+    const BoxOutput output = box_head(in, stage, rois, options, targets.labels);
     const std::string class_loss = "loss_cls" + stage.loss_suffix;
     const std::string box_loss = "loss_box_reg" + stage.loss_suffix;
-    result.losses.push_back({class_loss, softmax_loss(scope / class_loss, output.logits, targets.labels)});
-    result.losses.push_back({box_loss, l1_loss(scope / box_loss, output.deltas, targets.deltas, targets.foreground, {},
-                                               static_cast<float>(options.box.smooth_l1))});
+    losses.push_back({class_loss, softmax_loss(scope / class_loss, output.logits, targets.labels)});
+    losses.push_back({box_loss, l1_loss(scope / box_loss, output.deltas, targets.deltas, targets.foreground, {},
+                                        static_cast<float>(options.smooth_l1))});
 
     const Scope refine = scope / ("refine" + stage.suffix);
-    const RefinedBoxes refined = refine_boxes(refine, rois, output.deltas, batch.images.sizes, stage.match.weights);
+    const RefinedBoxes refined = refine_boxes(refine, rois, output.deltas, in.sizes, stage.match.weights);
     rois = gather_rois(refine, {refined.boxes, rois.images}, select_rows(refine, refined.nonempty, rois.boxes[0]));
   }
-  return result;
+  return losses;
 }
 
-BoxDetections detect_boxes(const Scope& scope, const Pyramid& features, const BoxLists& proposals, const Tensor& sizes,
-                           const ModelOptions& options) {
-  const std::vector<Stage> stages = stages_of(options);
+Tensor detect_boxes(HeadInputs& in, const BoxLists& proposals, const BoxOptions& options,
+                    const DetectionOptions& wanted) {
+  const Scope& scope = in.scope;
+  const std::vector<Stage> stages = stages_of(options, in.classes);
   const Index images = proposals.boxes[0];
   const auto compact = [&](const Scope& at, const BoxLists& lists) {
     return select_rows(at, lists.live, lists.live.size());
@@ -107,22 +109,23 @@ BoxDetections detect_boxes(const Scope& scope, const Pyramid& features, const Bo
 
   Tensor probabilities;  // the mean of the stages'
   for (const Stage& stage : stages) {
-    const BoxOutput output = box_head(scope, stage, features, rois, options);
+    const BoxOutput output = box_head(in, stage, rois, options);
     const Scope scores = scope / ("scores" + stage.suffix);
     const Tensor share = softmax(scores, output.logits, 1 / static_cast<float>(stages.size()));
     probabilities = probabilities ? add(scores, share, probabilities) : share;
-    rois.boxes = refine_boxes(scope / ("refine" + stage.suffix), rois, output.deltas, sizes, stage.match.weights).boxes;
+    rois.boxes =
+        refine_boxes(scope / ("refine" + stage.suffix), rois, output.deltas, in.sizes, stage.match.weights).boxes;
   }
 
-  const DetectionOptions& wanted = options.detections;
   const Candidates candidates = class_candidates(scope / "candidates", probabilities, rois,
                                                  {images, proposals.boxes[1], static_cast<float>(wanted.min_score)});
   const Survivors best = nms(scope / "nms", candidates, {static_cast<float>(wanted.nms), wanted.limit});
   const Scope detections = scope / "detections";
   const Tensor rows = compact(detections, best.lists);
-  return {take_rois(detections / "boxes", best.lists.boxes, rows, images),
-          gather_rows(detections / "scores", best.scores.reshaped({rows[0]}), rows),
-          gather_rows(detections / "labels", best.groups.reshaped({rows[0]}), rows)};
+  in.rois = take_rois(detections / "boxes", best.lists.boxes, rows, images);
+  Tensor scores = gather_rows(detections / "scores", best.scores.reshaped({rows[0]}), rows);
+  in.labels = gather_rows(detections / "labels", best.groups.reshaped({rows[0]}), rows);
+  return scores;
 }
 
 }  // namespace cairn

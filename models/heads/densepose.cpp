@@ -4,7 +4,6 @@
 
 #include <fmt/core.h>
 
-#include "models/layers.h"
 #include "ops/detection/roi_align.h"
 #include "ops/detection/rows.h"
 #include "ops/loss/losses.h"
@@ -39,34 +38,32 @@ Tensor merge_levels(const Scope& scope, const Pyramid& features) {
 
 }  // namespace
 
-ChartMaps densepose_maps(const Scope& scope, const Pyramid& features, const Rois& rois,
-                         const DensePoseOptions& options) {
-  const Scope head = scope / "densepose_head";
-  Tensor x = merge_levels(scope / "decoder", features);
-  x = roi_align(head / "roi_align", {x}, rois, {.bins = 28, .legacy = true});
-  x = conv_stack(head, "body_conv_fcn", x, options.convs, options.channels);
+DensePoseMaps densepose_maps(const HeadInputs& in, ConvStack size) {
+  const Scope head = in.scope / "densepose_head";
+  Tensor x = merge_levels(in.scope / "decoder", in.features);
+  x = roi_align(head / "roi_align", {x}, in.rois, {.bins = DensePoseMaps::kSide / 2, .legacy = true});
+  x = conv_stack(head, "body_conv_fcn", x, size);
 
-  const Scope predictor = scope / "densepose_predictor";
+  const Scope predictor = in.scope / "densepose_predictor";
   return {.body = upconv_layer(predictor / "ann_index_lowres", x, 2),
           .parts = upconv_layer(predictor / "index_uv_lowres", x, DensePoseTruth::kLabels),
           .u = upconv_layer(predictor / "u_lowres", x, DensePoseTruth::kLabels),
           .v = upconv_layer(predictor / "v_lowres", x, DensePoseTruth::kLabels)};
 }
 
-std::vector<Loss> densepose_losses(const Scope& scope, const Pyramid& features, const Foreground& foreground,
-                                   const TrainingPorts& batch, const DensePoseOptions& options) {
+std::vector<Loss> densepose_losses(HeadInputs in, ConvStack size, const DensePoseTruth& truth) {
   constexpr float kBodyWeight = 5;
   constexpr float kUvDivisor = 100;  // of a sum over the points
 
-  const Scope at = scope / "densepose_losses";
-  DensePoseTargets want =
-      densepose_targets(at / "targets", foreground.rois.boxes, foreground.objects, batch.truth.boxes, batch.charts, {});
+  const Scope at = in.scope / "densepose_losses";
+  DensePoseTargets want = densepose_targets(at / "targets", in.rois.boxes, in.objects, in.truth.boxes, truth, {});
   const Tensor rows = select_rows(at / "usable", want.usable, want.usable[0]);
   for (Tensor* target : {&want.places, &want.parts, &want.on_body, &want.u, &want.v, &want.body}) {
     *target = gather_rows(at / "usable", *target, rows);
   }
+  in.rois = gather_rois(at / "rois", in.rois, rows);
 
-  const ChartMaps maps = densepose_maps(scope, features, gather_rois(at / "rois", foreground.rois, rows), options);
+  const DensePoseMaps maps = densepose_maps(in, size);
   const auto uv_loss = [&](const Scope& loss, const Tensor& map, const Tensor& target) {
     const Tensor found = sample_upsampled(loss.part("points"), map, want.places, want.parts);
     return l1_loss(loss, found, target, want.on_body, kUvDivisor, 1);

@@ -1,15 +1,23 @@
 #pragma once
 
 #include "models/heads/box.h"
+#include "models/layers/layers.h"
+#include "ops/detection/densepose_targets.h"
 
 namespace cairn {
 
-// DensePose R-CNN (Güler et al., 2018), with the decoder of Panoptic FPN (Kirillov et al., 2019) before its RoIs.
-// Detectron2 names its three modules side by side, so `scope` is that of all the heads.
-ChartMaps densepose_maps(const Scope& scope, const Pyramid& features, const Rois& rois,
-                         const DensePoseOptions& options);
+// DensePose's outputs over each RoI, before their last, bilinear, doubling in size.
+struct DensePoseMaps {
+  static constexpr int kSide = 56;
 
-std::vector<Loss> densepose_losses(const Scope& scope, const Pyramid& features, const Foreground& foreground,
-                                   const TrainingPorts& batch, const DensePoseOptions& options);
+  Tensor body;   // [R, kSide, kSide, 2]: the logits of off and on the body
+  Tensor parts;  // [R, kSide, kSide, 25]: those of the background and each part
+  Tensor u;      // [R, kSide, kSide, 25]: for each part
+  Tensor v;
+};
+
+// DensePose R-CNN (Güler et al., 2018), with the decoder of Panoptic FPN (Kirillov et al., 2019) before its RoIs.
+DensePoseMaps densepose_maps(const HeadInputs& in, ConvStack size);
+std::vector<Loss> densepose_losses(HeadInputs in, ConvStack size, const DensePoseTruth& truth);
 
 }  // namespace cairn

@@ -1,14 +1,15 @@
 #pragma once
 
 #include "models/heads/box.h"
+#include "models/layers/layers.h"
+#include "ops/detection/mask_targets.h"
 
 namespace cairn {
 
-// Mask R-CNN (He et al., 2017) -> [R, 28, 28]: each RoI's logits for its own label.
-Tensor mask_logits(const Scope& scope, const Pyramid& features, const Rois& rois, const Tensor& labels,
-                   const ModelOptions& options);
+constexpr Index kMaskSide = 28;
 
-Loss mask_loss(const Scope& scope, const Pyramid& features, const Foreground& foreground, const Outlines& outlines,
-               const ModelOptions& options);
+// Mask R-CNN (He et al., 2017) -> [R, kMaskSide, kMaskSide]: each RoI's logits for its own label.
+Tensor mask_logits(const HeadInputs& in, ConvStack size);
+Loss mask_loss(const HeadInputs& in, ConvStack size, const Outlines& outlines);
 
 }  // namespace cairn

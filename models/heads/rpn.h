@@ -1,9 +1,20 @@
 #pragma once
 
-#include "models/layers.h"
-#include "models/ports.h"
+#include "models/layers/layers.h"
+#include "ops/detection/types.h"
 
 namespace cairn {
+
+struct RpnOptions {
+  std::vector<double> anchor_sizes{32, 64, 128, 256, 512};  // one for each level
+  std::vector<double> aspect_ratios{0.5, 1, 2};             // up to 16
+  int samples = 256;
+  double positive_fraction = 0.5;
+  int pre_nms = 2000;   // of each level
+  int post_nms = 1000;  // of each image
+  int test_pre_nms = 1000;
+  int test_post_nms = 1000;
+};
 
 // Region Proposal Network (Ren et al., 2015).
 class Rpn {

@@ -1,6 +1,5 @@
 #include "data/keypoints.h"
 #include "data/loader/pose_batch.h"
-#include "data/image/iuv.h"
 #include "tests/support/fixtures.h"
 
 namespace cairn::test {
@@ -40,28 +39,6 @@ TEST(Poses, AMalformedOneIsListedAndItsBoxKept) {
     EXPECT_EQ(dataset.problems.size(), 1U) << fields;
     EXPECT_FALSE(dataset.has_keypoints || dataset.has_charts);
   }
-}
-
-TEST(DensePose, ScoresPointsByPartAndCountsThoseOfAMissedObjectAsWrong) {
-  const auto chart = std::make_shared<Chart>(Chart{{{50, 50, 0.7F, 0.4F, 3}, {200, 200, 0, 0, 4}}});
-  const Rect box{10, 10, 50, 70};
-  const Dataset dataset{.classes = {"person"},
-                        .images = {{.objects = {{.box = box, .area = 1, .chart = chart},
-                                                {.box = {60, 10, 90, 70}, .area = 1, .chart = chart}}}},
-                        .has_charts = true};
-  // Part 3 everywhere, at (0.4, 0).
-  const std::vector<float> body{0, 1};
-  std::vector<float> parts(Chart::kLabels);
-  parts[3] = 1;
-  const std::vector<float> u(Chart::kLabels, 0.401F);
-  const std::vector<float> v(Chart::kLabels, -1);
-  const Detection found{.score = 1, .box = box, .iuv = encode_iuv({body, parts, u, v}, 1, box)};
-  const ChartScores scores = score(dataset, std::array{found}).densepose.value();
-  EXPECT_EQ(scores.part_accuracy, 0.25);
-  EXPECT_NEAR(scores.uv_error.value(), 0.5, 1e-6);
-
-  EXPECT_THROW(decode_iuv(found.iuv, {0, 0, 5, 5}), InputError);
-  EXPECT_THROW(decode_iuv("not a picture", box), InputError);
 }
 
 }  // namespace

@@ -8,9 +8,9 @@
 namespace cairn::test {
 namespace {
 
-void expect_figures(const CocoScores& scores, const std::array<double, 12>& pycocotools) {
+void expect_figures(const ScoreSet& scores, const std::array<double, 12>& pycocotools) {
   for (std::size_t i = 0; i < pycocotools.size(); ++i) {
-    EXPECT_NEAR(scores.figures[i].value_or(-1), pycocotools[i], 1e-8) << CocoScores::kNames[i];
+    EXPECT_NEAR(scores.figures[i].value_or(-1), pycocotools[i], 1e-8) << kCocoFigures[i];
   }
 }
 
@@ -26,14 +26,12 @@ Dataset small_truth() {
 TEST(Score, EqualsPycocotoolsOnCocosExample) {
   CAIRN_REQUIRE_DATA();
   const Dataset truth = load_dataset({{data_path("coco_scoring/instances_val2014_100.json")}});
-  const auto scored = [&](const char* name) {
-    return score(truth, read_detections(data_path("coco_scoring") / name, truth));
-  };
-  const Scores boxes = scored("instances_val2014_fakebbox100_results.json");
-  EXPECT_FALSE(boxes.mask || boxes.voc);
-  expect_figures(boxes.box, {0.504580699, 0.696972725, 0.572981667, 0.585625721, 0.519399695, 0.501397899, 0.386812780,
-                             0.593679576, 0.595352983, 0.639810963, 0.566420598, 0.564290598});
-  expect_figures(scored("instances_val2014_fakesegm100_results.json").mask.value(),
+  const auto found = [&](const char* name) { return read_detections(data_path("coco_scoring") / name, truth); };
+  const Scores boxes = score(truth, found("instances_val2014_fakebbox100_results.json"));
+  EXPECT_FALSE(boxes.voc);
+  expect_figures(boxes.sets[0], {0.504580699, 0.696972725, 0.572981667, 0.585625721, 0.519399695, 0.501397899,
+                                 0.386812780, 0.593679576, 0.595352983, 0.639810963, 0.566420598, 0.564290598});
+  expect_figures(score_as_coco(truth, found("instances_val2014_fakesegm100_results.json"), {.masks = true}),
                  {0.319545276, 0.562288397, 0.298926534, 0.387374032, 0.310182724, 0.326933907, 0.268229723,
                   0.415448681, 0.416839499, 0.469449862, 0.376759227, 0.381471510});
 }
@@ -58,7 +56,7 @@ TEST(Score, BreaksTiesAsPycocotools) {
       }
     }
   }
-  expect_figures(score(truth, found).box,
+  expect_figures(score(truth, found).sets[0],
                  {0.430407201, 0.655310966, 0.484810891, 0.265027873, 0.430789499, 0.626199960, 0.254926482,
                   0.596911727, 0.611143786, 0.433425926, 0.606892568, 0.728739316});
 }
@@ -90,7 +88,7 @@ TEST(Score, PerfectDetectionsOfAnnotationZeroScoreOne) {
   const std::string item = R"({"id": 0, "image_id": 0, "category_id": 0, "bbox": [1, 1, 5, 5], "score": 1})";
   const std::string head = R"({"images": [{"id": 0}], "categories": [{"id": 0, "name": "a"}], "annotations": [)";
   const Dataset truth = load_dataset({{folder.write("truth.json", head + item + "]}")}});
-  EXPECT_EQ(score(truth, read_detections(folder.write("found.json", "[" + item + "]"), truth)).box.figures[0], 1);
+  EXPECT_EQ(score(truth, read_detections(folder.write("found.json", "[" + item + "]"), truth)).sets[0].figures[0], 1);
 }
 
 TEST(Score, FollowsTheLimitOnDetections) {
@@ -102,10 +100,10 @@ TEST(Score, FollowsTheLimitOnDetections) {
   }
   const Scores capped = score(truth, found);
   EXPECT_EQ(capped.images_over_limit, 1);
-  EXPECT_DOUBLE_EQ(capped.box.figures[0].value(), 67.0 / 101);
-  const Scores raised = score(truth, found, {.limit = 150});
+  EXPECT_DOUBLE_EQ(capped.sets[0].figures[0].value(), 67.0 / 101);
+  const Scores raised = score(truth, found, 150);
   EXPECT_EQ(raised.images_over_limit, 0);
-  EXPECT_EQ(raised.box.figures[0], 1);
+  EXPECT_EQ(raised.sets[0].figures[0], 1);
 }
 
 TEST(Score, AHundredMasksOnAHugeImageStayRuns) {
@@ -120,11 +118,12 @@ TEST(Score, AHundredMasksOnAHugeImageStayRuns) {
     found.push_back({0, 0, 0.9, box, paste_mask(std::vector(28 * 28, 9.0F), 28, box, size)});
     ASSERT_LE(found.back().mask->counts.size(), 2 * 2000 + 1);
   }
-  EXPECT_EQ(score(truth, found).mask->figures[0], 1);
+  EXPECT_EQ(score_as_coco(truth, found, {.masks = true}).figures[0], 1);
 }
 
 TEST(Score, ReportsNullWithoutTruthAndZeroWithoutDetections) {
-  const Scores scores = score(small_truth(), {}, {.masks = true});
+  Scores scores = score(small_truth(), {});
+  scores.sets.push_back(score_as_coco(small_truth(), {}, {.kind = "mask", .masks = true}));
   const auto json = to_json(scores);
   EXPECT_EQ(json["mask"]["AP"], 0.0);
   EXPECT_TRUE(json["box"]["APl"].is_null());

@@ -21,7 +21,7 @@ from safetensors import safe_open
 
 import densepose_peer
 import jobs
-from test_poses import needs_densepose
+from test_densepose import needs_densepose
 
 CONVERTER = Path(__file__).parents[2] / "tools/convert_detectron2.py"
 NARROW = ["MODEL.DEVICE", "cpu", "MODEL.WEIGHTS", "", "MODEL.FPN.OUT_CHANNELS", 16, "MODEL.ROI_BOX_HEAD.FC_DIM", 32]
@@ -81,21 +81,6 @@ def test_a_zoo_pickle_needs_no_options(build, coco, tmp_path):
     classes = [category["name"] for category in COCO_CATEGORIES if category["isthing"]]
     assert config_of(weights)["data"]["classes"] == classes
     assert_detections_agree(build, coco, config, weights, classes, *AS_NARROW)
-
-
-def test_a_keypoint_model_gets_cocos_skeleton(build, coco, tmp_path):
-    head = ["MODEL.ROI_KEYPOINT_HEAD.CONV_DIMS", (8, 8), *R18]
-    config, model = make_model("COCO-Keypoints/keypoint_rcnn_R_50_FPN_1x.yaml", head)
-    weights = save_as_zoo(model, tmp_path / "model_final.pkl")
-    people = coco[0].with_name("person_keypoints_val2017.json")
-    named = save_as_zoo(model, tmp_path / "named.pkl")
-    assert convert(named, "--classes", people).returncode == 0
-    assert convert(weights).returncode == 0
-    usual, stated = (config_of(file)["model"]["keypoints"] for file in (weights, named))
-    assert usual["names"] == stated["names"]
-    assert sorted(map(sorted, usual["limbs"])) == sorted(map(sorted, stated["limbs"]))
-    for ours, theirs in assert_detections_agree(build, coco, config, weights, ["person"], *AS_NARROW):
-        assert ours["keypoints"][2::3] == pytest.approx(theirs.pred_keypoints[0, :, 2].tolist(), rel=2e-3)
 
 
 @needs_densepose

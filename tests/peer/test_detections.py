@@ -18,6 +18,20 @@ BARELY_TRAINED = {"solver.lr": 0.0001, "model.rpn.test_post_nms": 200}
 FIGURES = ["AP", "AP50", "AP75", "APs", "APm", "APl", "AR1", "AR10", "AR100", "ARs", "ARm", "ARl"]
 
 
+def detections_of_both(build, data, folder, model, file):
+    """Pairs each of Detectron2's detections with Cairn's."""
+    settings = jobs.train_cairn(build, data, folder, model | BARELY_TRAINED | {"model.detections.limit": 12}, draw=0)
+    weights = folder / "run/model.safetensors"
+    jobs.run(build / "cairn", "predict", weights, file, "--out", folder / "out", "--min-score=0.05")
+    ours = json.loads((folder / "out/detections.json").read_text())
+    config = peer.detectron2_config(settings)
+    with torch.no_grad():
+        image = DatasetMapper(config, is_train=False)({"file_name": str(file)})
+        theirs = peer.load_model(config, weights).eval()([image])[0]["instances"]
+    assert len(ours) == len(theirs) == 12
+    return [(found, theirs[index]) for index, found in enumerate(ours)]
+
+
 @pytest.mark.parametrize("model", ["FASTER", "MASK", "CASCADE_MASK"])
 def test_detections_agree(build, coco, tmp_path, model):
     settings = jobs.train_cairn(build, coco, tmp_path, getattr(jobs, model) | BARELY_TRAINED, draw=0)

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "tests/support/configs.h"
 #include "tools/detection/detector.h"
 #include "tools/detection/initial_weights.h"
 

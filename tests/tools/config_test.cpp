@@ -1,7 +1,8 @@
 #include "tools/config/config.h"
 
+#include "engine/config/setting.h"
+#include "tests/support/configs.h"
 #include "tests/support/files.h"
-#include "tools/config/keys.h"
 
 namespace cairn::test {
 namespace {
@@ -32,11 +33,27 @@ TEST_F(Configs, ABaseThenTheFileThenSettings) {
   EXPECT_EQ(config.solver.lr, 0.2);
   EXPECT_EQ(config.solver.batch, 2);
   EXPECT_EQ(config.input.flip, 0);
-  EXPECT_EQ(config.model.mask->convs, 2);
-  EXPECT_EQ(config.model.mask->channels, 64);
-  EXPECT_FALSE(load("base: bases/one.yaml", {"model.mask=null"}).model.mask);
-  EXPECT_EQ(load("", {"model.mask.convs=1"}).model.mask->channels, 256);
-  EXPECT_TRUE(load("model: {mask: {}}").model.mask);
+  EXPECT_EQ(shown(config, "model.mask"), "{convs: 2, channels: 64}");
+  EXPECT_FALSE(has_head(load("base: bases/one.yaml", {"model.mask=null"}), "mask"));
+  EXPECT_EQ(shown(load("base: bases/one.yaml", {"model.mask=null", "model.mask.channels=8"}), "model.mask"),
+            "{convs: 4, channels: 8}");
+  EXPECT_EQ(shown(load("", {"model.mask.convs=1"}), "model.mask"), "{convs: 1, channels: 256}");
+  EXPECT_TRUE(has_head(load("model: {mask: {}}"), "mask"));
+}
+
+TEST_F(Configs, TheDefaultBackboneIsNotNamedInWhatIsSaved) {
+  const Config named = load("model: {backbone: {depth: 18, type: resnet}}", {"model.backbone.type=resnet"});
+  EXPECT_THAT(to_yaml(named), HasSubstr("\n  backbone:\n    depth: 18\n"));
+  EXPECT_EQ(model_yaml(named), model_yaml(load("", {"model.backbone.depth=18"})));
+  EXPECT_THAT(loading("", {"model.backbone.type=vgg"}), is_rejected("model.backbone.type", "one of resnet"));
+}
+
+TEST_F(Configs, ACopyHasItsOwnBackboneAndHeads) {
+  const Config first = load("model: {mask: {}}");
+  Config second = first;
+  apply_setting(second, Setting::from_argument("model={backbone: {freeze: 1}, mask: {convs: 1}}"));
+  EXPECT_THAT(differences(first, second), ElementsAre(testing::FieldsAre("model.backbone.freeze", "2", "1"),
+                                                      testing::FieldsAre("model.mask.convs", "4", "1")));
 }
 
 TEST_F(Configs, ReadsValuesAsPeopleTypeThem) {
@@ -120,7 +137,6 @@ TEST_F(Configs, ImpossibleValuesAreRefusedByKey) {
                                     "model.mask=true",
                                     "model.rpn.anchor_sizes=[32]",
                                     "model.box.stage_ious=[0.7, 0.5]",
-                                    "model.keypoints={swaps: [a, b]}",
                                     "validate.metric=AP"}) {
     EXPECT_THAT(loading("", {setting}), is_rejected(setting.substr(0, setting.find('=')))) << setting;
   }
@@ -189,7 +205,7 @@ TEST_F(Configs, EveryRecipeCanTrain) {
   }
   EXPECT_GE(recipes, 8);
   const Config cascade = load_config(sources_ / "configs/coco/cascade_mask_r50.yaml");
-  EXPECT_TRUE(cascade.model.mask && cascade.data.skip_empty);
+  EXPECT_TRUE(has_head(cascade, "mask") && cascade.data.skip_empty);
   EXPECT_THAT(cascade.model.box.stage_ious, ElementsAre(0.5, 0.6, 0.7));
 }
 

@@ -5,7 +5,6 @@
 #include <omp.h>
 #include <opencv2/imgcodecs.hpp>
 
-#include "data/image/iuv.h"
 #include "tests/support/fixtures.h"
 #include "tests/support/tiny_model.h"
 #include "tools/detection/cairn.h"
@@ -107,26 +106,6 @@ TEST_F(Detectors, InTheLibraryLeaveTheirCallersThreadsAsTheyWere) {
   const float first = score_on_new_thread().get();
   EXPECT_EQ(score_on_new_thread().get(), first);
   EXPECT_THAT([&] { Model(folder_ / "model", {"model.fpn.channels=3"}); }, testing::Throws<std::runtime_error>());
-}
-
-TEST_F(Detectors, GiveAMatItsKeypointsAndIuv) {
-  TinyModel poses(
-      {"model={keypoints: {convs: 1, channels: 8, names: [nose, tail]}, densepose: {convs: 1, channels: 8}}"});
-  save_model(folder_ / "model", poses.weights, poses.config);
-  const auto expected = Detector(poses.config, poses.blueprint, poses.store).detect(std::span(images_).first(1));
-
-  Model model(folder_ / "model", {"device=cpu"});
-  EXPECT_THAT(model.keypoint_names(), ElementsAre("nose", "tail"));
-  const std::vector<Instance> found = model.detect(cv::imread(images_[0]), 0);
-  ASSERT_EQ(found.size(), 5);
-  for (std::size_t row = 0; row < found.size(); ++row) {
-    const auto [x, y, score] = expected.at(row).keypoints.at(1);
-    EXPECT_EQ(found[row].keypoints.at(1), cv::Point3f(cv::Point3d(x, y, score)));
-    const cv::Mat& iuv = found[row].iuv;
-    const Image decoded = decode_iuv(expected[row].iuv, expected[row].box);
-    EXPECT_EQ((Size{iuv.cols, iuv.rows}), decoded.size);
-    EXPECT_TRUE(std::equal(iuv.datastart, iuv.dataend, decoded.pixels.get()));
-  }
 }
 
 TEST_F(Detectors, RunAtAnyWidthAndInBf16) {

@@ -44,7 +44,7 @@ TEST_F(ModelFiles, HaveDetectron2sShapesAndDescribeThemselves) {
   const Config config = read_model_config(file);
   EXPECT_THAT(config.data.classes, ElementsAre("circle", "square", "triangle"));
   EXPECT_EQ(config.input.test_short_side, 64);
-  EXPECT_EQ(config.model.mask->convs, 1);
+  EXPECT_EQ(shown(config, "model.mask"), "{convs: 1, channels: 16}");
 }
 
 TEST_F(ModelFiles, DependOnNothingButWeightsAndModel) {
@@ -101,39 +101,18 @@ TEST_F(ModelFiles, KeepTheRowsOfClassesWithTheSameName) {
   }
 }
 
-TEST_F(ModelFiles, KeepTheRowsOfKeypointsWithTheSameName) {
-  const TinyModel old({"model.keypoints={convs: 1, channels: 8, names: [nose, tail]}"});
-  save_model(path_, old.weights, old.config);
-  const std::string head = "model.keypoints={convs: 1, channels: 8, names: [tail, paw, nose]}";
-  const TinyModel tuned({head, "seed=1", start_});
-  const std::string name = "roi_heads.keypoint_head.score_lowres.weight";  // [8, keypoints, 4, 4]
-  const std::vector<float> before = old.get(name);
-  std::vector<float> expected = TinyModel({head, "seed=1"}).get(name);
-  for (std::size_t input = 0; input < 8; ++input) {
-    std::copy_n(&before[(input * 2 + 1) * 16], 16, &expected[input * 3 * 16]);
-    std::copy_n(&before[input * 2 * 16], 16, &expected[(input * 3 + 2) * 16]);
-  }
-  EXPECT_EQ(tuned.get(name), expected);
-
-  const TinyModel numbered({head, "model.keypoints.names=[1, 2]", "seed=1", start_});
-  EXPECT_EQ(numbered.get(name), before);
-  save_model(path_, numbered.weights, numbered.config);
-  const std::string fewer = "model.keypoints.names=[1]";
-  EXPECT_EQ(TinyModel({head, fewer, "seed=2", start_}).get(name), TinyModel({head, fewer, "seed=2"}).get(name));
-}
-
 TEST_F(ModelFiles, StartARunThatAddsOrDropsAnyHead) {
   const std::string shared = "roi_heads.box_head.fc2.weight";
-  for (const auto& [head, parameter] : std::map<std::string, std::string>{
-           {"mask: {channels: 8}", "roi_heads.mask_head.deconv.weight"},
-           {"keypoints: {convs: 1, channels: 8, names: [a]}", "roi_heads.keypoint_head.conv_fcn1.weight"},
-           {"densepose: {convs: 1, channels: 8}", "roi_heads.decoder.p3.0.weight"}}) {
+  for (const auto& head : make_heads()) {
     const std::string none = "model.mask=null";
-    const std::string with = "model={" + head + "}";
+    const std::string with = tiny_head(*head);
     const TinyModel plain({none});
     save_model(path_, plain.weights, plain.config);
     const TinyModel added({none, with, "seed=1", start_});
     EXPECT_EQ(added.get(shared), plain.get(shared));
+    const std::string parameter = added.blueprint.parameters.end()[-2].name;  // its last layer's weight
+    EXPECT_THAT(parameter,
+                testing::AllOf(testing::StartsWith(std::string(head->facts.prefixes[0])), testing::EndsWith("weight")));
     EXPECT_EQ(added.get(parameter), TinyModel({none, with, "seed=1"}).get(parameter));
     save_model(path_, added.weights, added.config);
     EXPECT_EQ(TinyModel({none, "seed=2", start_}).get(shared), plain.get(shared));
@@ -148,6 +127,26 @@ TEST_F(ModelFiles, StartARunOnOtherClassesButNotWithOtherPixels) {
   write_all(path_, read_all(path_));
   EXPECT_THAT([&] { TinyModel({start_, "data.classes=[nut]"}); }, is_rejected("cls_score.weight is [4, 32]"));
   EXPECT_THAT([&] { read_model_config(TensorFile(path_)); }, is_rejected("bare tensors"));
+}
+
+TEST_F(ModelFiles, StartARunThatNamesTheirFolder) {
+  const TinyModel tuned({"model.weights=" + folder_.path().string(), "seed=1"});
+  EXPECT_EQ(tuned.get("roi_heads.box_head.fc2.weight"), model_.get("roi_heads.box_head.fc2.weight"));
+}
+
+TEST(Backbones, GiveTheirStridesAndCountTheirLayersInOrder) {
+  for (const auto& backbone : all_backbones()) {
+    Graph graph;
+    for (const auto& [features, stride] : backbone->build(graph, graph.input(DType::f32, {1, 64, 96, 3}))) {
+      EXPECT_EQ((Shape{features[1] * stride, features[2] * stride}), (Shape{64, 96})) << backbone->type();
+    }
+    int last = 0;
+    for (const Parameter& parameter : graph.parameters) {
+      const int layer = backbone->layer_of(parameter.name);
+      EXPECT_THAT(layer - std::exchange(last, layer), testing::AnyOf(0, 1)) << parameter.name;
+    }
+  }
+  EXPECT_EQ(all_backbones().front()->layer_of("res5.2.conv3.weight"), 16);  // ResNet-50 has 16 blocks
 }
 
 TEST(Backbones, APublishedResNetLoadsUnderDetectron2sNames) {

@@ -144,56 +144,16 @@ TEST_F(InitCommand, KeepsNamesAsTextInTheConfigAndInTheCommand) {
 TEST_F(InitCommand, FitsTheModelToTheMasksTheMachineAndGivenWeights) {
   add_coco("boxes/a.json", "boxes", 2, {{"segmentation", {{10, 10, 30, 10, 30, 30, 10, 30}}}});
   add_coco("masks/a.json", "masks", 2, {{"segmentation", {{10, 10, 30, 10, 30, 30}}}});
-  EXPECT_FALSE(init("boxes").model.mask);
-  EXPECT_EQ(init("boxes").model.backbone.depth, 18);
-  EXPECT_TRUE(init("masks").model.mask);
-  EXPECT_EQ(init("masks", "device=cuda").model.backbone.depth, 50);
+  EXPECT_FALSE(has_head(init("boxes"), "mask"));
+  EXPECT_EQ(shown(init("boxes"), "model.backbone.depth"), "18");
+  EXPECT_TRUE(has_head(init("masks"), "mask"));
+  EXPECT_EQ(shown(init("masks", "device=cuda"), "model.backbone.depth"), "50");
 
   const TinyModel model({"input.order=bgr", "input.std=[1, 1, 1]"});
   save_model(folder_ / "m.safetensors", model.weights, model.config);
   init("boxes", "model.weights=m.safetensors");
   EXPECT_THAT(cairn({"check", "c.yaml"}).err,
               AllOf(HasSubstr("starting fresh: cat"), HasSubstr("mask head of model.weights is not used")));
-}
-
-TEST_F(InitCommand, AddsTheHeadsThatPosesAskForAndFlipsOnlyWhatItCanMirror) {
-  const auto init_with = [&](const json& object, const json& names, const json& other_names = json::array()) {
-    json coco = add_coco("d/labels.json", "d", 5, object);
-    coco["categories"][0]["keypoints"] = other_names;
-    coco["categories"][1]["keypoints"] = names;
-    folder_.write("d/labels.json", coco.dump());
-    Config config = init("d");
-    cairn({"check", "c.yaml", "--set=device=cpu"});
-    return config;
-  };
-  const json keypoints{{"keypoints", {12, 12, 2, 20, 20, 2}}};
-  Config config = init_with(keypoints, json::array({"left_ear", "right_ear"}));
-  EXPECT_TRUE(config.model.keypoints && !config.model.densepose && config.input.flip > 0);
-  for (const json& names : {json::array({"port", "starboard"}), json::array()}) {
-    config = init_with(keypoints, names);
-    EXPECT_TRUE(config.model.keypoints && config.input.flip == 0) << names;
-  }
-  config = init_with(keypoints, json::array({"a", "b"}), json::array({"c"}));
-  EXPECT_TRUE(!config.model.keypoints && config.input.flip > 0);
-
-  config =
-      init_with(json::parse(R"({"dp_x": [9], "dp_y": [9], "dp_I": [1], "dp_U": [0], "dp_V": [0], "dp_masks": []})"),
-                json::array());
-  EXPECT_TRUE(config.model.densepose && !config.model.keypoints && config.input.flip == 0);
-  EXPECT_TRUE(config.solver.clip_norm);  // its losses are sums over points, and diverge without
-  config =
-      init_with(json::parse(R"({"dp_x": [9], "dp_y": [9], "dp_I": [1], "dp_U": [99], "dp_V": [0], "dp_masks": []})"),
-                json::array());
-  EXPECT_TRUE(!config.model.densepose && config.input.flip > 0);
-}
-
-TEST_F(InitCommand, TakesCocosKeypointFilesWhereThatHeadIsAskedFor) {
-  add_coco("d/instances_train.json", "d/train", 3);
-  add_coco("d/person_keypoints_train.json", "d/train", 3, {{"keypoints", {12, 12, 2}}});
-  EXPECT_EQ(init("d").data.train.at(0).annotations.filename(), "instances_train.json");
-  const Config config = init("d", "model.keypoints={}");
-  EXPECT_EQ(config.data.train.at(0).annotations.filename(), "person_keypoints_train.json");
-  EXPECT_TRUE(config.model.keypoints);
 }
 
 TEST_F(InitCommand, WritesNothingWhereItWouldOverwriteOrHaveToGuess) {
@@ -228,7 +188,7 @@ TEST_F(InitCommand, ReadsRealExportsAsTheyAre) {
                                                             {"exports/roboflow", 16, 4, false}}) {
     SCOPED_TRACE(set);
     const Config config = init(data_path(set));
-    EXPECT_EQ(config.model.mask.has_value(), masks);
+    EXPECT_EQ(has_head(config, "mask"), masks);
     EXPECT_EQ(load_dataset(config.data.train).images.size(), train);
     EXPECT_EQ(load_dataset(config.data.val).images.size(), val);
   }

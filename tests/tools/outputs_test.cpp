@@ -125,8 +125,9 @@ TEST_F(Outputs, CheckSampleAndReportReplaceOnlyTheirOwnFiles) {
 }
 
 TEST_F(Outputs, UnsignedPicturesAreKnownByDrawingThemAgain) {
-  const TinyModel poses({"model.keypoints={names: [top, foot], convs: 1, channels: 8}",
-                         "model.densepose={convs: 1, channels: 8}", "input.flip=0"});
+  Settings heads;
+  for (const auto& head : make_heads()) heads.push_back(tiny_head(*head));
+  const TinyModel poses(heads);
   save_model(folder_ / "run/best.safetensors", poses.weights, poses.config);
   write_image(folder_ / "day1/more/a.jpg", banded_image({60, 80}));
   write_image(folder_ / "day1/b.png", banded_image({70, 50}));

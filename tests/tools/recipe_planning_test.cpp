@@ -79,7 +79,7 @@ void bind_recipe(Device& device, const fs::path& file, const std::string& precis
   Config config = load_config(file, {"precision=" + precision, "input.pad_to=64"});
   resolve_for_device(config, device);
   const std::string family = file.parent_path().filename();
-  const bool people = config.model.keypoints || config.model.densepose;
+  const bool people = file.string().contains("keypoint") || file.string().contains("densepose");
   config.model.classes = people ? 1 : family == "coco" ? 80 : family == "voc" ? 20 : 3;
 
   const auto padded = [](int side) { return static_cast<int>(round_up(side, 64)); };

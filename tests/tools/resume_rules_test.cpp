@@ -19,7 +19,6 @@ const Values kHarmless{{"data.root", "moved"},
                        {"data.train.annotations", "copy.json"},
                        {"data.train.images", ".."},
                        {"data.train.list", "all.txt"},
-                       {"model.keypoints.limbs", "[[top, left]]"},
                        {"checkpoint.every", "1"},
                        {"checkpoint.keep", "1"},
                        {"watchdog.seconds", "200"},
@@ -41,7 +40,6 @@ const Values kApplied{{"seed", "1"},
                       {"model.box.samples", "8"},
                       {"model.box.positive_fraction", "0.5"},
                       {"model.box.smooth_l1", "1"},
-                      {"model.keypoints.swaps", "[]"},
                       {"solver.batch", "4"},
                       {"solver.accumulate", "2"},
                       {"solver.epochs", "1"},
@@ -66,7 +64,6 @@ const Values kRescored{{"precision", "bf16"},
                        {"input.pad_to", "64"},
                        {"model.rpn.test_pre_nms", "15"},
                        {"model.rpn.test_post_nms", "8"},
-                       {"model.keypoints.sigmas", "[0.1, 0.1, 0.1]"},
                        {"model.detections.min_score", "0.01"},
                        {"model.detections.nms", "0.4"},
                        {"model.detections.limit", "4"},
@@ -85,10 +82,6 @@ const Values kRefused{{"data.classes", "[b, a]"},
                       {"model.mask", "null"},
                       {"model.mask.convs", "2"},
                       {"model.mask.channels", "16"},
-                      {"model.keypoints", "null"},
-                      {"model.keypoints.convs", "2"},
-                      {"model.keypoints.channels", "16"},
-                      {"model.keypoints.names", "[top, right, left]"},
                       {"model.densepose", "null"},
                       {"model.densepose.convs", "2"},
                       {"model.densepose.channels", "16"},
@@ -103,9 +96,6 @@ class ResumeRules : public TrainingTest {
   ResumeRules() {
     coco_ = json::parse(read_file(folder_ / "data.json"));
     for (json& item : coco_["annotations"]) {
-      const int x = item["bbox"][0];
-      const int y = item["bbox"][1];
-      item["keypoints"] = {x + 12, y + 2, 2, x + 20, y + 20, 1, 0, 0, 0};
       item.update(json::parse(R"({"dp_x": [30], "dp_y": [60], "dp_I": [1], "dp_U": [0.2], "dp_V": [0.5],
           "dp_masks": [{"size": [256, 256], "counts": [1000, 60000, 4536]}]})"));
     }
@@ -113,10 +103,7 @@ class ResumeRules : public TrainingTest {
     folder_.write("moved/all.txt", "0\n1\n2\n3\n4\n5\n6\n7\n");
   }
 
-  static Arguments with_keypoints(int iterations) {
-    return settings({"model.keypoints={convs: 1, channels: 8, names: [top, left, right]}",
-                     fmt::format("solver.iterations={}", iterations)});
-  }
+  static Arguments iterations(int count) { return settings({fmt::format("solver.iterations={}", count)}); }
 
   Outcome resume(const Values& values, int status = 0) const {
     Arguments command{"resume", "run"};
@@ -153,7 +140,9 @@ TEST_F(ResumeRules, EveryKeyHasOneThatIsTestedAndDocumented) {
     const std::size_t start = page.find(fmt::format("\n| {} |", title)) + 1;
     return page.substr(start, page.find('\n', start) - start);
   };
-  std::vector<std::string> tested{"base"};
+  std::vector<std::string> keys = key_names();
+  std::erase(keys, "base");
+  std::vector<std::string> tested{"model.backbone.type"};  // it has no other value
   for (const auto& [rule, values, title] :
        {std::tuple{OnResume::harmless, kHarmless, "Harmless"},
         {OnResume::applied, kApplied, ""},
@@ -163,32 +152,31 @@ TEST_F(ResumeRules, EveryKeyHasOneThatIsTestedAndDocumented) {
     for (const auto& [key, value] : values) {
       tested.push_back(key);
       EXPECT_EQ(on_resume(key), rule) << key;
-      if (rule == OnResume::applied) continue;
+    }
+    for (const std::string& key : keys) {
+      if (on_resume(key) != rule || rule == OnResume::applied) continue;
       const std::string parent = key.substr(0, key.rfind('.'));
       EXPECT_THAT(row(title), testing::AnyOf(HasSubstr('`' + key + '`'), HasSubstr('`' + parent + '`')));
     }
   }
-  EXPECT_THAT(tested, testing::UnorderedElementsAreArray(key_names()));
+  std::erase_if(keys,
+                [](const std::string& key) { return key.starts_with("model.keypoints"); });  // tested with that head
+  EXPECT_THAT(tested, testing::UnorderedElementsAreArray(keys));
 }
 
 TEST_F(ResumeRules, HarmlessKeysLeaveTheResultAsItIs) {
-  train("whole", with_keypoints(3));
-  train("run", with_keypoints(1));
+  train("whole", iterations(3));
+  train("run", iterations(1));
   Values values = kHarmless;
   values["solver.iterations"] = "3";
   const std::string text = resume(values).err;
   const std::size_t start = text.find("leave the result as it is:");
   expect_announced(kHarmless, text.substr(start, text.find("Changed settings:") - start));
-  // The limbs are in the model's metadata, ahead of its tensors.
-  const auto tensors = [&](const char* run) {
-    const std::string bytes = read_file(folder_ / run / "model.safetensors");
-    return bytes.substr(8 + *reinterpret_cast<const std::uint64_t*>(bytes.data()));
-  };
-  EXPECT_TRUE(tensors("run") == tensors("whole"));
+  EXPECT_TRUE(read_file(folder_ / "run/model.safetensors") == read_file(folder_ / "whole/model.safetensors"));
 }
 
 TEST_F(ResumeRules, AppliedKeysAreAnnouncedAndKept) {
-  train("run", with_keypoints(2) + settings({"validate.every=1"}));
+  train("run", iterations(2) + settings({"validate.every=1"}));
   Values values = kApplied;
   values.insert(kRescored.begin(), kRescored.end());
   expect_announced(values, resume(values).err);
@@ -197,7 +185,7 @@ TEST_F(ResumeRules, AppliedKeysAreAnnouncedAndKept) {
 }
 
 TEST_F(ResumeRules, RefusedKeysLeaveTheRunAsItIs) {
-  const Arguments job = with_keypoints(1) + settings({"model.densepose={convs: 1, channels: 8}", "input.flip=0"});
+  const Arguments job = iterations(1) + settings({"model.densepose={convs: 1, channels: 8}", "input.flip=0"});
   train("first", job);
   train("run", job + settings({"model.weights=first/model.safetensors"}));
   const auto before = run_files();

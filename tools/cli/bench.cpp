@@ -122,10 +122,9 @@ double loader_rate(const TrainLoader& loader) {
 
 void bench_command(const fs::path& config, const CommonOptions& options) {
   const Config given = load_config(config, options.settings);
-  Config unfrozen = given;  // frozen random weights learn nothing, but can be timed
-  unfrozen.model.backbone.norm = Norm::group;
-  unfrozen.model.backbone.freeze = 0;
-  check_trainable(unfrozen);
+  Config startable = given;  // frozen random weights learn nothing, but can be timed
+  startable.weights = "any";
+  check_trainable(startable);
   const auto heartbeat = std::make_unique<Heartbeat>();
   Job job = detection_job(given);
   job.rank.threads = options.threads;

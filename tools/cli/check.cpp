@@ -48,7 +48,7 @@ ordered_json summarise_split(const Dataset& dataset, bool masks, const std::vect
 
 ordered_json summarise_job(const Replica& replica, const Review& found) {
   const DetectionTask& task = detection_task(replica);
-  const bool masks = task.config.model.mask.has_value();
+  const bool masks = with_heads({}, task.config).masks;
   const AnchorFit& fit = found.anchors;
   return {{"train", summarise_split(task.train, masks)},
           {"val",
@@ -82,6 +82,7 @@ void print_counts(const ordered_json& summary) {
 }
 
 void print_swaps(const Skeleton& skeleton) {
+  if (skeleton.names.empty()) return;
   std::vector<std::string> pairs;
   for (const auto& [one, other] : skeleton.swaps.value_or(Skeleton::Pairs()))
     pairs.push_back(fmt::format("{} with {}", one, other));
@@ -143,7 +144,7 @@ void draw_samples(const DetectionTask& task, const fs::path& folder) {
       if (task.config.input.order == ChannelOrder::rgb) swap_red_and_blue(image);
       const std::string stem = image_stem(task.train.images[batch.images[index]].path);
       const fs::path path = folder / fmt::format("sample-{:02}-{:.200}.jpg", ++drawn, stem);
-      const Image picture = draw_truth(image, objects_in(batch, index), task.train.classes, task.config.skeleton);
+      const Image picture = draw_truth(image, objects_in(batch, index), task.train.classes, task.config.skeleton());
       pictures.emplace_back(Output(path, is_sample), kChecked.sign(encode_image(path, picture)));
     }
   }
@@ -181,7 +182,7 @@ void check_job(const Config& config, const CheckOptions& options, const CommonOp
     fmt::print("{}", json_line(summary));
   } else {
     print_counts(summary);
-    if (task.config.model.keypoints) print_swaps(task.config.skeleton);
+    print_swaps(task.config.skeleton());
     print_anchor_fit(found.anchors, task.config);
     for (const std::string& line : review_lines(task, found, std::numeric_limits<std::size_t>::max())) {
       fmt::print("{}\n", line);

@@ -13,7 +13,6 @@
 #include "tools/cli/child.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/outputs.h"
-#include "tools/config/heads.h"
 #include "tools/detection/model_file.h"
 #include "tools/detection/saved_model.h"
 #include "tools/detection/shares.h"
@@ -103,14 +102,14 @@ void eval_command(const EvalOptions& options, const CommonOptions& common) {
   std::vector<Detection> detections = detect_share(file, dataset, 0);
   for (auto& other : others) merge_detections(detections, other.get(), dataset);
   if (!options.out.empty()) out().write(coco_results_json(dataset, detections));
-  print_scores(score(dataset, detections, score_options(config)), common.json);
+  print_scores(score_model(dataset, detections, config), common.json);
 }
 
 void score_command(const Source& truth, const fs::path& detections, const CommonOptions& common) {
   const Config config = parse_config("", "--set", common.settings);
   const Dataset dataset = load_dataset({truth}, config.data.classes);
   print_problems(dataset);
-  print_scores(score(dataset, read_detections(detections, dataset), score_options(config)), common.json);
+  print_scores(score_model(dataset, read_detections(detections, dataset), config), common.json);
 }
 
 }  // namespace cairn

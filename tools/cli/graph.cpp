@@ -10,7 +10,6 @@
 #include "engine/runtime/weights.h"
 #include "ops/optim/solver.h"
 #include "tools/cli/commands.h"
-#include "tools/config/heads.h"
 #include "tools/detection/programs.h"
 
 namespace cairn {
@@ -23,9 +22,6 @@ BatchLimits limits_of_data(Config& config) {
     resolve_for_data(config, config.data.classes.empty() ? std::vector<std::string>(80) : config.data.classes, 1);
     fmt::print(stderr, "note: data.train is not there, so this is for {} classes, {} objects and test-size images\n",
                config.model.classes, limits.objects);
-    if (config.model.keypoints && config.skeleton.names.empty()) {
-      reject("without data.train, the keypoint head needs model.keypoints.names");
-    }
     return limits;
   }
   const Dataset dataset = load_dataset(config.data.train, config.data.classes);

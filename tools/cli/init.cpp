@@ -7,16 +7,15 @@
 
 #include "data/formats/format.h"
 #include "data/hold_out.h"
-#include "data/keypoints.h"
-#include "data/image/iuv.h"
 #include "data/survey.h"
+#include "engine/config/setting.h"
 #include "engine/cuda/diagnosis.h"
 #include "engine/io/console.h"
 #include "engine/io/output.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/starter.h"
-#include "engine/config/setting.h"
 #include "tools/detection/model_file.h"
+#include "tools/detection/saved_model.h"
 
 namespace cairn {
 namespace {
@@ -91,24 +90,15 @@ std::vector<std::string> classes_in_use(const Dataset& dataset) {
   return classes;
 }
 
-// Poses that no head can train on do not stand in the way of the boxes.
-void add_poses(Situation& situation, const Skeleton& given, const Dataset& val) {
-  const auto attempt = [](std::string_view poses, const auto& add) {
+// Labels that no head can train on do not stand in the way of the boxes.
+void add_heads(Situation& situation, const Config& given, const Dataset& val) {
+  for (const auto& head : given.all_heads) {
     try {
-      add();
+      if (const auto advice = head->advise(situation.train, val)) situation.heads.emplace_back(head, *advice);
     } catch (const InputError& error) {
-      say(fmt::format("the {} are not used: {}", poses, error.what()));
+      say(fmt::format("the {} head is left out: {}", head->facts.noun, error.what()));
     }
-  };
-  const Dataset& train = situation.train;
-  attempt("keypoints", [&] {
-    check_keypoint_convention(train);
-    if (train.has_keypoints) situation.skeleton = complete_skeleton(complete_skeleton(given, train), val);
-  });
-  attempt("DensePose points", [&] {
-    check_chart_convention(train);
-    situation.charts = train.has_charts;
-  });
+  }
 }
 
 void shorten_paths(DataOptions& data, const fs::path& config_folder) {
@@ -136,9 +126,8 @@ void init_command(const fs::path& folder, const fs::path& config, const CommonOp
   if (!config.has_filename()) reject("{}: --out names the config's file, not a folder", config.string());
   const Output out(config);  // a config is there to be edited, so even an earlier one stays
   const Config given = parse_config("", "--set", common.settings);
-  const Splits splits = discover_data(tidy_path(folder), given.model.densepose   ? "dp_x"
-                                                         : given.model.keypoints ? "keypoints"
-                                                                                 : "");
+  const auto asked = given.heads();
+  const Splits splits = discover_data(tidy_path(folder), asked.empty() ? "" : asked.back()->facts.coco_field);
   Errors errors;
   const JoinedSources train = read_split(splits.train, errors);
   const Dataset val = read_split(splits.val, errors).dataset;
@@ -150,7 +139,7 @@ void init_command(const fs::path& folder, const fs::path& config, const CommonOp
 
                       .images = static_cast<int>(train.dataset.images.size())};
   if (situation.data.classes.empty()) reject("{}: no object is annotated", splits.train[0].annotations.string());
-  add_poses(situation, given.skeleton, val);
+  add_heads(situation, given, val);
   FileTexts files;
   if (splits.val.empty()) {
     val_images = divide_sources(train, given.seed, config, situation.data, files);
@@ -159,7 +148,7 @@ void init_command(const fs::path& folder, const fs::path& config, const CommonOp
   situation.cards = std::max(count_cards(given.device), given.device == DeviceChoice::cuda ? 1 : 0);
   const fs::path config_folder = tidy_path(config).parent_path();
   if (!given.weights.empty()) {
-    situation.trained = read_model_config(TensorFile(given.weights));
+    situation.trained = read_model_config(TensorFile(choose_model_file(given.weights).path));
     situation.weights = shown_from(config_folder, given.weights);
   }
   shorten_paths(situation.data, config_folder);

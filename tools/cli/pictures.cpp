@@ -87,7 +87,7 @@ std::vector<std::string> picture_names(std::span<const fs::path> images) {
 
 std::string picture_of(const fs::path& image, std::span<const Detection> detections, const Config& config) {
   const Image pixels = read_image(image, ChannelOrder::bgr);
-  return encode_image(picture_name(image), draw_detections(pixels, detections, config.data.classes, config.skeleton));
+  return encode_image(picture_name(image), draw_detections(pixels, detections, config.data.classes, config.skeleton()));
 }
 
 std::vector<fs::path> find_old_pictures(const fs::path& results, std::span<const fs::path> images,

@@ -1,9 +1,12 @@
 #include "tools/cli/starter.h"
 
+#include <ranges>
+
 #include <fmt/format.h>
 
 #include "data/survey.h"
 #include "engine/config/setting.h"
+#include "tools/config/keys.h"
 
 namespace cairn {
 namespace {
@@ -66,34 +69,15 @@ void add_input(CommentedYaml& yaml, const Situation& situation, int side) {
            "larger images are slower and show smaller objects");
   yaml.add(fmt::format("  test_short_side: {}", side));
   yaml.add(fmt::format("  max_side: {}", side * 5 / 3));
-  if (situation.charts) {
-    yaml.add("  flip: 0", "DensePose's u and v cannot be mirrored");
-  } else if (situation.skeleton && situation.skeleton->swaps.value_or(Skeleton::Pairs()).empty()) {
-    yaml.add("  flip: 0", "no left and right are known: see model.keypoints.swaps");
-  } else {
-    yaml.add("  flip: 0.5", "0 where left and right differ, as in text");
-  }
+  std::string_view no_flip;
+  for (const auto& [head, advice] : situation.heads) no_flip = advice.no_flip.empty() ? no_flip : advice.no_flip;
+  yaml.add(no_flip.empty() ? "  flip: 0.5" : "  flip: 0",
+           no_flip.empty() ? "0 where left and right differ, as in text" : no_flip);
   if (!situation.trained) return;
   const InputOptions& input = situation.trained->input;
   yaml.add(fmt::format("  order: {}", input.order == ChannelOrder::rgb ? "rgb" : "bgr"), "as model.weights needs");
   yaml.add(fmt::format("  mean: [{}]", fmt::join(input.mean, ", ")));
   yaml.add(fmt::format("  std: [{}]", fmt::join(input.std, ", ")));
-}
-
-// Whether most objects have a mask. Some converters give every object its own box as one.
-bool has_real_masks(const Dataset& dataset) {
-  Index surplus = 0;  // of objects with a mask over those without
-  bool all_boxes = true;
-  for (const ImageRecord& record : dataset.images) {
-    for (const Object& object : record.objects) {
-      if (!object.trainable()) continue;
-      surplus += object.has_mask() ? 1 : -1;
-      const auto* polygons = std::get_if<std::vector<Polygon>>(&object.mask);
-      if (all_boxes && object.has_mask())
-        all_boxes = polygons && area(*polygons) > 0.999 * bounding_box(*polygons).area();
-    }
-  }
-  return surplus > 0 && !all_boxes;
 }
 
 ModelOptions choose_model(const Situation& situation, double small_side) {
@@ -103,19 +87,12 @@ ModelOptions choose_model(const Situation& situation, double small_side) {
     model = situation.trained->model;
   } else {
     if (on_cpu) {
-      model.backbone.depth = 18;
-      model.fpn.channels = 64;
+      model.fpn_channels = 64;
       model.box.hidden = 256;
     }
     const double first = small_side < 12 ? 8 : on_cpu || small_side < 24 ? 16 : 32;
     model.rpn.anchor_sizes = {first, 2 * first, 4 * first, 8 * first, 16 * first};
   }
-  const auto choose_head = [&]<class Head>(std::optional<Head>& head, bool wanted, const Head& small) {
-    head = wanted ? std::optional(head.value_or(on_cpu ? small : Head{})) : std::nullopt;
-  };
-  choose_head(model.mask, has_real_masks(situation.train), {2, 64});
-  choose_head(model.keypoints, situation.skeleton.has_value(), {4, 128});
-  choose_head(model.densepose, situation.charts, {4, 64});
   model.detections.limit =
       std::clamp(static_cast<int>(round_up(most_objects(situation.train) * 5 / 4, 100)), 100, 2000);
   const int proposals = std::max(on_cpu ? 300 : 1000, 3 * model.detections.limit);
@@ -125,19 +102,18 @@ ModelOptions choose_model(const Situation& situation, double small_side) {
   return model;
 }
 
-void add_model(CommentedYaml& yaml, const Situation& situation, const ModelOptions& model) {
-  const auto& [depth, norm, freeze, stride_in_1x1] = model.backbone;
+void add_model(CommentedYaml& yaml, const Situation& situation, ModelOptions model) {
   yaml.add("\nmodel:");
   if (situation.trained) {
     yaml.add("  weights: " + yaml_path(situation.weights), "the depth and widths below are this model's");
-    yaml.add(fmt::format("  backbone: {{depth: {}, norm: {}, freeze: {}, stride_in_1x1: {}}}", depth,
-                         norm == Norm::group ? "group" : "frozen_bn", freeze, stride_in_1x1));
+    yaml.add("  backbone: " + show_mapping(backbone_keys(model.backbone)));
   } else {
+    const int depth = situation.cards == 0 ? 18 : 50;
     yaml.add("  backbone:");
     yaml.add(fmt::format("    depth: {}", depth), "18, 34, 50, 101 or 152; change the weights with it");
     yaml.add(fmt::format("    weights: \"hf://timm/resnet{}.tv_in1k\"", depth), "from ImageNet; downloaded once");
   }
-  yaml.add(fmt::format("  fpn: {{channels: {}}}", model.fpn.channels));
+  yaml.add(fmt::format("  fpn: {{channels: {}}}", model.fpn_channels));
   yaml.add("  rpn:");
   yaml.add(fmt::format("    anchor_sizes: [{}]", fmt::join(model.rpn.anchor_sizes, ", ")),
            "cairn check compares these with the objects");
@@ -149,14 +125,14 @@ void add_model(CommentedYaml& yaml, const Situation& situation, const ModelOptio
            "[0.5, 0.6, 0.7] is Cascade R-CNN");
   yaml.add(fmt::format("    samples: {}\n    hidden: {}", model.box.samples, model.box.hidden));
   if (model.box.legacy_align) yaml.add("    legacy_align: true");
-  const auto add_head = [&](std::string_view name, const auto& head) {
-    if (!head) return;
-    yaml.add(fmt::format("  {}: {{convs: {}, channels: {}}}", name, head->convs, head->channels),
+  for (const auto& [head, advice] : situation.heads) {
+    ConvStack size = situation.cards == 0 ? advice.small : head->size;
+    for (const auto& trained : situation.trained.value_or(Config()).heads()) {
+      if (trained->facts.name == head->facts.name) size = trained->size;
+    }
+    yaml.add(fmt::format("  {}: {{convs: {}, channels: {}}}", head->facts.name, size.convs, size.channels),
              "null leaves this head out, which is faster");
-  };
-  add_head("mask", model.mask);
-  add_head("keypoints", model.keypoints);
-  add_head("densepose", model.densepose);
+  }
   yaml.add(fmt::format("  detections: {{limit: {}}}", model.detections.limit), "in one image");
 }
 
@@ -171,14 +147,16 @@ void add_schedule(CommentedYaml& yaml, const Situation& situation) {
   yaml.add(fmt::format("  iterations: {}", iterations),
            fmt::format("{:.3g} epochs; more usually give a better model", 1.0 * iterations / steps));
   if (on_cpu) yaml.add("  lr: 0.02");
-  if (on_cpu || situation.skeleton || situation.charts) {
+  if (on_cpu || std::ranges::any_of(situation.heads | std::views::values, &Head::Advice::needs_clipping)) {
     yaml.add(fmt::format("  clip_norm: {}", on_cpu ? 3 : 10), "keeps a short run from diverging");
   }
   if (situation.data.val.empty()) return;
   yaml.add("\nvalidate:");
   yaml.add(fmt::format("  every: {}", iterations / (on_cpu ? 4 : 10)), "iterations; the best model is kept");
-  const char* other = situation.charts ? "densepose.part_accuracy" : "keypoints.AP";
-  if (situation.charts || situation.skeleton) yaml.add("  metric: box.AP", fmt::format("picks it; or {}", other));
+  if (situation.heads.empty()) return;
+  const Head::Facts& last = situation.heads.back().first->facts;
+  if (!last.metrics.empty())
+    yaml.add("  metric: box.AP", fmt::format("picks it; or {}.{}", last.name, last.metrics[0]));
 }
 
 }  // namespace

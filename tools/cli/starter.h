@@ -11,9 +11,8 @@ namespace cairn {
 struct Situation {
   DataOptions data;  // with paths as they are to be written
   const Dataset& train;
-  std::optional<Skeleton> skeleton;  // complete, where a keypoint head can train
-  bool charts = false;               // a DensePose head can
-  int images = 0;                    // that are trained on
+  std::vector<std::pair<Polymorphic<Head>, Head::Advice>> heads;  // that the data calls for
+  int images = 0;                                                 // that are trained on
 
   int cards = 0;
   fs::path weights;               // a detector to start from,

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <ranges>
 
+#include "engine/config/setting.h"
 #include "engine/io/error.h"
 #include "tools/config/keys.h"
 #include "tools/config/recipes.h"
-#include "engine/config/setting.h"
 
 namespace cairn {
 namespace {
@@ -22,7 +22,7 @@ void require_one_length(const Setting& solver) {
 }
 
 // `heirs` are the files that have this one as a base.
-void apply_file(const std::vector<Key>& keys, const fs::path& file, std::vector<fs::path> heirs = {}) {
+void apply_file(Config& config, const fs::path& file, std::vector<fs::path> heirs = {}) {
   if (fs::is_regular_file(file) && fs::file_size(file) > kMaxConfigBytes) {
     reject("{}: not a config: it is larger than 1 MiB", file.string());
   }
@@ -37,11 +37,11 @@ void apply_file(const std::vector<Key>& keys, const fs::path& file, std::vector<
     if (std::ranges::contains(heirs, fs::canonical(path))) {
       reject("{}: the base {} leads back to this file", base->place(), path.string());
     }
-    apply_file(keys, path, heirs);
+    apply_file(config, path, heirs);
   }
   for (const Setting& section : sections) {
     if (section.key == "solver") require_one_length(section);
-    if (section.key != "base") apply_setting(keys, section);
+    if (section.key != "base") apply_setting(config, section);
   }
 }
 
@@ -57,14 +57,11 @@ void anchor_sources(std::vector<Source>& sources, const std::string& key, const 
 
 // Applies the settings, and checks what involves several keys. `folder` is the default of data.root.
 Config finish(Config config, const Settings& settings, const fs::path& file, const fs::path& folder) {
-  const std::vector<Key> keys = keys_of(config);
-  for (const std::string& argument : settings) apply_setting(keys, Setting::from_argument(argument));
+  for (const std::string& argument : settings) apply_setting(config, Setting::from_argument(argument));
 
   if (config.data.root.empty()) config.data.root = tidy_path(folder);
   anchor_sources(config.data.train, "data.train", config.data.root, file);
   anchor_sources(config.data.val, "data.val", config.data.root, file);
-
-  if (config.model.keypoints) config.model.keypoints->count = static_cast<int>(config.skeleton.names.size());
 
   const SolverOptions& solver = config.solver;
   if (!solver.iterations && !solver.epochs) reject("{}: set solver.iterations or solver.epochs", file.string());
@@ -81,7 +78,8 @@ std::string write_keys(Config config, bool (*wanted)(const std::string&)) {
   std::string yaml;
   std::string previous;
   for (const Key& key : keys_of(config)) {
-    if (!wanted(key.name)) continue;
+    // Models from before there was a choice of backbone keep their bytes.
+    if (!wanted(key.name) || (key.name == "model.backbone.type" && key.show() == "resnet")) continue;
     std::string indent;
     std::size_t start = 0;
     for (std::size_t dot = 0; (dot = key.name.find('.', start)) != std::string::npos; start = dot + 1) {
@@ -97,11 +95,12 @@ std::string write_keys(Config config, bool (*wanted)(const std::string&)) {
 
 std::vector<Difference> compare_keys(const std::vector<Key>& before, const std::vector<Key>& after) {
   std::vector<Difference> found;
-  for (const auto& [was, is] : std::views::zip(before, after)) {
-    if (was.show() == is.show()) continue;
-    const std::vector<Difference> inside = was.parts ? compare_keys(was.parts(), is.parts()) : decltype(found){};
+  for (const Key& was : before) {
+    const auto is = std::ranges::find(after, was.name, &Key::name);  // another backbone has other keys
+    if (is == after.end() || was.show() == is->show()) continue;
+    const std::vector<Difference> inside = was.parts ? compare_keys(was.parts(), is->parts()) : decltype(found){};
     found.append_range(inside);
-    if (inside.empty()) found.push_back({was.name, was.show(), is.show()});
+    if (inside.empty()) found.push_back({was.name, was.show(), is->show()});
   }
   return found;
 }
@@ -114,13 +113,13 @@ Config load_config(const fs::path& file, const Settings& settings) {
     reject("{}: no such file, nor one of the recipes: {}", file.string(), recipe_names());
   }
   Config config;
-  apply_file(keys_of(config), recipe.value_or(file));
+  apply_file(config, recipe.value_or(file));
   return finish(config, settings, file, recipe ? fs::current_path() : fs::absolute(file).parent_path());
 }
 
 Config parse_config(const std::string& yaml, const fs::path& file, const Settings& settings) {
   Config config;
-  apply_setting(keys_of(config), Setting::from_yaml(yaml, file));
+  apply_setting(config, Setting::from_yaml(yaml, file));
   return finish(config, settings, file, fs::current_path());
 }
 

@@ -7,12 +7,11 @@
 #include <string>
 #include <vector>
 
-#include "data/dataset.h"
-#include "data/loader/batch.h"
 #include "engine/runtime/device.h"
 #include "engine/train/options.h"
-#include "models/options.h"
+#include "models/rcnn.h"
 #include "ops/optim/solver.h"
+#include "tools/heads/head.h"
 
 namespace cairn {
 
@@ -26,13 +25,16 @@ struct Config {
   DataOptions data;
   InputOptions input;
   ModelOptions model;
-  Skeleton skeleton;             // the names, swaps, limbs and sigmas of model.keypoints
+  std::vector<Polymorphic<Head>> all_heads = make_heads();
   fs::path weights;              // model.weights
   std::string backbone_weights;  // model.backbone.weights: a path, or hf://OWNER/NAME
   SolverOptions solver;
   ValidateOptions validate{.metric = "box.AP"};
   CheckpointOptions checkpoint;
   WatchdogOptions watchdog;
+
+  std::vector<Polymorphic<Head>> heads() const;  // those that the model has
+  Skeleton skeleton() const;                     // of the keypoints that it finds, if any
 };
 
 // Each is KEY=VALUE, as given to --set.
@@ -62,5 +64,14 @@ void resolve_for_device(Config& config, const Device& device, int images_at_once
 // Fills data.classes and model.classes. Resolves the solver, and sets validate.every if it is unset. `images` is how
 // many an epoch has.
 void resolve_for_data(Config& config, const std::vector<std::string>& classes, int images);
+
+// Completes the heads' options from the training data, and refuses data or augmentation that one cannot train on.
+void resolve_heads(Config& config, const Dataset& train);
+
+// Adds the labels of the model's heads to what a loader loads.
+LoaderOptions with_heads(LoaderOptions options, const Config& config);
+
+// The scores of the boxes, of the model's heads, and of any other head whose results the detections hold.
+Scores score_model(const Dataset& truth, std::span<const Detection> found, const Config& config);
 
 }  // namespace cairn

@@ -3,17 +3,21 @@
 #include <algorithm>
 #include <limits>
 #include <ranges>
+#include <set>
 
 #include <fmt/format.h>
 
-#include "data/score/score.h"
-#include "engine/io/error.h"
 #include "engine/config/forms.h"
+#include "engine/io/error.h"
 
 namespace cairn {
 namespace {
 
 using enum OnResume;
+
+// Saved configs and models name these even where they are null, and must open in a build that lacks one.
+constexpr std::array kReleasedHeads{"model.mask", "model.keypoints", "model.densepose"};
+constexpr const char* kBackboneType = "model.backbone.type";
 
 constexpr Range kFraction{0, 1};
 constexpr Range kPositive{1, 1e9, 1};
@@ -21,10 +25,19 @@ constexpr Range kSide{32, 8192, 1};
 constexpr Range kChannels{1, 8192, 1};
 constexpr Range kBoxes{1, 65536, 1};
 
-template <class T, class Form>
-Key key(std::string name, OnResume rule, T& value, const Form& form) {
-  return {std::move(name), rule, [&value, form](const Setting& setting) { value = form.read(setting); },
-          [&value, form] { return form.show(value); }};
+void apply_to(const std::vector<Key>& keys, const Setting& setting) {
+  bool is_section = setting.key.empty();
+  for (const Key& key : keys) {
+    if (key.name == setting.key || std::ranges::contains(key.fields, setting.key, &KeyRule::name))
+      return key.read(setting);
+    is_section = is_section || key.name.starts_with(setting.key + ".");
+  }
+  if (!is_section) {
+    if (setting.is_null() && std::ranges::contains(kReleasedHeads, setting.key)) return;
+    if (setting.key == "base") reject("{}: only a config file can have a base", setting.place());
+    reject("{}: unknown key {}; the nearest is {}", setting.place(), setting.key, nearest_key(setting.key));
+  }
+  for (const Setting& child : setting.children()) apply_to(keys, child);
 }
 
 std::vector<KeyRule> rules_of(const std::vector<Key>& keys) {
@@ -34,12 +47,6 @@ std::vector<KeyRule> rules_of(const std::vector<Key>& keys) {
     rules.append_range(key.fields);
   }
   return rules;
-}
-
-std::string show_mapping(const std::vector<Key>& keys) {
-  std::string text;
-  for (const Key& key : keys) text += (text.empty() ? "" : ", ") + last_part(key.name) + ": " + key.show();
-  return "{" + text + "}";
 }
 
 std::vector<Key> source_keys(const KeyRule& whole, Source& source) {
@@ -55,11 +62,11 @@ void read_sources(const KeyRule& whole, std::vector<Source>& sources, const Sett
   const bool complete = value.IsMap() && value["annotations"] && value["images"];
   if (setting.key == name && (complete || !value.IsMap())) {
     sources.clear();
-    for (const Setting& item : setting.items()) apply_setting(source_keys(whole, sources.emplace_back()), item);
+    for (const Setting& item : setting.items()) apply_to(source_keys(whole, sources.emplace_back()), item);
   } else {
     if (sources.size() > 1) reject("{}: {} has several sources, so give it whole", setting.place(), name);
     sources.resize(1);
-    apply_setting(source_keys(whole, sources[0]), setting);
+    apply_to(source_keys(whole, sources[0]), setting);
   }
   std::erase_if(sources, [](const Source& s) { return s.annotations.empty() && s.images.empty() && s.list.empty(); });
 }
@@ -84,39 +91,45 @@ Key sources_key(const std::string& name, OnResume rule, std::vector<Source>& sou
           [whole, &sources, &root] { return show_sources(whole, sources, root); }, rules_of(source_keys(whole, any))};
 }
 
-// Null leaves the head out, and any key below it adds the head. `more` are its keys beyond the two that all have.
-template <class Head>
-Key head_key(const std::string& name, std::optional<Head>& head, const std::vector<Key>& more = {}) {
-  const auto keys = [name, more](Head& of) {
-    std::vector all{key(name + ".convs", refused, of.convs, Whole{{0, 16, 1}}),
-                    key(name + ".channels", refused, of.channels, Whole{kChannels})};
-    all.append_range(more);
-    return all;
+std::vector<Key> head_keys(Polymorphic<Head>& head) {
+  const std::string_view name = head->facts.name;
+  std::vector keys{key(fmt::format("model.{}.convs", name), refused, head->size.convs, Whole{{0, 16, 1}}),
+                   key(fmt::format("model.{}.channels", name), refused, head->size.channels, Whole{kChannels})};
+  keys.append_range(head->more_keys());
+  return keys;
+}
+
+// Null leaves the head out, and any key below it adds the head.
+Key head_key(Polymorphic<Head>& head, std::size_t row) {
+  const std::string name = fmt::format("model.{}", head->facts.name);
+  const auto read = [name, row, &head](const Setting& setting) {
+    head->is_used = setting.key != name || !setting.is_null();
+    if (head->is_used) return apply_to(head_keys(head), setting);
+    head = make_heads()[row];
   };
-  const auto read = [name, keys, &head](const Setting& setting) {
-    if (setting.key == name && setting.is_null()) return head.reset();
-    apply_setting(keys(head ? *head : head.emplace()), setting);
-  };
-  Head any;
   return {name,
           refused,
           read,
-          [keys, &head] { return head ? show_mapping(keys(*head)) : "null"; },
-          rules_of(keys(any)),
-          [keys, &head] { return head ? keys(*head) : std::vector<Key>{}; }};
+          [&head] { return head->is_used ? show_mapping(head_keys(head)) : "null"; },
+          rules_of(head_keys(head)),
+          [&head] { return head->is_used ? head_keys(head) : std::vector<Key>{}; }};
 }
 
-Key keypoints_key(const std::string& name, std::optional<KeypointOptions>& head, Skeleton& skeleton) {
-  Key whole = head_key(name, head,
-                       {key(name + ".names", refused, skeleton.names, NamesForm{}),
-                        key(name + ".swaps", applied, skeleton.swaps, OrNull<PairsForm>{}),
-                        key(name + ".limbs", harmless, skeleton.limbs, OrNull<PairsForm>{}),
-                        key(name + ".sigmas", rescored, skeleton.sigmas, ListForm<double>{{1e-6, 10}, 0})});
-  whole.read = [&head, &skeleton, read = whole.read](const Setting& setting) {
-    read(setting);
-    if (!head) skeleton = {};
+// Another type starts from its own defaults.
+Key backbone_type_key(Polymorphic<Backbone>& backbone) {
+  const auto read = [&backbone](const Setting& setting) {
+    ChoiceForm<Polymorphic<Backbone>> form;
+    for (const auto& one : all_backbones()) form.choices.emplace_back(one->type(), one);
+    if (const auto chosen = form.read(setting); chosen->type() != backbone->type()) backbone = chosen;
   };
-  return whole;
+  return {kBackboneType, refused, read, [&backbone] { return backbone->type(); }};
+}
+
+// The type decides which other keys there are, so it is read first, wherever it stands.
+void choose_backbone(Polymorphic<Backbone>& backbone, const Setting& setting) {
+  if (setting.key == kBackboneType) return backbone_type_key(backbone).read(setting);
+  if (!setting.key.empty() && !std::string_view(kBackboneType).starts_with(setting.key + ".")) return;
+  for (const Setting& child : setting.children()) choose_backbone(backbone, child);
 }
 
 // A key that takes the place of `other` when it is set.
@@ -129,27 +142,42 @@ Key instead_of(std::optional<Other>& other, Key key) {
   return key;
 }
 
-ChoiceForm<std::string> metric_form() {
+ChoiceForm<std::string> metric_form(const Config& config) {
   ChoiceForm<std::string> form;
-  const auto add = [&](const std::string& name) { form.choices.emplace_back(name, name); };
-  for (const char* kind : {"box", "mask"}) {
-    for (const std::string_view figure : CocoScores::kNames) add(fmt::format("{}.{}", kind, figure));
-  }
-  for (const std::string_view figure : KeypointScores::kNames) add(fmt::format("keypoints.{}", figure));
-  add("densepose.part_accuracy");
-  add("voc.AP50_07");
-  add("voc.AP50_12");
+  const auto add = [&](std::string_view kind, const std::vector<std::string_view>& figures) {
+    for (const std::string_view figure : figures) {
+      const std::string name = fmt::format("{}.{}", kind, figure);
+      form.choices.emplace_back(name, name);
+    }
+  };
+  add("box", kCocoFigures);
+  for (const auto& head : config.all_heads) add(head->facts.name, head->facts.metrics);
+  add("voc", {"AP50_07", "AP50_12"});
   return form;
 }
 
+// Of every backbone.
+std::vector<KeyRule> all_rules() {
+  Config any;
+  std::vector<KeyRule> rules = rules_of(keys_of(any));
+  for (auto& backbone : all_backbones()) rules.append_range(rules_of(backbone->keys()));
+  return rules;
+}
+
 }  // namespace
+
+std::vector<Key> backbone_keys(Polymorphic<Backbone>& backbone) {
+  std::vector<Key> keys = backbone->keys();
+  keys.insert(keys.begin(), backbone_type_key(backbone));
+  return keys;
+}
 
 std::vector<Key> keys_of(Config& config) {
   DataOptions& data = config.data;
   InputOptions& input = config.input;
   ModelOptions& model = config.model;
   SolverOptions& solver = config.solver;
-  return {
+  std::vector<Key> keys{
       key("seed", applied, config.seed, NumberForm<std::uint32_t>{{0, std::numeric_limits<std::uint32_t>::max(), 1}}),
       key("device", applied, config.device,
           ChoiceForm<DeviceChoice>{
@@ -180,14 +208,11 @@ std::vector<Key> keys_of(Config& config) {
       key("input.std", misread, input.std, ColourForm{{1, 255}}),
 
       key("model.weights", refused, config.weights, PathForm{}),
-      key("model.backbone.depth", refused, model.backbone.depth,
-          ChoiceForm<int>{{{"18", 18}, {"34", 34}, {"50", 50}, {"101", 101}, {"152", 152}}}),
-      key("model.backbone.norm", refused, model.backbone.norm,
-          ChoiceForm<Norm>{{{"frozen_bn", Norm::frozen_bn}, {"group", Norm::group}}}),
-      key("model.backbone.freeze", refused, model.backbone.freeze, Whole{{0, 5, 1}}),
-      key("model.backbone.stride_in_1x1", misread, model.backbone.stride_in_1x1, FlagForm{}),
+  };
+  keys.append_range(backbone_keys(model.backbone));
+  keys.append_range(std::array{
       key("model.backbone.weights", refused, config.backbone_weights, PathOrHubForm{}),
-      key("model.fpn.channels", refused, model.fpn.channels, Whole{kChannels}),
+      key("model.fpn.channels", refused, model.fpn_channels, Whole{kChannels}),
       key("model.rpn.anchor_sizes", refused, model.rpn.anchor_sizes, ListForm<double>{{1, 8192}, 5, 5}),
       key("model.rpn.aspect_ratios", refused, model.rpn.aspect_ratios, ListForm<double>{{0.01, 100}, 1, 16}),
       key("model.rpn.samples", applied, model.rpn.samples, Whole{{1, 1e7, 1}}),
@@ -202,9 +227,9 @@ std::vector<Key> keys_of(Config& config) {
       key("model.box.hidden", refused, model.box.hidden, Whole{kChannels}),
       key("model.box.smooth_l1", applied, model.box.smooth_l1, Real{{0, 100}}),
       key("model.box.legacy_align", refused, model.box.legacy_align, FlagForm{}),
-      head_key("model.mask", model.mask),
-      keypoints_key("model.keypoints", model.keypoints, config.skeleton),
-      head_key("model.densepose", model.densepose),
+  });
+  for (auto [row, head] : std::views::enumerate(config.all_heads)) keys.push_back(head_key(head, row));
+  keys.append_range(std::array{
       key("model.detections.min_score", rescored, model.detections.min_score, Real{kFraction}),
       key("model.detections.nms", rescored, model.detections.nms, Real{kFraction}),
       key("model.detections.limit", rescored, model.detections.limit, Whole{kBoxes}),
@@ -226,39 +251,29 @@ std::vector<Key> keys_of(Config& config) {
       key("solver.decay_at", applied, solver.decay_at, OrNull<ListForm<int>>{{kPositive, 0, 16}}),
 
       key("validate.every", applied, config.validate.every, OrNull<Whole>{{kPositive}}),
-      key("validate.metric", rescored, config.validate.metric, metric_form()),
+      key("validate.metric", rescored, config.validate.metric, metric_form(config)),
       key("validate.patience", applied, config.validate.patience, OrNull<Whole>{{kPositive}}),
       key("checkpoint.every", harmless, config.checkpoint.every, OrNull<Whole>{{kPositive}}),
       key("checkpoint.keep", harmless, config.checkpoint.keep, Whole{kPositive}),
       key("watchdog.seconds", harmless, config.watchdog.seconds, Real{{0.1, 1e9}}),
       key("watchdog.restarts", harmless, config.watchdog.restarts, Whole{{0, 1e9, 1}}),
-  };
+  });
+  return keys;
 }
 
-void apply_setting(const std::vector<Key>& keys, const Setting& setting) {
-  bool is_section = setting.key.empty();
-  for (const Key& key : keys) {
-    if (key.name == setting.key || std::ranges::contains(key.fields, setting.key, &KeyRule::name))
-      return key.read(setting);
-    is_section = is_section || key.name.starts_with(setting.key + ".");
-  }
-  if (!is_section) {
-    if (setting.key == "base") reject("{}: only a config file can have a base", setting.place());
-    reject("{}: unknown key {}; the nearest is {}", setting.place(), setting.key, nearest_key(setting.key));
-  }
-  for (const Setting& child : setting.children()) apply_setting(keys, child);
+void apply_setting(Config& config, const Setting& setting) {
+  choose_backbone(config.model.backbone, setting);
+  apply_to(keys_of(config), setting);
 }
 
 std::vector<std::string> key_names() {
-  Config any;
-  auto names = rules_of(keys_of(any)) | std::views::transform(&KeyRule::name) | std::ranges::to<std::vector>();
-  names.emplace_back("base");
-  return names;
+  std::set<std::string> names{"base"};
+  names.insert_range(all_rules() | std::views::transform(&KeyRule::name));
+  return {names.begin(), names.end()};
 }
 
 OnResume on_resume(const std::string& key) {
-  Config any;
-  const std::vector<KeyRule> rules = rules_of(keys_of(any));
+  static const std::vector<KeyRule> rules = all_rules();
   return rules.at(std::ranges::find(rules, key, &KeyRule::name) - rules.begin()).on_resume;
 }
 

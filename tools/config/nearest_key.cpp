@@ -15,6 +15,7 @@ std::string nearest_key(const std::string& unknown) {
       names.insert(name.substr(0, end));
     }
   }
+  names.erase(unknown);  // another backbone may have it
   return *std::ranges::min_element(names, {}, [&](const std::string& name) {
     const std::size_t distance = edit_distance(unknown, name);
     return std::pair(last_part(name) == last_part(unknown) ? std::min<std::size_t>(distance, 2) : distance, distance);

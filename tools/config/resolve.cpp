@@ -9,19 +9,16 @@ namespace cairn {
 void check_trainable(const Config& config) {
   if (config.data.train.empty()) reject("data.train is not set, so there is nothing to train on");
 
-  const BackboneOptions& backbone = config.model.backbone;
-  if (config.weights.empty() && config.backbone_weights.empty() &&
-      (backbone.norm == Norm::frozen_bn || backbone.freeze > 0)) {
+  const std::string freezing = config.model.backbone->freezing_setting();
+  if (config.weights.empty() && config.backbone_weights.empty() && !freezing.empty()) {
     reject(
-        "model.backbone.{} would freeze random weights. Set model.backbone.weights or model.weights, or train from "
-        "scratch with model.backbone.norm=group and model.backbone.freeze=0",
-        backbone.norm == Norm::frozen_bn ? "norm: frozen_bn" : fmt::format("freeze: {}", backbone.freeze));
+        "{} would freeze random weights. Set model.backbone.weights or model.weights, or train a ResNet from scratch "
+        "with model.backbone.norm=group and model.backbone.freeze=0",
+        freezing);
   }
-  const ModelOptions& model = config.model;
-  const std::string kind = config.validate.metric.substr(0, config.validate.metric.find('.'));
-  if ((kind == "mask" && !model.mask) || (kind == "keypoints" && !model.keypoints) ||
-      (kind == "densepose" && !model.densepose)) {
-    reject("validate.metric is {}, but model.{} is null", config.validate.metric, kind);
+  for (const auto& head : config.all_heads) {
+    if (head->is_used || !config.validate.metric.starts_with(fmt::format("{}.", head->facts.name))) continue;
+    reject("validate.metric is {}, but model.{} is null", config.validate.metric, head->facts.name);
   }
   if (config.solver.optimizer == UpdateRule::adamw && config.solver.momentum == 1) {
     reject("solver.momentum must be below 1 for AdamW");

@@ -5,8 +5,8 @@
 #include <thread>
 #include <utility>
 
-#include "data/limits.h"
 #include "data/image/iuv.h"
+#include "data/limits.h"
 #include "tools/detection/model_file.h"
 #include "tools/detection/saved_model.h"
 
@@ -69,6 +69,7 @@ struct Model::State {
 
   fs::path path;
   Config config;
+  std::vector<std::string> keypoint_names = config.skeleton().names;
   OwnThread thread;
   std::optional<SavedModel> model;
 };
@@ -99,6 +100,6 @@ std::vector<Instance> Model::detect(const cv::Mat& image, float min_score) {
 
 const fs::path& Model::file() const { return state_->path; }
 
-const std::vector<std::string>& Model::keypoint_names() const { return state_->config.skeleton.names; }
+const std::vector<std::string>& Model::keypoint_names() const { return state_->keypoint_names; }
 
 }  // namespace cairn

@@ -7,34 +7,19 @@
 
 #include <fmt/format.h>
 
-#include "data/keypoints.h"
-#include "data/image/iuv.h"
 #include "engine/io/prefetcher.h"
-#include "tools/config/heads.h"
 
 namespace cairn {
 namespace {
 
-// A head's square of outputs for each detection. It is empty where the model has no such head.
-struct HeadMaps {
-  std::vector<float> values;
-  std::size_t row_size = 0;
-  int side = 0;
-
-  explicit operator bool() const { return side > 0; }
-  std::span<const float> operator[](std::size_t row) const {
-    return std::span(values).subspan(row * row_size, row_size);
-  }
-};
+using Heads = std::vector<Polymorphic<Head>>;
 
 // One image's results as the device gives them.
 struct Findings {
   std::vector<float> boxes;
   std::vector<float> scores;
   std::vector<std::int32_t> labels;
-  HeadMaps masks;
-  HeadMaps heatmaps;
-  std::array<HeadMaps, 4> charts;
+  std::vector<std::vector<std::vector<float>>> outputs;  // by head
 };
 
 [[noreturn]] void attribute(Program& program, const FaultRecord& record, const fs::path& image) {
@@ -57,24 +42,21 @@ std::vector<float> read_finite(Program& program, const Tensor& tensor, const fs:
   attribute(program, record, image);
 }
 
-Findings read_findings(Program& program, const fs::path& image) {
+Findings read_findings(Program& program, const Heads& heads, const fs::path& image) {
   if (const auto fault = program.store().fault()) attribute(program, *fault, image);
   const Graph& graph = program.graph();
   Findings findings{read_finite(program, graph.port("boxes"), image), read_finite(program, graph.port("scores"), image),
                     program.read<std::int32_t>("labels")};
-  const auto read = [&](const std::string& port) {
-    if (!graph.ports.contains(port)) return HeadMaps{};
-    const Tensor maps = graph.port(port);
-    return HeadMaps{read_finite(program, maps, image), static_cast<std::size_t>(maps.row_size()),
-                    static_cast<int>(maps[1])};
-  };
-  findings.masks = read("masks");
-  findings.heatmaps = read("heatmaps");
-  findings.charts = {read("body"), read("parts"), read("u"), read("v")};
+  for (const auto& head : heads) {
+    auto& outputs = findings.outputs.emplace_back();
+    for (int index = 0; graph.ports.contains(output_name(*head, index)); ++index) {
+      outputs.push_back(read_finite(program, graph.port(output_name(*head, index)), image));
+    }
+  }
   return findings;
 }
 
-std::vector<Detection> to_detections(const Findings& findings, const TestImage& image, int index) {
+std::vector<Detection> to_detections(const Findings& findings, const Heads& heads, const TestImage& image, int index) {
   std::vector<Detection> detections;
   const std::array scale{image.original.width / double{image.batch.sizes[0]},
                          image.original.height / double{image.batch.sizes[1]}};
@@ -84,12 +66,13 @@ std::vector<Detection> to_detections(const Findings& findings, const TestImage& 
     const Rect box = image.to_original(resized);
     if (box.empty()) continue;
     detections.push_back({index, findings.labels[row], findings.scores[row], box});
-    Detection& found = detections.back();
-    if (const HeadMaps& maps = findings.masks) found.mask = paste_mask(maps[row], maps.side, box, image.original);
-    if (const HeadMaps& maps = findings.heatmaps)
-      found.keypoints = find_keypoints(maps[row], maps.side, resized, scale);
-    if (const auto& [body, parts, u, v] = findings.charts; body) {
-      found.iuv = encode_iuv({body[row], parts[row], u[row], v[row]}, body.side, box);
+    for (const auto& [head, outputs] : std::views::zip(heads, findings.outputs)) {
+      HeadOutputs of_row{{}, resized, scale, image.original};
+      for (const std::span<const float> values : outputs) {
+        const std::size_t row_size = values.size() / findings.scores.size();
+        of_row.rows.push_back(values.subspan(row * row_size, row_size));
+      }
+      head->decode(of_row, detections.back());
     }
   }
   return detections;
@@ -106,7 +89,7 @@ InferenceFault::InferenceFault(const Culprit& culprit, const FaultRecord& fault,
       record(fault) {}
 
 Detector::Detector(const Config& config, Blueprint blueprint, Store& store, int threads)
-    : input_(config.input), threads_(threads), programs_(std::move(blueprint), store) {}
+    : input_(config.input), heads_(config.heads()), threads_(threads), programs_(std::move(blueprint), store) {}
 
 std::vector<Detection> Detector::detect(std::span<const fs::path> images, const OnImage& on_image) {
   std::vector<Detection> all;
@@ -120,10 +103,10 @@ std::vector<Detection> Detector::detect(std::span<const fs::path> images, const 
 void Detector::detect_each(std::span<const fs::path> images, const Listener& listener) {
   Prefetcher<TestImage> loaded(std::ssize(images), threads_,
                                [&](std::int64_t index) { return load_test_image(images[index], input_); });
-  std::deque<std::pair<int, std::future<std::vector<Detection>>>> pasting;
+  std::deque<std::pair<int, std::future<std::vector<Detection>>>> decoding;
   const auto collect_down_to = [&](int pending) {
-    for (; std::ssize(pasting) > pending; pasting.pop_front()) {
-      listener.found(pasting.front().first, pasting.front().second.get());
+    for (; std::ssize(decoding) > pending; decoding.pop_front()) {
+      listener.found(decoding.front().first, decoding.front().second.get());
     }
   };
 
@@ -138,10 +121,9 @@ void Detector::detect_each(std::span<const fs::path> images, const Listener& lis
       continue;
     }
     try {
-      Findings findings = read_findings(run_on(image.batch), images[index]);
-      const bool has_maps = findings.masks || findings.heatmaps || findings.charts[0];
-      pasting.emplace_back(index, std::async(has_maps ? std::launch::async : std::launch::deferred, to_detections,
-                                             std::move(findings), std::move(image), index));
+      decoding.emplace_back(index, std::async(heads_.empty() ? std::launch::deferred : std::launch::async,
+                                              to_detections, read_findings(run_on(image.batch), heads_, images[index]),
+                                              std::cref(heads_), std::move(image), index));
     } catch (const std::exception&) {
       collect_down_to(0);
       throw;
@@ -153,7 +135,7 @@ void Detector::detect_each(std::span<const fs::path> images, const Listener& lis
 
 std::vector<Detection> Detector::detect(const Image& image) {
   const TestImage prepared = make_test_image(image, input_);
-  return to_detections(read_findings(run_on(prepared.batch), "(in memory)"), prepared, 0);
+  return to_detections(read_findings(run_on(prepared.batch), heads_, "(in memory)"), heads_, prepared, 0);
 }
 
 Program& Detector::run_on(const Batch& batch) {

@@ -34,7 +34,7 @@ class Detector {
     std::function<bool()> must_stop;                    // asked before each image, unless empty
   };
 
-  // The blueprint is plan_inference(config). `threads` decode images ahead, and as many paste masks.
+  // The blueprint is plan_inference(config). `threads` decode images ahead, and as many decode the heads' outputs.
   Detector(const Config& config, Blueprint blueprint, Store& store, int threads = 2);
 
   std::vector<Detection> detect(std::span<const fs::path> images, const OnImage& on_image = {});
@@ -50,6 +50,7 @@ class Detector {
   Program& run_on(const Batch& batch);
 
   InputOptions input_;
+  std::vector<Polymorphic<Head>> heads_;
   int threads_;
   ProgramCache programs_;
 };

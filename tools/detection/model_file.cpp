@@ -19,9 +19,6 @@ Config read_model_config(const TensorFile& file, const Settings& settings) {
   if (config.data.classes.empty()) {
     reject("{}: it holds bare tensors: describe their model with --set, data.classes included", file.path().string());
   }
-  if (config.model.keypoints && config.skeleton.names.empty()) {
-    reject("{}: name its keypoints with --set model.keypoints.names", file.path().string());
-  }
   config.model.classes = static_cast<int>(config.data.classes.size());
   return config;
 }

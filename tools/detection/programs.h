@@ -17,7 +17,10 @@ Blueprint plan_training(const Config& config, const BatchLimits& limits);
 Blueprint plan_losses(const Config& config, const BatchLimits& limits);
 Blueprint plan_inference(const Config& config);
 
+// Of one of a head's outputs in the graph of plan_inference().
+std::string output_name(const Head& head, int index);
+
 // Writes the inputs of a program of plan_training() or plan_losses().
-void write_batch(Program& program, const Batch& batch, std::uint32_t seed, int step);
+void write_batch(Program& program, const Config& config, const Batch& batch, std::uint32_t seed, int step);
 
 }  // namespace cairn

@@ -84,7 +84,8 @@ Review review(const DetectionTask& task) {
   }
   if (!task.val) return found;
 
-  if (model.mask && !task.val->has_masks) warnings.emplace_back("data.val has no masks, so only boxes are scored");
+  if (with_heads({}, task.config).masks && !task.val->has_masks)
+    warnings.emplace_back("data.val has no masks, so only boxes are scored");
   for (const auto& [image, twin] : shared_images(task.train, *task.val)) {
     const std::string alias = image == twin ? "" : ", as " + twin.string();
     found.shared_images.push_back({image, "the image", "it is also in data.train" + alias});

@@ -12,6 +12,7 @@ nlohmann::ordered_json packed(const Detection& detection) {
   nlohmann::ordered_json fields{detection.image, detection.label, detection.score, box.x0, box.y0, box.x1, box.y1};
   fields.push_back(detection.mask ? encode_counts(detection.mask->counts) : "");
   fields.push_back(detection.iuv);
+  fields.push_back(detection.extras);
   for (const auto& [x, y, score] : detection.keypoints) fields.push_back({x, y, score});
   return fields;
 }
@@ -22,7 +23,8 @@ Detection unpacked(const nlohmann::ordered_json& fields, const Dataset& dataset)
     detection.mask = Rle{dataset.images[detection.image].size, decode_counts(counts)};
   }
   detection.iuv = fields[8];
-  for (std::size_t at = 9; at < fields.size(); ++at)
+  fields[9].get_to(detection.extras);
+  for (std::size_t at = 10; at < fields.size(); ++at)
     detection.keypoints.push_back({fields[at][0], fields[at][1], fields[at][2]});
   return detection;
 }

@@ -1,9 +1,7 @@
 #include "tools/detection/task.h"
 
 #include "data/formats/format.h"
-#include "data/keypoints.h"
 #include "engine/io/console.h"
-#include "tools/config/heads.h"
 #include "tools/detection/initial_weights.h"
 #include "tools/detection/model_file.h"
 #include "tools/detection/review.h"
@@ -63,8 +61,8 @@ void DetectionTask::load_datasets(const Damages& left_out) {
 void DetectionTask::plan_validation() {
   spec.validate = config.validate;
   add_inference();
-  if (config.model.keypoints) complete_skeleton(config.skeleton, *val);  // refuses other keypoints
-  if (config.model.mask && !val->has_masks) return;
+  score_model(*val, {}, config);  // refuses labels that a head cannot be scored on, before any training
+  if (with_heads({}, config).masks && !val->has_masks) return;
   InputOptions plain = config.input;
   plain.short_side = {plain.test_short_side};
   plain.flip = 0;
@@ -93,7 +91,7 @@ MicroBatch DetectionTask::load(int iteration, int micro_batch, const ReadItem& r
       loader->load(iteration - 1, micro_batch, [&](const ImageRecord& record) { return read(record, read_item); }));
   return {.shape = shape_of(*batch),
           .items = image_paths(train, batch->images),
-          .write = [=, this](Program& program) { write_batch(program, *batch, config.seed, iteration - 1); },
+          .write = [=, this](Program& program) { write_batch(program, config, *batch, config.seed, iteration - 1); },
           .counters = {{"pixels", std::ssize(batch->pixels) / 3}}};
 }
 

@@ -6,7 +6,6 @@
 
 #include "engine/io/console.h"
 #include "engine/io/prefetcher.h"
-#include "tools/config/heads.h"
 #include "tools/detection/detector.h"
 #include "tools/detection/saved_detections.h"
 #include "tools/detection/shares.h"
@@ -57,7 +56,7 @@ double DetectionValidator::sum_losses(int iteration, const std::vector<int>& sha
     const Batch batch = batches.next();
     runner_.heartbeat().beat(Activity::computing);
     Program& program = losses_.at(shape_of(batch));
-    write_batch(program, batch, 0, step);
+    write_batch(program, task_.config, batch, 0, step);
     runner_.run(program, name);
     if (const auto record = program.store().fault()) {
       throw FaultNoticed({kind_of(*record), replica_.rank.index, name, record->node}, describe(*record));
@@ -149,7 +148,7 @@ Scores DetectionValidator::score_without(const Damages& damages, int iteration,
     if (!rest) rest = *task_.val;
     rest->images[index].objects.clear();
   }
-  return score(rest ? *rest : *task_.val, detections, score_options(task_.config));
+  return score_model(rest ? *rest : *task_.val, detections, task_.config);
 }
 
 std::optional<Validation> DetectionValidator::run(int iteration) {

@@ -25,7 +25,7 @@ function line(history, key, name, scale = 1, which = "means") {
 function heading() {
   const device = data.ranks > 1 ? `${data.ranks} ranks of ${data.device}` : data.device;
   const classes = count(data.classes, "class", "classes");
-  const facts = [data.model, `ResNet-${data.depth}`, classes, `batch ${data.batch}`, device];
+  const facts = [data.model, data.backbone, classes, `batch ${data.batch}`, device];
   const tile = (label, value, note) =>
     html("div", { class: "card" }, html("p", {}, label), html("b", {}, value), html("p", {}, note));
   const early = data.has_model && data.patience ? "stopped early" : "unfinished";

@@ -168,11 +168,11 @@ ordered_json results_json(const RunFolder& folder, const Config& config) {
 }
 
 // As in "Cascade Mask R-CNN".
-std::string model_name(const ModelOptions& model) {
-  std::string name = model.box.stage_ious.size() > 1 ? "Cascade " : "";
-  if (model.mask) name += "Mask ";
-  if (model.keypoints) name += "Keypoint ";
-  if (model.densepose) name += "DensePose ";
+std::string model_name(const Config& config) {
+  std::string name = config.model.box.stage_ious.size() > 1 ? "Cascade " : "";
+  for (const auto& head : config.heads()) {
+    name += fmt::format("{:c}{} ", std::toupper(head->facts.noun[0]), head->facts.noun.substr(1));
+  }
   return (name.empty() ? "Faster " : name) + "R-CNN";
 }
 
@@ -199,8 +199,8 @@ void report_command(const fs::path& run, const Settings& settings, bool json) {
   ordered_json data{{"name", fs::canonical(run).filename().string()},
                     {"device", machine.device},
                     {"ranks", machine.ranks},
-                    {"depth", config.model.backbone.depth},
-                    {"model", model_name(config.model)},
+                    {"backbone", config.model.backbone->title()},
+                    {"model", model_name(config)},
                     {"classes", config.data.classes.size()},
                     {"batch", config.solver.batch},
                     {"planned", config.solver.iterations.value_or(0)},

@@ -1,27 +1,19 @@
-"""The keypoint head on COCO's people, and the DensePose head on generated figures."""
+"""The keypoint head on COCO's people."""
 
 import json
 
 import numpy as np
 import pytest
-import torch
-from detectron2.data import DatasetMapper
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-import densepose_peer
 import jobs
-import peer
-from figures import write_figures
-from test_detections import BARELY_TRAINED
+from test_convert import AS_NARROW, R18, assert_detections_agree, config_of, convert, make_model, save_as_zoo
+from test_detections import detections_of_both
 from test_training import disagreements, draws_of
 
-SMALL = {"model.backbone.depth": 18}
-KEYPOINTS = SMALL | {"model.keypoints": {"convs": 2, "channels": 16}, "model.box.smooth_l1": 0.5}
-DENSEPOSE = SMALL | {"model.densepose": {"convs": 2, "channels": 16}, "model.box.legacy_align": True}
+KEYPOINTS = {"model.backbone.depth": 18, "model.keypoints": {"convs": 2, "channels": 16}, "model.box.smooth_l1": 0.5}
 FIGURES = ["AP", "AP50", "AP75", "APm", "APl", "AR", "AR50", "AR75", "ARm", "ARl"]
-
-needs_densepose = pytest.mark.skipif(not densepose_peer.is_available(), reason=f"{densepose_peer.VARIABLE} is not set")
 
 
 @pytest.fixture
@@ -36,25 +28,6 @@ def people(coco, tmp_path):
         both["categories"] = part["categories"]
     (tmp_path / "people.json").write_text(json.dumps(both))
     return tmp_path / "people.json", root
-
-
-@pytest.fixture(scope="module")
-def figures(tmp_path_factory):
-    return write_figures(tmp_path_factory.mktemp("figures"), 10, 160)
-
-
-def detections_of_both(build, data, folder, model, file):
-    """Pairs each of Detectron2's detections with Cairn's."""
-    settings = jobs.train_cairn(build, data, folder, model | BARELY_TRAINED | {"model.detections.limit": 12}, draw=0)
-    weights = folder / "run/model.safetensors"
-    jobs.run(build / "cairn", "predict", weights, file, "--out", folder / "out", "--min-score=0.05")
-    ours = json.loads((folder / "out/detections.json").read_text())
-    config = peer.detectron2_config(settings)
-    with torch.no_grad():
-        image = DatasetMapper(config, is_train=False)({"file_name": str(file)})
-        theirs = peer.load_model(config, weights).eval()([image])[0]["instances"]
-    assert len(ours) == len(theirs) == 12
-    return [(found, theirs[index]) for index, found in enumerate(ours)]
 
 
 def test_keypoint_losses_and_updates_agree(build, people, tmp_path):
@@ -100,23 +73,16 @@ def test_keypoint_scores_equal_pycocotools(build, people, tmp_path, sigmas, with
     assert ours["keypoints"] == pytest.approx(dict(zip(FIGURES, theirs.stats, strict=True)), abs=1e-6)
 
 
-@needs_densepose
-def test_densepose_losses_and_updates_agree(build, figures, tmp_path):
-    assert disagreements(draws_of(build, figures, tmp_path, DENSEPOSE)) == {}
-
-
-@needs_densepose
-def test_densepose_reads_our_iuv_and_finds_its_own(build, figures, tmp_path):
-    structures = densepose_peer.module("densepose.structures.chart_result")
-    converter = densepose_peer.module("densepose.converters").ToChartResultConverter
-    wrong = pixels = on_body = 0
-    for found, instance in detections_of_both(build, figures, tmp_path, DENSEPOSE, figures[1] / "9.png"):
-        packed = structures.DensePoseChartResultCompressed(shape_chw=found["uv_shape"], labels_uv_str=found["uv_data"])
-        ours = structures.decompress_compressed_densepose_chart_result(packed).labels_uv_uint8.int()
-        result = converter.convert(instance.pred_densepose, instance.pred_boxes)
-        theirs = structures.quantize_densepose_chart_result(result).labels_uv_uint8.int()
-        wrong += ((ours[0] != theirs[0]) | ((ours - theirs).abs().amax(0) > 1)).sum().item()
-        pixels += theirs[0].numel()
-        on_body += (theirs[0] > 0).sum().item()
-    print(f"{wrong} of {pixels} pixels differ; {on_body} are on a body")
-    assert wrong < 1e-3 * on_body
+def test_a_keypoint_model_gets_cocos_skeleton(build, coco, tmp_path):
+    head = ["MODEL.ROI_KEYPOINT_HEAD.CONV_DIMS", (8, 8), *R18]
+    config, model = make_model("COCO-Keypoints/keypoint_rcnn_R_50_FPN_1x.yaml", head)
+    weights = save_as_zoo(model, tmp_path / "model_final.pkl")
+    people = coco[0].with_name("person_keypoints_val2017.json")
+    named = save_as_zoo(model, tmp_path / "named.pkl")
+    assert convert(named, "--classes", people).returncode == 0
+    assert convert(weights).returncode == 0
+    usual, stated = (config_of(file)["model"]["keypoints"] for file in (weights, named))
+    assert usual["names"] == stated["names"]
+    assert sorted(map(sorted, usual["limbs"])) == sorted(map(sorted, stated["limbs"]))
+    for ours, theirs in assert_detections_agree(build, coco, config, weights, ["person"], *AS_NARROW):
+        assert ours["keypoints"][2::3] == pytest.approx(theirs.pred_keypoints[0, :, 2].tolist(), rel=2e-3)

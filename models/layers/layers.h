@@ -3,7 +3,6 @@
 // Layers: ops together with their parameters, under Detectron2's names and with its initial values.
 
 #include "engine/graph/graph.h"
-#include "models/options.h"
 
 namespace cairn {
 
@@ -22,6 +21,13 @@ enum class Fill {
 // `shape` is [K, C] or [K, S, S, C].
 Affine affine_parameters(const Scope& scope, const Shape& shape, Fill fill);
 
+enum class Norm { frozen_bn, group };
+
+struct ConvStack {
+  int convs;
+  int channels;
+};
+
 struct ConvShape {
   Index channels;
   Index kernel_size;
@@ -32,7 +38,7 @@ Tensor conv_layer(const Scope& scope, const Tensor& x, ConvShape shape, Fill fil
 // A convolution without a bias, and a norm.
 Tensor normed_conv_layer(const Scope& scope, const Tensor& x, ConvShape shape, Norm norm);
 // A head's 3x3 convolutions, each with its ReLU. They are named `stem` and a number from 1.
-Tensor conv_stack(const Scope& scope, const Scope::Name& stem, Tensor x, int convs, Index channels);
+Tensor conv_stack(const Scope& scope, const Scope::Name& stem, Tensor x, ConvStack size);
 // A 2x2 transposed convolution of stride 2, as a matrix product: x[R, H, W, C] -> [R, H, W, 2, 2, channels].
 Tensor deconv_layer(const Scope& scope, const Tensor& x, Index channels);
 // A 4x4 transposed convolution of stride 2: x[R, H, W, C] -> f32[R, 2H, 2W, channels].

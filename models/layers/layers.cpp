@@ -1,4 +1,4 @@
-#include "models/layers.h"
+#include "models/layers/layers.h"
 
 #include <cmath>
 
@@ -72,10 +72,10 @@ Tensor normed_conv_layer(const Scope& scope, const Tensor& x, ConvShape shape, N
   return conv(scope, x, folded.weight, folded.bias, shape.stride);
 }
 
-Tensor conv_stack(const Scope& scope, const Scope::Name& stem, Tensor x, int convs, Index channels) {
-  for (int layer = 1; layer <= convs; ++layer) {
-    x = relu(scope, conv_layer(scope / Scope::Name(stem.text + std::to_string(layer), stem.source), x, {channels, 3},
-                               Fill::he));
+Tensor conv_stack(const Scope& scope, const Scope::Name& stem, Tensor x, ConvStack size) {
+  for (int layer = 1; layer <= size.convs; ++layer) {
+    x = relu(scope, conv_layer(scope / Scope::Name(stem.text + std::to_string(layer), stem.source), x,
+                               {size.channels, 3}, Fill::he));
   }
   return x;
 }
