@@ -47,7 +47,7 @@ void join_source(Dataset& whole, Dataset& part, const fs::path& file) {
       object.label = labels[object.label];
       whole.has_masks |= object.label >= 0 && object.has_mask();
       whole.has_keypoints |= object.label >= 0 && object.has_keypoints();
-      whole.has_charts |= object.label >= 0 && object.chart;
+      whole.has_densepose |= object.label >= 0 && object.densepose;
     }
     std::erase_if(record.objects, [](const Object& object) { return object.label < 0; });
     whole.images.push_back(std::move(record));
@@ -117,9 +117,9 @@ std::uint64_t fingerprint(const Dataset& dataset) {
       add(object.label);
       add(object.box);
       if (object.has_keypoints()) add_all(object.keypoints);
-      if (object.chart) {
-        add_all(object.chart->samples);
-        for (const Rle& mask : object.chart->masks) add_all(mask.counts);
+      if (object.densepose) {
+        add_all(object.densepose->samples);
+        for (const Rle& mask : object.densepose->masks) add_all(mask.counts);
       }
       if (const auto* rle = std::get_if<Rle>(&object.mask)) add_all(rle->counts);
       if (const auto* polygons = std::get_if<std::vector<Polygon>>(&object.mask)) {

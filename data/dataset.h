@@ -42,7 +42,7 @@ bool operator<(const Id& a, const Id& b);
 using Mask = std::variant<std::monostate, std::vector<Polygon>, Rle>;
 
 // DensePose's annotation of an object, on a square of kSide pixels that is stretched over its box.
-struct Chart {
+struct DensePoseTarget {
   static constexpr int kSide = 256;
   static constexpr int kLabels = 25;  // the background and 24 parts
 
@@ -68,7 +68,7 @@ struct Object {
   bool difficult = false;
   bool dropped = false;  // the box is empty or outside the image
   std::vector<Keypoint> keypoints;
-  std::shared_ptr<const Chart> chart;
+  std::shared_ptr<const DensePoseTarget> densepose;
 
   bool has_keypoints() const { return std::ranges::any_of(keypoints, &Keypoint::is_labelled); }
   bool has_mask() const { return !std::holds_alternative<std::monostate>(mask); }
@@ -105,7 +105,7 @@ struct Dataset {
   bool has_masks = false;
   bool is_listed = false;  // a list chose its images
   bool has_keypoints = false;
-  bool has_charts = false;
+  bool has_densepose = false;
   std::vector<Skeleton> skeletons;  // of each COCO category that is used
 };
 

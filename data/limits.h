@@ -21,7 +21,7 @@ inline constexpr int kMaxImageSide = 65535;
 inline constexpr int kMaxObjectsInImage = 50'000;
 inline constexpr int kMaxPointsInObject = 100'000;
 inline constexpr int kMaxPosePoints = 1000;  // keypoints, or DensePose points, of an object
-inline constexpr int kMaxPointsInPart = 1 << 27;
+inline constexpr int kMaxPointsInMicroBatch = 1 << 27;
 inline constexpr double kMaxCoordinate = 1e6;  // a float still resolves a fifth of a pixel there
 
 // Refuses a missing file, or one past the limit, without reading it.

@@ -152,7 +152,7 @@ class CocoReader {
     if (shape.bad_polygons > 0) list("a polygon has under three points, or an x without its y");
     try {
       object.keypoints = get_keypoints(item);
-      object.chart = get_chart(item);
+      object.densepose = get_densepose(item);
     } catch (const InputError& error) {
       list(fmt::format("its box is kept, but {}", error.what()));
     }

@@ -182,7 +182,7 @@ std::vector<Keypoint> get_keypoints(Json object) {
   return keypoints;
 }
 
-std::shared_ptr<const Chart> get_chart(Json object) {
+std::shared_ptr<const DensePoseTarget> get_densepose(Json object) {
   const auto list = [&](std::string_view key) { return get_items(object, key, kMaxPosePoints); };
   const std::vector<Json> xs = list("dp_x");
   if (xs.empty()) return nullptr;
@@ -190,21 +190,22 @@ std::shared_ptr<const Chart> get_chart(Json object) {
   if (std::ranges::any_of(others, [&](const auto& other) { return other.size() != xs.size(); })) {
     reject("dp_x, dp_y, dp_U, dp_V and dp_I should be equally long");
   }
-  const auto chart = std::make_shared<Chart>();
+  const auto densepose = std::make_shared<DensePoseTarget>();
   for (std::size_t i = 0; i < xs.size(); ++i) {
     const auto real = [&](const std::vector<Json>& values) { return static_cast<float>(as_coordinate(values[i])); };
     const float part = real(others[3]);
-    if (part < 0 || part >= Chart::kLabels || part != std::floor(part)) reject("dp_I holds {}, which is no part", part);
-    chart->samples.push_back({real(xs), real(others[0]), real(others[1]), real(others[2]), static_cast<int>(part)});
+    if (part < 0 || part >= DensePoseTarget::kLabels || part != std::floor(part))
+      reject("dp_I holds {}, which is no part", part);
+    densepose->samples.push_back({real(xs), real(others[0]), real(others[1]), real(others[2]), static_cast<int>(part)});
   }
   const Json masks = get_field(object, "dp_masks");
   for (const Json mask : masks.is_object() ? std::vector{masks} : list("dp_masks")) {
     if (!mask.is_object()) continue;  // a part that cannot be seen is []
-    if (chart->masks.emplace_back(as_rle(mask)).size != Size{Chart::kSide, Chart::kSide}) {
-      reject("dp_masks should be {0}x{0}", Chart::kSide);
+    if (densepose->masks.emplace_back(as_rle(mask)).size != Size{DensePoseTarget::kSide, DensePoseTarget::kSide}) {
+      reject("dp_masks should be {0}x{0}", DensePoseTarget::kSide);
     }
   }
-  return chart;
+  return densepose;
 }
 
 }  // namespace cairn

@@ -38,6 +38,6 @@ CocoShape get_shape(Json object);
 // an object's "dp_" fields.
 Skeleton get_skeleton(Json category);
 std::vector<Keypoint> get_keypoints(Json object);
-std::shared_ptr<const Chart> get_chart(Json object);
+std::shared_ptr<const DensePoseTarget> get_densepose(Json object);
 
 }  // namespace cairn

@@ -7,7 +7,8 @@
 #include "data/geometry.h"
 #include "data/image/image.h"
 
-// N: images in a part. G, Q, P: the capacities for objects in an image, and for polygons and points in a part.
+// N: images in a micro-batch. G, Q, P: the capacities for objects in an image, and for polygons and points in a
+// micro-batch.
 namespace cairn {
 
 // Beyond resizing and mirroring. These defaults do nothing.
@@ -32,7 +33,7 @@ struct InputOptions {
   bool flips() const { return flip > 0 || augment.vertical_flip > 0; }
 };
 
-// One part of a step, laid out as the device wants it. Coordinates are in resized pixels.
+// One micro-batch of a step, laid out as the device wants it. Coordinates are in resized pixels.
 struct Batch {
   int height = 0;  // padded
   int width = 0;
@@ -51,21 +52,21 @@ struct Batch {
   std::vector<float> keypoints;  // [N * G, K, 3]: x, y, and 1 where it is labelled
 
   // For DensePose, with C points an object: see DensePoseTruth in ops/detection/densepose_targets.h.
-  std::vector<float> chart_points;         // [N * G, C, 4]
-  std::vector<std::int32_t> chart_parts;   // [N * G, C]
-  std::vector<std::int32_t> chart_bodies;  // [N * G, 256, 8]
+  std::vector<float> densepose_points;         // [N * G, C, 4]
+  std::vector<std::int32_t> densepose_parts;   // [N * G, C]
+  std::vector<std::int32_t> densepose_bodies;  // [N * G, 256, 8]
 
   std::vector<int> images;  // [N]: indices into Dataset::images
   int first_place = 0;      // of its first image in the global batch
 };
 
-// Bounds over every part that the data and the options can produce.
+// Bounds over every micro-batch that the data and the options can produce.
 struct BatchLimits {
   int objects = 1;           // G
   int polygons = 1;          // Q
   int points = 1;            // P
   std::vector<Size> shapes;  // every padded shape fits inside one of these
-  int chart_points = 1;      // C
+  int densepose_points = 1;  // C
 };
 
 // One image prepared for inference. The batch holds only pixels and sizes.

@@ -34,8 +34,8 @@ std::vector<int> images_to_train_on(const Dataset& dataset, const LoaderOptions&
   // To a model of poses, an image without one is empty.
   const bool keypoints = !options.keypoint_twins.empty();
   const auto used = [&](const Object& object) {
-    const bool has_pose = (keypoints && object.has_keypoints()) || (options.charts && object.chart);
-    return is_used(object, options) && (has_pose || !(keypoints || options.charts));
+    const bool has_pose = (keypoints && object.has_keypoints()) || (options.densepose && object.densepose);
+    return is_used(object, options) && (has_pose || !(keypoints || options.densepose));
   };
   for (int i = 0; i < std::ssize(dataset.images); ++i) {
     if (!options.skip_empty || std::ranges::any_of(dataset.images[i].objects, used)) images.push_back(i);
@@ -47,13 +47,13 @@ std::vector<int> images_to_train_on(const Dataset& dataset, const LoaderOptions&
 BatchLimits find_limits(const Dataset& dataset, const Sampler& sampler, const InputOptions& input,
                         const LoaderOptions& options) {
   BatchLimits limits;
-  const bool parts_mix_shapes = sampler.groups()[1].empty() && options.part_size > 1;
+  const bool mixes_shapes = sampler.groups()[1].empty() && options.micro_batch_size > 1;
   std::array<Size, 2> largest;  // among wide images and among tall ones
   for (const std::vector<int>& group : sampler.groups()) {
     for (const int image : group) {
       const ImageRecord& record = dataset.images[image];
       if (record.size == Size{}) reject("{}: training needs the folder of images", record.path.string());
-      Size& shape = largest[parts_mix_shapes || record.size.is_wide() ? 0 : 1];
+      Size& shape = largest[mixes_shapes || record.size.is_wide() ? 0 : 1];
       for (const int side : input.short_side) shape = enclosing(shape, resized_size(record.size, side, input.max_side));
 
       int objects = 0;
@@ -62,17 +62,18 @@ BatchLimits find_limits(const Dataset& dataset, const Sampler& sampler, const In
       for (const Object& object : record.objects) {
         if (!is_used(object, options)) continue;
         ++objects;
-        if (object.chart)
-          limits.chart_points = std::max(limits.chart_points, static_cast<int>(object.chart->samples.size()));
+        if (object.densepose)
+          limits.densepose_points =
+              std::max(limits.densepose_points, static_cast<int>(object.densepose->samples.size()));
         if (!options.masks) continue;
         for_each_polygon(object.mask, [&](const Polygon& polygon) {
-          polygons += options.part_size;
-          points += options.part_size * std::ssize(polygon);
+          polygons += options.micro_batch_size;
+          points += options.micro_batch_size * std::ssize(polygon);
         });
       }
-      if (points > kMaxPointsInPart) {
+      if (points > kMaxPointsInMicroBatch) {
         reject("{}: {} images with masks like these pass the limit of {} outline points", record.path.string(),
-               options.part_size, kMaxPointsInPart);
+               options.micro_batch_size, kMaxPointsInMicroBatch);
       }
       limits.objects = std::max(limits.objects, objects);
       limits.polygons = std::max(limits.polygons, static_cast<int>(polygons));
@@ -117,7 +118,8 @@ void append_objects(const ImageRecord& record, const Augmentation& augmentation,
     if (std::min(corners[2] - corners[0], corners[3] - corners[1]) <= kLeastSide) continue;
     batch.boxes.append_range(corners);
     place_keypoints(object, augmentation, options.keypoint_twins, batch.labels.size(), batch);
-    if (options.charts && object.chart) place_chart(*object.chart, limits.chart_points, batch.labels.size(), batch);
+    if (options.densepose && object.densepose)
+      place_densepose(*object.densepose, limits.densepose_points, batch.labels.size(), batch);
     batch.labels.push_back(object.label);
     if (!options.masks) continue;
     for_each_polygon(object.mask, [&](const Polygon& polygon) {
@@ -154,18 +156,19 @@ int TrainLoader::usable_images() const {
   return static_cast<int>(sampler_.groups()[0].size() + sampler_.groups()[1].size());
 }
 
-std::vector<int> TrainLoader::images(std::int64_t step, int part) const {
-  std::vector<int> images(options_.part_size);
-  for (int i = 0; i < options_.part_size; ++i) images[i] = sampler_.image(step, part * options_.part_size + i);
+std::vector<int> TrainLoader::images(std::int64_t step, int micro_batch) const {
+  std::vector<int> images(options_.micro_batch_size);
+  for (int i = 0; i < options_.micro_batch_size; ++i)
+    images[i] = sampler_.image(step, micro_batch * options_.micro_batch_size + i);
   return images;
 }
 
-Batch TrainLoader::load(std::int64_t step, int part, const Read& read) const {
+Batch TrainLoader::load(std::int64_t step, int micro_batch, const Read& read) const {
   const Read plainly = [&](const ImageRecord& record) { return read_image(record, input_.order); };
-  const std::vector<int> drawn = images(step, part);
+  const std::vector<int> drawn = images(step, micro_batch);
   // The batch's shape follows from its images, so each change starts it afresh.
   for (std::vector<int> chosen = drawn;;) {
-    Batch batch{.images = chosen, .first_place = part * options_.part_size};
+    Batch batch{.images = chosen, .first_place = micro_batch * options_.micro_batch_size};
     const std::optional<int> place = fill(batch, step, read ? read : plainly);
     if (!place) return batch;
     chosen[*place] = sampler_.after(chosen[*place]);
@@ -187,17 +190,17 @@ std::optional<int> TrainLoader::fill(Batch& batch, std::int64_t step, const Read
   batch.height = shape.height;
   batch.width = shape.width;
   const std::size_t image_bytes = std::size_t{3} * shape.height * shape.width;
-  batch.pixels.resize(options_.part_size * image_bytes);
+  batch.pixels.resize(options_.micro_batch_size * image_bytes);
 
   const std::size_t objects = batch.images.size() * limits_.objects;
   batch.keypoints.resize(3 * objects * options_.keypoint_twins.size());
-  if (options_.charts) {
-    batch.chart_parts.resize(objects * limits_.chart_points, Chart::kLabels);
-    batch.chart_points.resize(4 * batch.chart_parts.size());
-    batch.chart_bodies.resize(objects * Chart::kSide * Chart::kSide / 32);
+  if (options_.densepose) {
+    batch.densepose_parts.resize(objects * limits_.densepose_points, DensePoseTarget::kLabels);
+    batch.densepose_points.resize(4 * batch.densepose_parts.size());
+    batch.densepose_bodies.resize(objects * DensePoseTarget::kSide * DensePoseTarget::kSide / 32);
   }
   if (options_.masks) batch.polygon_starts = batch.object_starts = {0};
-  for (int i = 0; i < options_.part_size; ++i) {
+  for (int i = 0; i < options_.micro_batch_size; ++i) {
     const ImageRecord& record = dataset_.images[batch.images[i]];
     const Augmentation& augmentation = augmentations[i];
     const std::optional<Image> image = read(record);

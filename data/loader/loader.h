@@ -14,12 +14,12 @@ namespace cairn {
 
 struct LoaderOptions {
   std::uint32_t seed = 0;
-  int batch = 1;      // images in a step
-  int part_size = 1;  // N; it divides the batch
+  int batch = 1;             // images in a step
+  int micro_batch_size = 1;  // N; it divides the batch
   bool masks = false;
   bool skip_empty = false;
   std::vector<int> keypoint_twins;  // from mirror_twins(); empty to load no keypoints
-  bool charts = false;
+  bool densepose = false;
 };
 
 // Refuses an image whose size is no longer that of its record.
@@ -33,13 +33,13 @@ class TrainLoader {
 
   const BatchLimits& limits() const { return limits_; }
   int usable_images() const;
-  int parts() const { return options_.batch / options_.part_size; }
+  int micro_batches() const { return options_.batch / options_.micro_batch_size; }
 
   // Batch::images, without decoding.
-  std::vector<int> images(std::int64_t step, int part) const;
+  std::vector<int> images(std::int64_t step, int micro_batch) const;
   // Where `read` gives nothing, the next image of that shape takes the place. Without it, any failure is thrown.
   using Read = std::function<std::optional<Image>(const ImageRecord&)>;
-  Batch load(std::int64_t step, int part, const Read& read = {}) const;
+  Batch load(std::int64_t step, int micro_batch, const Read& read = {}) const;
 
  private:
   // Returns the place of the first image that `read` does not give.

@@ -16,16 +16,16 @@ void place_keypoints(const Object& object, const Augmentation& augmentation, std
   }
 }
 
-void place_chart(const Chart& chart, std::size_t capacity, std::size_t place, Batch& batch) {
-  constexpr int kSide = Chart::kSide;
+void place_densepose(const DensePoseTarget& densepose, std::size_t capacity, std::size_t place, Batch& batch) {
+  constexpr int kSide = DensePoseTarget::kSide;
   std::size_t at = place * capacity;
-  for (const auto& [x, y, u, v, part] : chart.samples) {
-    std::ranges::copy(std::array{x / kSide, y / kSide, u, v}, &batch.chart_points[4 * at]);
-    batch.chart_parts[at++] = part;
+  for (const auto& [x, y, u, v, part] : densepose.samples) {
+    std::ranges::copy(std::array{x / kSide, y / kSide, u, v}, &batch.densepose_points[4 * at]);
+    batch.densepose_parts[at++] = part;
   }
-  for (const Rle& mask : chart.masks) {
+  for (const Rle& mask : densepose.masks) {
     for_each_stretch(mask, [&](int x, int y0, int y1) {
-      for (int y = y0; y < y1; ++y) batch.chart_bodies[((place * kSide + y) * kSide + x) / 32] |= 1 << x % 32;
+      for (int y = y0; y < y1; ++y) batch.densepose_bodies[((place * kSide + y) * kSide + x) / 32] |= 1 << x % 32;
     });
   }
 }

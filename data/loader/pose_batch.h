@@ -12,7 +12,7 @@ namespace cairn {
 void place_keypoints(const Object& object, const Augmentation& augmentation, std::span<const int> twins,
                      std::size_t place, Batch& batch);
 
-// A chart is relative to its box, so resizing leaves it as it is.
-void place_chart(const Chart& chart, std::size_t capacity, std::size_t place, Batch& batch);
+// A DensePose target is relative to its box, so resizing leaves it as it is.
+void place_densepose(const DensePoseTarget& densepose, std::size_t capacity, std::size_t place, Batch& batch);
 
 }  // namespace cairn

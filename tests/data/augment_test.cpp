@@ -81,10 +81,10 @@ TEST_F(Augment, PixelsBoxesAndMasksAgree) {
   EXPECT_GT(by_count[1], 150);
 }
 
-TEST_F(Augment, EveryPartFitsTheLimitsAndIsTheSameInAnySplit) {
+TEST_F(Augment, EveryMicroBatchFitsTheLimitsAndIsTheSameInAnySplit) {
   for (int i = 0; i < 7; ++i) add(i % 3 != 0 ? Size{50 + 9 * i, 30} : Size{34, 36 + i}, ell);
   for (const int images : {2, 4}) {  // with 4, the tall images cannot fill a batch
-    const TrainLoader pairs(dataset, all_on, {.batch = images, .part_size = 2, .masks = true});
+    const TrainLoader pairs(dataset, all_on, {.batch = images, .micro_batch_size = 2, .masks = true});
     const TrainLoader singles(dataset, all_on, {.batch = images, .masks = true});
     for (int step = 0; step < 60; ++step) {
       const Batch batch = pairs.load(step, 0);

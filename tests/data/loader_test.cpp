@@ -58,7 +58,7 @@ TEST_F(Loader, ClipsFiltersAndPadsInAnnotationOrder) {
                  {.box = {1, 1, 2, 2}},
                  triangle});
   EXPECT_THAT(TrainLoader(dataset, twice, {}).load(0, 0).counts, ElementsAre(3));
-  const Batch batch = TrainLoader(dataset, twice, {.batch = 2, .part_size = 2, .masks = true}).load(0, 0);
+  const Batch batch = TrainLoader(dataset, twice, {.batch = 2, .micro_batch_size = 2, .masks = true}).load(0, 0);
   EXPECT_THAT(batch.counts, ElementsAre(2, 2));
   EXPECT_THAT(batch.labels, ElementsAre(0, 1, 0, 0, 1, 0));
   EXPECT_EQ(std::vector(batch.boxes.begin() + 12, batch.boxes.end()),
@@ -77,16 +77,17 @@ TEST_F(Loader, AnImageMayLoseEveryObjectOrHaveThousands) {
 TEST_F(Loader, RefusesWhatItCannotTrainOn) {
   add({30, 20}, {{.box = {1, 1, 5, 5}, .crowd = true}});
   dataset.has_masks = false;
-  EXPECT_THAT([&] { return TrainLoader(dataset, twice, {.masks = true}).parts(); }, is_rejected("no masks"));
-  EXPECT_THAT([&] { return TrainLoader(dataset, twice, {.skip_empty = true}).parts(); }, is_rejected("skip_empty"));
+  EXPECT_THAT([&] { return TrainLoader(dataset, twice, {.masks = true}).micro_batches(); }, is_rejected("no masks"));
+  EXPECT_THAT([&] { return TrainLoader(dataset, twice, {.skip_empty = true}).micro_batches(); },
+              is_rejected("skip_empty"));
   add({30, 20}, {triangle});
   EXPECT_EQ(TrainLoader(dataset, twice, {.skip_empty = true}).usable_images(), 1);
 }
 
-TEST_F(Loader, EveryPartFitsTheLimits) {
+TEST_F(Loader, EveryMicroBatchFitsTheLimits) {
   add_mixed_images();
   for (const int batch_size : {2, 4}) {  // with 4, the tall images cannot fill a batch
-    const TrainLoader loader(dataset, varied, {.batch = batch_size, .part_size = 2, .masks = true});
+    const TrainLoader loader(dataset, varied, {.batch = batch_size, .micro_batch_size = 2, .masks = true});
     const BatchLimits& limits = loader.limits();
     EXPECT_EQ(limits.shapes.size(), batch_size == 2 ? 2 : 1);
     for (int step = 0; step < 40; ++step) {
@@ -99,11 +100,11 @@ TEST_F(Loader, EveryPartFitsTheLimits) {
   }
 }
 
-TEST_F(Loader, AnImageDependsOnItsPlaceAndNotOnTheParts) {
+TEST_F(Loader, AnImageDependsOnItsPlaceAndNotOnTheMicroBatches) {
   add_mixed_images();
-  const TrainLoader whole(dataset, varied, {.seed = 5, .batch = 2, .part_size = 2});
-  const TrainLoader split(dataset, varied, {.seed = 5, .batch = 2, .part_size = 1});
-  const TrainLoader reseeded(dataset, varied, {.seed = 6, .batch = 2, .part_size = 2});
+  const TrainLoader whole(dataset, varied, {.seed = 5, .batch = 2, .micro_batch_size = 2});
+  const TrainLoader split(dataset, varied, {.seed = 5, .batch = 2, .micro_batch_size = 1});
+  const TrainLoader reseeded(dataset, varied, {.seed = 6, .batch = 2, .micro_batch_size = 2});
   int repeats = 0;
   for (int step = 0; step < 20; ++step) {
     const Batch both = whole.load(step, 0);
@@ -118,7 +119,7 @@ TEST_F(Loader, AnImageDependsOnItsPlaceAndNotOnTheParts) {
 TEST_F(Loader, ThreadsAndResumingChangeNothing) {
   add_mixed_images();
   for (const int threads : {1, 4}) {
-    const TrainLoader loader(dataset, varied, {.batch = 4, .part_size = 2, .masks = true});
+    const TrainLoader loader(dataset, varied, {.batch = 4, .micro_batch_size = 2, .masks = true});
     Prefetcher<Batch> batches(20, threads, [&](int i) { return loader.load(7 + i / 2, i % 2); });
     for (int i = 0; i < 20; ++i) ASSERT_TRUE(fields_of(batches.next()) == fields_of(loader.load(7 + i / 2, i % 2)));
   }

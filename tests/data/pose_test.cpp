@@ -37,7 +37,7 @@ TEST(Poses, AMalformedOneIsListedAndItsBoxKept) {
     const Dataset dataset = load_dataset({{folder / "a.json"}});
     EXPECT_EQ(dataset.images[0].objects.size(), 1U);
     EXPECT_EQ(dataset.problems.size(), 1U) << fields;
-    EXPECT_FALSE(dataset.has_keypoints || dataset.has_charts);
+    EXPECT_FALSE(dataset.has_keypoints || dataset.has_densepose);
   }
 }
 

@@ -16,17 +16,18 @@ using testing::HasSubstr;
 using DensePose = Poses;
 
 TEST_F(DensePose, ScoresPointsByPartAndCountsThoseOfAMissedObjectAsWrong) {
-  const auto chart = std::make_shared<Chart>(Chart{{{50, 50, 0.7F, 0.4F, 3}, {200, 200, 0, 0, 4}}});
+  const auto densepose =
+      std::make_shared<DensePoseTarget>(DensePoseTarget{{{50, 50, 0.7F, 0.4F, 3}, {200, 200, 0, 0, 4}}});
   const Rect box{10, 10, 50, 70};
   const Dataset dataset{.classes = {"person"},
-                        .images = {{.objects = {{.box = box, .area = 1, .chart = chart},
-                                                {.box = {60, 10, 90, 70}, .area = 1, .chart = chart}}}},
-                        .has_charts = true};
+                        .images = {{.objects = {{.box = box, .area = 1, .densepose = densepose},
+                                                {.box = {60, 10, 90, 70}, .area = 1, .densepose = densepose}}}},
+                        .has_densepose = true};
   // Part 3 everywhere, at (0.4, 0).
   constexpr std::size_t kCells = DensePoseMaps::kSide * DensePoseMaps::kSide;
   std::vector<float> body(2 * kCells);
-  std::vector<float> parts(Chart::kLabels * kCells);
-  for (std::size_t cell = 0; cell < kCells; ++cell) body[2 * cell + 1] = parts[Chart::kLabels * cell + 3] = 1;
+  std::vector<float> parts(DensePoseTarget::kLabels * kCells);
+  for (std::size_t cell = 0; cell < kCells; ++cell) body[2 * cell + 1] = parts[DensePoseTarget::kLabels * cell + 3] = 1;
   const std::vector<float> u(parts.size(), 0.401F);
   const std::vector<float> v(parts.size(), -1);
   Detection found{.score = 1, .box = box};

@@ -136,8 +136,9 @@ bool is_sample(const fs::path& file) {
 void draw_samples(const DetectionTask& task, const fs::path& folder) {
   constexpr int kSamples = 16;
   std::vector<std::pair<Output, std::string>> pictures;
-  for (int drawn = 0, part = 0; drawn < kSamples; ++part) {
-    Batch batch = task.loader->load(part / task.loader->parts(), part % task.loader->parts());
+  for (int drawn = 0, micro_batch = 0; drawn < kSamples; ++micro_batch) {
+    Batch batch =
+        task.loader->load(micro_batch / task.loader->micro_batches(), micro_batch % task.loader->micro_batches());
     for (std::size_t index = 0; index < batch.images.size() && drawn < kSamples; ++index) {
       const Image image =
           Image::view({batch.width, batch.height}, &batch.pixels[index * 3 * batch.width * batch.height]);

@@ -28,7 +28,7 @@ BatchLimits limits_of_data(Config& config) {
   resolve_heads(config, dataset);
   const TrainLoader loader(dataset, config.input,
                            with_heads({.batch = config.solver.batch,
-                                       .part_size = config.solver.batch / config.solver.accumulate,
+                                       .micro_batch_size = config.solver.batch / config.solver.accumulate,
                                        .skip_empty = config.data.skip_empty},
                                       config));
   resolve_for_data(config, dataset.classes, loader.usable_images());

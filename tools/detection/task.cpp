@@ -15,7 +15,7 @@ DetectionTask::DetectionTask(Config given, const TaskContext& context) : config(
   loader.emplace(train, config.input,
                  with_heads({.seed = config.seed,
                              .batch = config.solver.batch,
-                             .part_size = context.micro_batch_size,
+                             .micro_batch_size = context.micro_batch_size,
                              .skip_empty = config.data.skip_empty},
                             config));
   resolve_for_data(config, train.classes, loader->usable_images());

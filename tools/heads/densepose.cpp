@@ -12,7 +12,7 @@
 namespace cairn {
 namespace {
 
-static_assert(Chart::kSide == DensePoseTruth::kSide && Chart::kLabels == DensePoseTruth::kLabels);
+static_assert(DensePoseTarget::kSide == DensePoseTruth::kSide && DensePoseTarget::kLabels == DensePoseTruth::kLabels);
 
 // Where the centre of a pixel falls among the cells of a map that is stretched over `pixels`.
 struct CellPair {
@@ -38,7 +38,7 @@ float blend_cells(const cv::Mat& map, const CellPair& row, const CellPair& colum
 }
 
 int best_channel(const cv::Mat& map, const CellPair& row, const CellPair& column) {
-  std::array<float, Chart::kLabels> logits{};
+  std::array<float, DensePoseTarget::kLabels> logits{};
   for (int channel = 0; channel < map.channels(); ++channel) logits[channel] = blend_cells(map, row, column, channel);
   return static_cast<int>(std::max_element(logits.begin(), logits.begin() + map.channels()) - logits.begin());
 }
@@ -75,8 +75,8 @@ std::vector<Figure> score_points(const Dataset& dataset, std::span<const Detecti
   double points = 0;
   for (const ImageRecord& record : dataset.images) {
     for (const Object& object : record.objects) {
-      if (!object.chart || object.crowd) continue;
-      for (const Chart::Sample& sample : object.chart->samples) points += sample.part > 0;
+      if (!object.densepose || object.crowd) continue;
+      for (const DensePoseTarget::Sample& sample : object.densepose->samples) points += sample.part > 0;
     }
   }
 
@@ -84,9 +84,9 @@ std::vector<Figure> score_points(const Dataset& dataset, std::span<const Detecti
   double distance = 0;
   for (const std::vector<Match>& matches : match_boxes(dataset, detections, limit)) {
     for (const auto& [found, object] : matches) {
-      if (!object || !object->chart || found->iuv.empty()) continue;
+      if (!object || !object->densepose || found->iuv.empty()) continue;
       const Image iuv = decode_iuv(found->iuv, found->box);
-      for (const Chart::Sample& sample : object->chart->samples) {
+      for (const DensePoseTarget::Sample& sample : object->densepose->samples) {
         // The official evaluator takes 255 for the far edge, although training takes 256.
         const double x = std::trunc(object->box.x0 + sample.x * object->box.width() / 255 - found->box.x0);
         const double y = std::trunc(object->box.y0 + sample.y * object->box.height() / 255 - found->box.y0);
@@ -108,10 +108,10 @@ void check_point_convention(const Dataset& dataset) {
   Index misscaled = 0;
   for (const ImageRecord& record : dataset.images) {
     for (const Object& object : record.objects) {
-      if (!object.chart) continue;
-      for (const auto& [x, y, u, v, part] : object.chart->samples) {
+      if (!object.densepose) continue;
+      for (const auto& [x, y, u, v, part] : object.densepose->samples) {
         ++total;
-        misplaced += std::max(x, y) <= 1 || std::max(x, y) > Chart::kSide;
+        misplaced += std::max(x, y) <= 1 || std::max(x, y) > DensePoseTarget::kSide;
         misscaled += std::max(u, v) > 1;
       }
     }
@@ -135,7 +135,7 @@ class DensePoseHead : public Head {
              {.convs = 8, .channels = 512}) {}
 
   void fit(const Dataset& train, const InputOptions& input) override {
-    if (!train.has_charts) reject_missing(train, "dp_ points");
+    if (!train.has_densepose) reject_missing(train, "dp_ points");
     check_point_convention(train);
     if (input.flips()) reject("{}; set input.flip and input.vertical_flip to 0", kNoFlip);
     if (input.augment.turn > 0 || input.augment.scale[1] > 1) {
@@ -145,22 +145,22 @@ class DensePoseHead : public Head {
     }
   }
 
-  void request_labels(LoaderOptions& options) const override { options.charts = true; }
+  void request_labels(LoaderOptions& options) const override { options.densepose = true; }
 
   std::vector<Loss> losses(const HeadInputs& in, const BatchLimits& limits) const override {
     constexpr Index kSide = DensePoseTruth::kSide;
     const Index objects = in.truth.labels.size();
     Graph& graph = in.scope.graph();
     return densepose_losses(in, size,
-                            {graph.input("densepose.points", DType::f32, {objects, limits.chart_points, 4}),
-                             graph.input("densepose.parts", DType::i32, {objects, limits.chart_points}),
+                            {graph.input("densepose.points", DType::f32, {objects, limits.densepose_points, 4}),
+                             graph.input("densepose.parts", DType::i32, {objects, limits.densepose_points}),
                              graph.input("densepose.bodies", DType::i32, {objects, kSide, kSide / 32})});
   }
 
   void write_inputs(Program& program, const Batch& batch) const override {
-    program.write("densepose.points", batch.chart_points);
-    program.write("densepose.parts", batch.chart_parts);
-    program.write("densepose.bodies", batch.chart_bodies);
+    program.write("densepose.points", batch.densepose_points);
+    program.write("densepose.parts", batch.densepose_parts);
+    program.write("densepose.bodies", batch.densepose_bodies);
   }
 
   std::vector<Tensor> outputs(const HeadInputs& in) const override {
@@ -175,13 +175,13 @@ class DensePoseHead : public Head {
   bool is_in(const Detection& detection) const override { return !detection.iuv.empty(); }
 
   std::optional<ScoreSet> score(const Dataset& truth, std::span<const Detection> found, int limit) const override {
-    if (!truth.has_charts) return {};
+    if (!truth.has_densepose) return {};
     return ScoreSet{facts.name, {"part_accuracy", "uv_error"}, score_points(truth, found, limit)};
   }
 
   std::optional<Advice> advise(const Dataset& train, const Dataset& /*val*/) const override {
     check_point_convention(train);
-    return train.has_charts ? std::optional(Advice{{4, 64}, kNoFlip, true}) : std::nullopt;
+    return train.has_densepose ? std::optional(Advice{{4, 64}, kNoFlip, true}) : std::nullopt;
   }
 
  private:
