@@ -53,7 +53,7 @@ using Mask = std::variant<std::monostate, std::vector<Polygon>, Rle>;
 Rect box_around(const Mask& mask);
 
 // DensePose's annotation of an object, on a square of kSide pixels that is stretched over its box.
-struct Chart {
+struct DensePoseTarget {
   static constexpr int kSide = 256;
   static constexpr int kLabels = 25;  // the background and 24 parts
 
@@ -83,7 +83,7 @@ struct Object {
   bool dropped = false;    // the box is empty or outside the image
   Mend mend = Mend::none;
   std::vector<Keypoint> keypoints;
-  std::shared_ptr<const Chart> chart;
+  std::shared_ptr<const DensePoseTarget> densepose;
 
   bool has_keypoints() const { return std::ranges::any_of(keypoints, &Keypoint::is_labelled); }
   bool has_mask() const { return !std::holds_alternative<std::monostate>(mask); }
@@ -130,7 +130,7 @@ struct Dataset {
   bool has_masks = false;
   bool is_listed = false;  // a list chose its images
   bool has_keypoints = false;
-  bool has_charts = false;
+  bool has_densepose = false;
   std::vector<Skeleton> skeletons;  // of each COCO category that is used
 };
 

@@ -16,11 +16,6 @@
 // Small helpers for what users write.
 namespace cairn {
 
-inline std::string lower_case(std::string text) {
-  for (char& letter : text) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return text;
-}
-
 // Nothing unless the text is a finite number.
 inline std::optional<double> to_number(std::string_view text) {
   const std::string_view digits = trim(text, " \t\r\n+");

@@ -13,7 +13,7 @@ function(cairn_tests name)
   gtest_discover_tests(${name}_tests TEST_PREFIX ${name}. DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 endfunction()
 
-cairn_tests(engine cairn_engine)
+cairn_tests(engine cairn_engine Eigen3::Eigen)
 cairn_tests(data cairn_data)
 cairn_tests(ops "$<LINK_LIBRARY:WHOLE_ARCHIVE,cairn_selftest>")  # whole, so that every case registers
 set_target_properties(ops_tests PROPERTIES LINK_LIBRARY_OVERRIDE_cairn_ops WHOLE_ARCHIVE)  # and every op
@@ -40,7 +40,7 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
   list(TRANSFORM sources REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0.cpp")
   add_executable(threads_tests ${sources})
   find_package(fmt REQUIRED)
-  target_link_libraries(threads_tests PRIVATE fmt::fmt GTest::gmock GTest::gtest_main ${XXHASH_LIBRARY}
+  target_link_libraries(threads_tests PRIVATE Eigen3::Eigen fmt::fmt GTest::gmock GTest::gtest_main ${XXHASH_LIBRARY}
                         ${OPENCV_imgcodecs_LIBRARY} ${OPENCV_imgproc_LIBRARY} ${OPENCV_core_LIBRARY} ${codec_libraries})
   target_compile_options(threads_tests PRIVATE -ffunction-sections)
   target_link_options(threads_tests PRIVATE -Wl,--gc-sections)
@@ -50,5 +50,6 @@ endif()
 
 add_subdirectory(fuzz)
 add_test(NAME install COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install ${PROJECT_BINARY_DIR})
+add_test(NAME type_names COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/type_names ${CMAKE_COMMAND})
 add_test(NAME two_hosts COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/two_hosts $<TARGET_FILE:cairn>)
 set_tests_properties(two_hosts PROPERTIES SKIP_RETURN_CODE 77)

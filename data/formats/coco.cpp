@@ -247,7 +247,7 @@ class CocoReader {
     if (bad_polygons > 0) piece.problems.push_back(problem("a polygon has under three points, or an x without its y"));
     try {
       object.keypoints = get_keypoints(item);
-      object.chart = get_chart(item);
+      object.densepose = get_densepose(item);
     } catch (const InputError& error) {
       piece.problems.push_back(problem(fmt::format("its box is kept, but {}", error.what())));
     }

@@ -1,19 +1,16 @@
-#include <numeric>
-
+#include "ops/harness/case.h"
 #include "ops/harness/convolution_reference.h"
-#include "ops/harness/neighbours.h"
-#include "ops/nn/class_linear.h"
 #include "ops/nn/conv.h"
 
 namespace cairn::selftest {
 namespace {
 
-double dot(const double& first, const double& second, Index length) {
-  return std::inner_product(&first, &first + length, &second, 0.0);
+// They keep each sum near 1.
+Input& some_weights(Trial& t, const Axes& axes) {
+  Input& weight = t.variable(axes);
+  weight.flat() *= 2 / std::sqrt(weight.tensor.row_size());
+  return weight;
 }
-
-// Weights that keep a sum of this many terms near 1.
-double weight_scale(Index terms) { return 2 / std::sqrt(terms); }
 
 Array convolved(const Array& x, const Array& weight, const Array* bias, Index stride) {
   const Convolution sizes{.batch = x.rows(),
@@ -30,9 +27,7 @@ Array convolved(const Array& x, const Array& weight, const Array* bias, Index st
 }
 
 void expect_conv(Trial& t, const Input& x, Index filters, Index kernel_size, Index stride, bool biased) {
-  const Index channels = x.length(3);
-  const Input& weight = t.variable({filters, kernel_size, kernel_size, channels}, DType::f32,
-                                   weight_scale(kernel_size * kernel_size * channels));
+  const Input& weight = some_weights(t, {filters, kernel_size, kernel_size, x.length(3)});
   const Input* bias = biased ? &t.variable({filters}) : nullptr;
   expect_amid_neighbours(
       t, x, [&](const Tensor& in) { return conv(t.scope(), in, weight, biased ? bias->tensor : Tensor{}, stride); },
@@ -59,15 +54,15 @@ const Case kConvOfNaN("conv_of_nan", [](Trial& t) {
   const Index kernel_size = t.choose("kernel_size", {3, 1});
   const Index channels = t.channels();
   const Input& x = t.constant({1, 5, 6, channels}, t.storage());
-  Input& weight = t.constant({channels, kernel_size, kernel_size, channels}, DType::f32,
-                             weight_scale(kernel_size * kernel_size * channels));
+  Input& weight = some_weights(t, {channels, kernel_size, kernel_size, channels});
+  weight.differentiated = false;
   const Input& bias = t.constant({channels});
   weight(2, kernel_size / 2, kernel_size / 2, 1) = kNaN;
   const bool residual = t.either("residual");
   const Tensor y = conv(t.scope(), x, weight, bias);
   t.expect({relu(t.scope(), residual ? add(t.scope(), y, x) : y)}, [&] {
     Array sum = convolved(x, weight, &bias, 1);
-    for (Index i = 0; residual && i < sum.size(); ++i) sum[i] += x[i];
+    if (residual) sum.flat() += x.flat();
     return Arrays{rectified(sum)};
   });
 });
@@ -77,25 +72,22 @@ const Case kLinear("linear", [](Trial& t) {
   const Index outputs = channels == 5 ? 16 : 7;
   const bool pixels = t.either("pixels");
   const Input& x = t.variable(pixels ? Axes{t.rows(4), 2, 3, channels} : Axes{t.rows(9), channels}, t.storage());
-  const Input& weight = t.variable({outputs, channels}, DType::f32, weight_scale(channels));
+  const Input& weight = some_weights(t, {outputs, channels});
   const Input& bias = t.variable({outputs});
   expect_amid_neighbours(
       t, x, [&](const Tensor& in) { return linear(t.scope(), in, weight, bias); },
       [&](const Array& in) {
         Axes axes = in.axes;
         axes.back() = outputs;
-        Array y(axes);
-        for (Index i = 0; i < y.size(); ++i) {
-          y[i] = dot(in[i / outputs * channels], weight(i % outputs), channels) + bias[i % outputs];
-        }
-        return y;
+        const Table product = in.table().matrix().lazyProduct(weight.table().matrix().transpose());
+        return Array(axes, product.rowwise() + bias.flat().transpose());
       });
 });
 
 // As in the mask head: ops make the rows that each convolution reads, forward and backward.
 const Case kConvChain("conv_chain", [](Trial& t) {
   const Input& x = t.variable({t.rows(5), 3, 3, 8});
-  const Input& weight = t.variable({8, 3, 3, 8}, DType::f32, weight_scale(72));
+  const Input& weight = some_weights(t, {8, 3, 3, 8});
   const Input& bias = t.variable({8});
   Tensor y = x;
   for (int layer = 0; layer < 3; ++layer) y = relu(t.scope(), conv(t.scope(), y, weight, bias));
@@ -104,29 +96,6 @@ const Case kConvChain("conv_chain", [](Trial& t) {
     for (int layer = 0; layer < 3; ++layer) result = rectified(convolved(result, weight, &bias, 1));
     return Arrays{result};
   });
-});
-
-const Case kClassLinear("class_linear", [](Trial& t) {
-  constexpr Index kClasses = 3;
-  const Index channels = t.channels();
-  const Index pixels = t.choose("pixels", {1, 6, 70});
-  const Index outputs = pixels == 1 ? 4 : 1;
-  const Input& x = t.variable({t.rows(pixels == 1 ? 70 : 5), pixels, channels}, t.storage());
-  const Input& weight = t.variable({kClasses, outputs, channels});
-  const Input& bias = t.variable({kClasses, outputs});
-  const Input& labels = t.indices({x.axes[0]}, kClasses + 1);
-  expect_amid_neighbours(
-      t, x, [&](const Tensor& in) { return class_linear(t.scope(), in, weight, bias, labels); },
-      [&](const Array& in) {
-        Array y({in.axes[0], pixels, outputs});
-        for (Index r = 0; r < y.rows(); ++r) {
-          const Index label = labels.integer(r);
-          for (Index p = 0; p < pixels && label != kClasses; ++p) {
-            for (Index k = 0; k < outputs; ++k) y(r, p, k) = dot(in(r, p), weight(label, k), channels) + bias(label, k);
-          }
-        }
-        return y;
-      });
 });
 
 }  // namespace

@@ -56,6 +56,12 @@ TEST_F(Cli, BadArgumentsGiveStatus2) {
   EXPECT_THAT(refusal({"predict", "a", "b", "--out", ""}), HasSubstr("--out"));
 }
 
+TEST_F(Cli, AMistypedCommandSuggestsTheRightOne) {
+  EXPECT_THAT(cairn({"trian", "tiny.yaml", "--out", "run"}, 2).err, testing::HasSubstr("Did you mean `cairn train`?"));
+  EXPECT_THAT(cairn({"Predict"}, 2).err, testing::HasSubstr("Did you mean `cairn predict`?"));
+  EXPECT_THAT(cairn({"photographs"}, 2).err, testing::HasSubstr("--help"));
+}
+
 TEST_F(Cli, SampleRewritesOnlyItsOwnFolderAndGraphReadsIt) {
   folder_.write("mine/val.json", "mine");
   EXPECT_THAT(refusal({"sample", "mine"}), HasSubstr("val.json"));
@@ -70,12 +76,14 @@ TEST_F(Cli, SampleRewritesOnlyItsOwnFolderAndGraphReadsIt) {
   ASSERT_NE(stem, nodes.end());
   EXPECT_THAT(stem->at("name"), HasSubstr("stem.conv1"));
   EXPECT_EQ(stem->at("outputs"), json::parse(R"([{"dtype": "f32", "shape": [2, 32, 48, 64]}])"));
+  EXPECT_EQ(stem->at("attributes").dump(), R"({"kernel_size":7,"padding":3,"stride":2})");
   EXPECT_EQ(stem->at("flops"), 2.0 * 2 * 32 * 48 * 64 * 7 * 7 * 3);
 }
 
 TEST_F(Cli, GraphShowsARecipeWithoutItsData) {
-  EXPECT_THAT(output({"graph", CAIRN_SOURCE_DIR "/configs/coco/cascade_mask_r50.yaml"}),
-              HasSubstr("roi_heads.box_head.2.fc1"));
+  EXPECT_THAT(
+      output({"graph", CAIRN_SOURCE_DIR "/configs/coco/cascade_mask_r50.yaml"}),
+      testing::AllOf(HasSubstr("roi_heads.box_head.2.fc1"), HasSubstr("; iou=0.7, classes=80, centre_weight=30")));
 }
 
 TEST_F(CliWithRun, EvalScoresARunOrALoneModelAndSparesItsInputs) {

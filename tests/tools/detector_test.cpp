@@ -5,7 +5,6 @@
 #include <omp.h>
 #include <opencv2/imgcodecs.hpp>
 
-#include "data/score/densepose.h"
 #include "tests/support/fixtures.h"
 #include "tests/support/tiny_model.h"
 #include "tools/detection/cairn.h"
@@ -109,26 +108,6 @@ TEST_F(Detectors, InTheLibraryLeaveTheirCallersThreadsAsTheyWere) {
   EXPECT_THAT([&] { Model(folder_ / "model", {"model.fpn.channels=3"}); }, testing::Throws<std::runtime_error>());
 }
 
-TEST_F(Detectors, GiveAMatItsKeypointsAndIuv) {
-  TinyModel poses(
-      {"model={keypoints: {convs: 1, channels: 8, names: [nose, tail]}, densepose: {convs: 1, channels: 8}}"});
-  save_model(folder_ / "model", poses.weights, poses.config);
-  const auto expected = Detector(poses.config, poses.blueprint, poses.store).detect(std::span(images_).first(1));
-
-  Model model(folder_ / "model", {"device=cpu"});
-  EXPECT_THAT(model.keypoint_names(), ElementsAre("nose", "tail"));
-  const std::vector<Instance> found = model.detect(cv::imread(images_[0]), 0);
-  ASSERT_EQ(found.size(), 5);
-  for (std::size_t row = 0; row < found.size(); ++row) {
-    const auto [x, y, score] = expected.at(row).keypoints.at(1);
-    EXPECT_EQ(found[row].keypoints.at(1), cv::Point3f(cv::Point3d(x, y, score)));
-    const cv::Mat& iuv = found[row].iuv;
-    const Image decoded = decode_iuv(expected[row].iuv, expected[row].box);
-    EXPECT_EQ((Size{iuv.cols, iuv.rows}), decoded.size);
-    EXPECT_TRUE(std::equal(iuv.datastart, iuv.dataend, decoded.pixels.get()));
-  }
-}
-
 TEST_F(Detectors, RunAtAnyWidthAndInBf16) {
   TinyModel odd({"precision=bf16", "model={fpn: {channels: 7}, box: {hidden: 5}, mask: {channels: 3, convs: 0}}"});
   EXPECT_EQ(odd.config.model.storage, DType::bf16);
@@ -141,7 +120,8 @@ TEST_F(Detectors, ReportAFaultWithItsNodeAndImage) {
     if (++runs == 3) model_.weights.set(model_.parameter("backbone.fpn_output2.bias"), std::vector<float>(32, NAN));
     program.run();
   };
-  EXPECT_THAT([&] { detector_.detect(images_); }, fails_with<InferenceFault>("backbone.fpn_output2 (conv)", "64.png"));
+  EXPECT_THAT([&] { detector_.detect(images_); },
+              fails_with<InferenceFault>("backbone.fpn_output2 (conv)", "with    kernel_size=3, stride=1", "64.png"));
 }
 
 TEST_F(Detectors, HandOverWhatIsFinishedBeforeAFault) {

@@ -14,7 +14,6 @@
 #include "tools/cli/child.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/outputs.h"
-#include "tools/config/heads.h"
 #include "tools/detection/model_file.h"
 #include "tools/detection/saved_model.h"
 #include "tools/detection/shares.h"
@@ -107,7 +106,7 @@ void eval_command(const EvalOptions& options, const CommonOptions& common) {
   std::vector<Detection> detections = detect_share(file, dataset, 0);
   for (auto& other : others) merge_detections(detections, other.get(), dataset);
   if (!options.out.empty()) out().write(coco_results_json(dataset, detections));
-  print_scores(score(dataset, detections, score_options(config)), doubts_about(dataset), common.json);
+  print_scores(score_model(dataset, detections, config), doubts_about(dataset), common.json);
 }
 
 void score_command(const Source& truth, const fs::path& detections, const CommonOptions& common) {
@@ -117,7 +116,7 @@ void score_command(const Source& truth, const fs::path& detections, const Common
   std::vector<std::string> warnings = doubts_about(dataset);
   const std::vector<Detection> found = read_detections(detections, dataset, &warnings);
   warnings.append_range(doubts_about(dataset, found));
-  print_scores(score(dataset, found, score_options(config)), warnings, common.json);
+  print_scores(score_model(dataset, found, config), warnings, common.json);
 }
 
 }  // namespace cairn

@@ -10,9 +10,8 @@
 #include "data/formats/format.h"
 #include "data/formats/slips.h"
 #include "data/hold_out.h"
-#include "data/keypoints.h"
-#include "data/score/densepose.h"
 #include "data/survey.h"
+#include "engine/config/setting.h"
 #include "engine/cuda/diagnosis.h"
 #include "engine/io/console.h"
 #include "engine/io/output.h"
@@ -20,8 +19,8 @@
 #include "tools/cli/starter.h"
 #include "tools/cli/yaml_edit.h"
 #include "tools/config/keys.h"
-#include "tools/config/setting.h"
 #include "tools/detection/model_file.h"
+#include "tools/detection/saved_model.h"
 
 namespace cairn {
 namespace {
@@ -38,14 +37,13 @@ fs::path shown_from(const fs::path& folder, const fs::path& path) {
 struct Given {
   explicit Given(const Settings& settings, DataOptions data = {}) {
     config.data = std::move(data);
-    std::vector<Key> keys = keys_of(config);
-    for (Key& key : keys) {
-      key.read = [this, name = key.name, read = key.read](const Setting& setting) {
-        names.insert(name);
-        read(setting);
-      };
+    for (const std::string& setting : settings) {
+      apply_setting(config, Setting::from_argument(setting), [&](const Key& key) { names[key.name] = key.show(); });
     }
-    for (const std::string& setting : settings) apply_setting(keys, Setting::from_argument(setting));
+  }
+
+  std::optional<std::string> text(const std::string& key) const {
+    return names.contains(key) ? std::optional(names.at(key)) : std::nullopt;
   }
 
   template <class T>
@@ -54,16 +52,15 @@ struct Given {
   }
 
   Config config;
-  std::set<std::string> names;  // of the keys that were set
+  std::map<std::string, std::string> names;  // of the keys that were set, with their values
 };
 
 // The data that is found in the folder, or that the settings name there.
 DataOptions choose_data(const fs::path& folder, const Settings& settings, const Config& given) {
   DataOptions data;
   if (given.data.train.empty() || given.data.train[0].annotations.empty() || given.data.train[0].images.empty()) {
-    const Splits splits = discover_data(folder, given.model.densepose   ? "dp_x"
-                                                : given.model.keypoints ? "keypoints"
-                                                                        : "");
+    const auto asked = given.heads();
+    const Splits splits = discover_data(folder, asked.empty() ? "" : asked.back()->facts.coco_field);
     for (const fs::path& path : splits.unused) say("not used: " + path.string());
     data = {.train = splits.train, .val = splits.val};
   }
@@ -141,24 +138,15 @@ void drop_unused_classes(Data& data) {
   }
 }
 
-// Poses that no head can train on do not stand in the way of the boxes.
-void add_poses(Situation& situation, const Skeleton& given, const Dataset& val) {
-  const auto attempt = [](std::string_view poses, const auto& add) {
+// Labels that no head can train on do not stand in the way of the boxes.
+void add_heads(Situation& situation, const Config& given, const Dataset& val) {
+  for (const auto& head : given.all_heads) {
     try {
-      add();
+      if (const auto advice = head->advise(situation.train, val)) situation.heads.emplace_back(head, *advice);
     } catch (const InputError& error) {
-      say(fmt::format("the {} are not used: {}", poses, error.what()));
+      say(fmt::format("the {} head is left out: {}", head->facts.noun, error.what()));
     }
-  };
-  const Dataset& train = situation.train;
-  attempt("keypoints", [&] {
-    check_keypoint_convention(train);
-    if (train.has_keypoints) situation.skeleton = complete_skeleton(complete_skeleton(given, train), val);
-  });
-  attempt("DensePose points", [&] {
-    check_chart_convention(train);
-    situation.charts = train.has_charts;
-  });
+  }
 }
 
 void shorten_paths(DataOptions& data, const fs::path& config_folder) {
@@ -178,10 +166,11 @@ void write_settings(std::string& yaml, const fs::path& file, const Settings& set
   Config after = parse_config(yaml, file, settings);
   const std::vector<Key> old_keys = keys_of(before);
   const std::vector<Key> keys = keys_of(after);
-  for (const auto [old, key] : std::views::zip(old_keys, keys)) {
+  for (const Key& key : keys) {
+    const auto old = std::ranges::find(old_keys, key.name, &Key::name);  // another backbone has other keys
     const bool is_written =
         key.name == "data.train" || key.name == "data.val" || key.name == "data.classes" || key.name == "model.weights";
-    if (!is_written && (given.names.contains(key.name) || old.show() != key.show()))
+    if (!is_written && (given.names.contains(key.name) || old == old_keys.end() || old->show() != key.show()))
       set_in_yaml(yaml, key.name, key.show());
   }
 }
@@ -215,13 +204,13 @@ void init_command(const fs::path& folder, const fs::path& config, const CommonOp
   Situation situation{
       .data = found,
       .train = data.train,
-      .depth = settings.value("model.backbone.depth", given.model.backbone.depth),
+      .depth = settings.text("model.backbone.depth"),
       .batch = settings.value("solver.batch", given.solver.batch),
       .iterations = settings.names.contains("solver.iterations") ? given.solver.iterations : std::nullopt,
       .epochs = given.solver.epochs};
   situation.data.classes = data.train.classes;
   const Dataset none;
-  add_poses(situation, given.skeleton, data.val ? *data.val : none);
+  add_heads(situation, given, data.val ? *data.val : none);
   const bool is_held_out = found.val.empty() && !settings.names.contains("data.val");
   const std::vector<Side> sides = is_held_out ? hold_out(data.train, given.seed) : std::vector<Side>();
   const auto held = std::ranges::count(sides, Side::val);
@@ -231,7 +220,7 @@ void init_command(const fs::path& folder, const fs::path& config, const CommonOp
   situation.cards = std::max(count_cards(given.device), given.device == DeviceChoice::cuda ? 1 : 0);
   const fs::path config_folder = tidy_path(config).parent_path();
   if (!given.weights.empty()) {
-    situation.trained = read_model_config(TensorFile(given.weights));
+    situation.trained = read_model_config(TensorFile(choose_model_file(given.weights).path));
     situation.weights = shown_from(config_folder, given.weights);
   }
   shorten_paths(situation.data, config_folder);

@@ -11,16 +11,15 @@ namespace cairn {
 struct Situation {
   DataOptions data;  // with paths as they are to be written
   const Dataset& train;
-  std::optional<Skeleton> skeleton;  // complete, where a keypoint head can train
-  bool charts = false;               // a DensePose head can
-  int images = 0;                    // that are trained on
+  std::vector<std::pair<Polymorphic<Head>, Head::Advice>> heads;  // that the data calls for
+  int images = 0;                                                 // that are trained on
 
   int cards = 0;
   fs::path weights;               // a detector to start from,
   std::optional<Config> trained;  // and its settings
 
   // What --set gives, which other choices follow.
-  std::optional<int> depth;
+  std::optional<std::string> depth;
   std::optional<int> batch;
   std::optional<int> iterations;
   std::optional<double> epochs;

@@ -75,7 +75,8 @@ Review review(const DetectionTask& task) {
   }
   if (!task.val) return found;
 
-  if (model.mask && !task.val->has_masks) warnings.emplace_back("data.val has no masks, so only boxes are scored");
+  if (with_heads({}, task.config).masks && !task.val->has_masks)
+    warnings.emplace_back("data.val has no masks, so only boxes are scored");
   const SharedImages shared = shared_images(task.train, *task.val);
   for (const auto& [image, twin] : shared.twins) {
     const std::string alias = image == twin ? "" : ", as " + twin.string();
