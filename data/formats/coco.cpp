@@ -1,3 +1,4 @@
+#include <charconv>
 #include <ranges>
 #include <utility>
 
@@ -136,7 +137,33 @@ class CocoReader {
     check_distinct_images(dataset_.images, names, source_.annotations, errors_);
   }
 
+  // Annotations come in any order, so each finds its image by a jump into memory. Small tables stay in the cache.
+  void index_images() {
+    const std::size_t most = 8 * images_.size();
+    for (const auto [index, record] : std::views::enumerate(dataset_.images)) {
+      sizes_.push_back(record.damage.empty() ? record.size : Size{});
+      std::size_t number = most;
+      std::from_chars(record.id.text.data(), record.id.text.data() + record.id.text.size(), number);
+      if (number >= most || std::to_string(number) != record.id.text) continue;
+      if (number >= images_by_number_.size()) images_by_number_.resize(number + 1, kLeftOut);
+      images_by_number_[number] = static_cast<int>(index);
+    }
+  }
+
+  int find_image(Json annotation) const {
+    std::uint64_t number = 0;
+    if (annotation["image_id"].get(number) == simdjson::SUCCESS && number < images_by_number_.size() &&
+        images_by_number_[number] != kLeftOut) {
+      return images_by_number_[number];
+    }
+    const Id id = get_id(annotation, "image_id");
+    const auto image = images_.find(id.text);
+    if (image == images_.end()) reject("image {} is not declared in \"images\"", id.text);
+    return image->second;
+  }
+
   void read_annotations() {
+    index_images();
     std::vector<Annotations> pieces;
     file_->read_in_pieces<Annotations>(
         "annotations",
@@ -207,18 +234,15 @@ class CocoReader {
       }
     };
 
-    attempt("", [&] {
-      const Id id = get_id(item, "image_id");
-      const auto image = images_.find(id.text);
-      if (image == images_.end()) reject("image {} is not declared in \"images\"", id.text);
-      if (image->second != kLeftOut) record = &dataset_.images[image->second];
-    });
-    if (!record) return;
+    int image = kLeftOut;
+    attempt("", [&] { image = find_image(item); });
+    if (image == kLeftOut) return;
+    record = &dataset_.images[image];
 
     Object object;
     int bad_polygons = 0;
     attempt("its mask is left out, as ", [&] { object.mask = get_mask(item, bad_polygons); });
-    if (record->damage.empty()) require_size(object.mask, record->size);
+    require_size(object.mask, sizes_[image]);
     bool has_box = true;
     std::string category;
     const bool is_sound = attempt("", [&] {
@@ -251,9 +275,9 @@ class CocoReader {
     } catch (const InputError& error) {
       piece.problems.push_back(problem(fmt::format("its box is kept, but {}", error.what())));
     }
-    if (const auto cause = drop_if_unusable(object, record->size)) piece.problems.push_back(problem(*cause));
+    if (const auto cause = drop_if_unusable(object, sizes_[image])) piece.problems.push_back(problem(*cause));
     piece.objects.push_back(std::move(object));
-    piece.images.push_back(static_cast<int>(record - dataset_.images.data()));
+    piece.images.push_back(image);
   }
 
   const Source& source_;
@@ -264,6 +288,8 @@ class CocoReader {
   std::unordered_map<std::string, Skeleton> skeletons_;  // by id
   std::unordered_map<std::string, int> labels_;          // by id
   std::unordered_map<std::string, int> images_;          // by id
+  std::vector<int> images_by_number_;                    // the same, for ids that are small numbers
+  std::vector<Size> sizes_;                              // of each image, where it is known
 };
 
 void offer_coco(Search& search, const fs::path& path) {

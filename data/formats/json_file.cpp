@@ -1,6 +1,7 @@
 #include "data/formats/json_file.h"
 
 #include <cstring>
+#include <fstream>
 
 #include <omp.h>
 
@@ -14,6 +15,22 @@ constexpr std::ptrdiff_t kPieceBytes = 128 << 10;
 constexpr int kMostParsers = 8;  // more would wait for the one reader
 
 const char* skip_blanks(const char* at) { return at + std::strspn(at, " \t\r\n"); }
+
+// Reading a large file is mostly page faults and copying, which threads can share.
+std::string read_on_threads(const fs::path& path) {
+  constexpr std::size_t kChunk = 2 << 20;
+  const std::size_t size = checked_file_size(path, kMaxJsonBytes);
+  if (size < 16 * kChunk) return read_file(path);
+  std::string text;
+  text.resize_and_overwrite(size, [&](char*, std::size_t) { return size; });
+  bool is_read = true;
+#pragma omp parallel for reduction(&& : is_read)
+  for (std::size_t at = 0; at < size; at += kChunk) {
+    std::ifstream file(path, std::ios::binary);
+    is_read = is_read && file.seekg(at).read(&text[at], std::min(kChunk, size - at));
+  }
+  return is_read ? std::move(text) : read_file(path);  // which names the cause
+}
 
 // The text, with each value that simdjson refuses replaced by one that it takes. Other mistakes stay.
 std::string with_valid_values(std::string_view text, simdjson::dom::parser& parser) {
@@ -50,7 +67,7 @@ std::string with_valid_values(std::string_view text, simdjson::dom::parser& pars
 
 }  // namespace
 
-JsonFile::JsonFile(fs::path path) : path_(std::move(path)), text_(read_file(path_, kMaxJsonBytes)) {
+JsonFile::JsonFile(fs::path path) : path_(std::move(path)), text_(read_on_threads(path_)) {
   const char* at = skip_blanks(utf8_text(text_, path_).data());
   if (*at == '[') {
     at = cut_list(kWholeFile, at);

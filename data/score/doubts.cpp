@@ -81,9 +81,21 @@ struct Tally {
   }
 };
 
-enum Symptom { kObjects, kMasks, kImpossibleArea, kIgnored, kReversed, kRepeated, kTwoClasses, kTurned, kSymptoms };
+enum Symptom {
+  kObjects,
+  kShapes,
+  kMasks,
+  kImpossibleArea,
+  kIgnored,
+  kReversed,
+  kRepeated,
+  kTwoClasses,
+  kTurned,
+  kSymptoms
+};
 
 struct Findings {
+  std::size_t stride = 1;  // between the images whose masks and areas were looked at
   std::array<Tally, kSymptoms> tallies;
   std::map<std::string_view, Tally> masks;  // away from their boxes, by the likely cause
 };
@@ -114,7 +126,8 @@ void find_repeats(const ImageRecord& record, std::size_t image, std::vector<cons
 }
 
 Findings examine(const Dataset& dataset) {
-  Findings all;
+  constexpr std::size_t kSampledImages = 10'000;
+  Findings all{1 + dataset.images.size() / kSampledImages};
 #pragma omp parallel
   {
     Findings found;
@@ -126,9 +139,11 @@ Findings examine(const Dataset& dataset) {
       find_repeats(record, image, sorted, found);
       for (const Object* object : sorted) {
         found.tallies[kObjects].add(image);
-        found.tallies[kMasks].add(image, object->has_mask());
         found.tallies[kIgnored].add(image, object->difficult && !dataset.is_voc);
         found.tallies[kReversed].add(image, object->mend == Mend::reversed);
+        if (image % all.stride != 0) continue;
+        found.tallies[kShapes].add(image);
+        found.tallies[kMasks].add(image, object->has_mask());
         if (const auto cause = mask_against_box(*object, record.size)) {
           found.masks[*cause].add(image);
         } else {
@@ -158,8 +173,8 @@ std::optional<std::string> describe_masks(const Dataset& dataset, const Findings
   if (count < least || count < total / parts) return std::nullopt;
   const auto& [cause, tally] =
       *std::ranges::max_element(found.masks, {}, [](auto& entry) { return entry.second.count; });
-  return fmt::format("{} of {} masks contradict their boxes, as in {}: {}", count, total, first_image(dataset, tally),
-                     cause);
+  return fmt::format("{} of {} {}masks contradict their boxes, as in {}: {}", count, total,
+                     found.stride > 1 ? "sampled " : "", first_image(dataset, tally), cause);
 }
 
 }  // namespace
@@ -168,20 +183,22 @@ std::vector<std::string> doubts_about(const Dataset& dataset) {
   constexpr int kRare = 200;  // even curated sets have a stray mask or area in this many
   const Findings found = examine(dataset);
   const int objects = found.tallies[kObjects].count;
+  const int shapes = found.tallies[kShapes].count;
   std::vector<std::string> lines;
   if (const auto masks = describe_masks(dataset, found, 1, kRare))
     lines.push_back(*masks + ". Both are taken as they stand");
   const auto tell = [&](Symptom symptom, std::string_view what, std::string_view outcome, int least = 1) {
     const Tally& tally = found.tallies[symptom];
     if (tally.count < std::max(least, 1)) return;
-    const std::string whole =
-        symptom == kTurned ? fmt::format("{} images", dataset.images.size()) : fmt::format("{} objects", objects);
+    std::string whole = fmt::format("{} objects", objects);
+    if (symptom == kTurned) whole = fmt::format("{} images", dataset.images.size());
+    if (symptom == kImpossibleArea && found.stride > 1) whole = fmt::format("{} sampled objects", shapes);
     lines.push_back(
         fmt::format("{} of {} {}, as in {}. {}", tally.count, whole, what, first_image(dataset, tally), outcome));
   };
   tell(kImpossibleArea, "have an \"area\" that their shape cannot have",
        "It is used as it stands, so APs, APm, APl and keypoint AP are wrong: remove it to have it worked out",
-       objects / kRare);
+       shapes / kRare);
   tell(kIgnored, "have an \"ignore\" flag or the like",
        "They are trained on and scored, as in pycocotools: set \"iscrowd\" to have them ignored");
   tell(kReversed, "have reversed corners", "Each is read as the box between them");

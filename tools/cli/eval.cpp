@@ -111,7 +111,9 @@ void eval_command(const EvalOptions& options, const CommonOptions& common) {
 
 void score_command(const Source& truth, const fs::path& detections, const CommonOptions& common) {
   const Config config = parse_config("", "--set", common.settings);
-  const Dataset dataset = load_dataset({truth}, config.data.classes);
+  // The process ends here, and freeing a million outlines one by one would take a third as long as reading them.
+  static const Dataset* volatile kept = nullptr;
+  const Dataset& dataset = *(kept = new Dataset(load_dataset({truth}, config.data.classes)));
   print_problems(dataset);
   std::vector<std::string> warnings = doubts_about(dataset);
   const std::vector<Detection> found = read_detections(detections, dataset, &warnings);
