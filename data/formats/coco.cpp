@@ -241,7 +241,7 @@ class CocoReader {
 
     Object object;
     int bad_polygons = 0;
-    attempt("its mask is left out, as ", [&] { object.mask = get_mask(item, bad_polygons); });
+    attempt("its mask is left out, as ", [&] { object.mask = get_mask(item, bad_polygons, source_.is_literal); });
     require_size(object.mask, sizes_[image]);
     bool has_box = true;
     std::string category;
@@ -270,7 +270,7 @@ class CocoReader {
     object.difficult = is_marked_ignored(item);
     if (bad_polygons > 0) piece.problems.push_back(problem("a polygon has under three points, or an x without its y"));
     try {
-      object.keypoints = get_keypoints(item);
+      object.keypoints = get_keypoints(item, source_.is_literal);
       object.densepose = get_densepose(item);
     } catch (const InputError& error) {
       piece.problems.push_back(problem(fmt::format("its box is kept, but {}", error.what())));

@@ -86,12 +86,12 @@ bool is_list_of_points(simdjson::dom::array list) {
   return true;
 }
 
-Mask as_polygons(simdjson::dom::array list, int& bad_polygons) {
+Mask as_polygons(simdjson::dom::array list, int& bad_polygons, bool is_literal) {
   std::vector<Polygon> polygons;
   std::size_t points = 0;
   const auto coordinate = [](Json value) { return polygon_coordinate(as_coordinate(value)); };
   const auto add = [&](simdjson::dom::array numbers) {
-    const bool has_points = is_list_of_points(numbers);
+    const bool has_points = !is_literal && is_list_of_points(numbers);
     const std::size_t count = numbers.size() * (has_points ? 2 : 1);
     if ((points += count / 2) > kMaxPointsInObject) {
       reject_past_limit("its polygons have more than the limit of {} points", kMaxPointsInObject);
@@ -114,7 +114,7 @@ Mask as_polygons(simdjson::dom::array list, int& bad_polygons) {
       }
     }
   };
-  if (list.size() > 0 && (!(*list.begin()).is_array() || is_list_of_points(list))) {
+  if (list.size() > 0 && (!(*list.begin()).is_array() || (!is_literal && is_list_of_points(list)))) {
     add(list);  // one polygon without the list around it
   } else {
     for (const Json numbers : list) add(as_list(numbers, "a polygon"));
@@ -229,12 +229,12 @@ fs::path get_file_name(Json image) {
   return {};
 }
 
-Mask get_mask(Json object, int& bad_polygons) {
+Mask get_mask(Json object, int& bad_polygons, bool is_literal) {
   const std::optional<Json> field = find_field(object, "segmentation");
   if (!field) return {};
   const Json mask = unwrapped(*field);
   if (is_blank(mask) || mask.is_number()) return {};
-  if (!mask.is_object()) return as_polygons(as_list(*field, "\"segmentation\""), bad_polygons);
+  if (!mask.is_object()) return as_polygons(as_list(*field, "\"segmentation\""), bad_polygons, is_literal);
   const std::optional<Json> counts = find_field(mask, "counts");
   return !counts || is_blank(*counts) ? Mask() : Mask(as_rle(mask));
 }
@@ -312,7 +312,7 @@ Skeleton get_skeleton(Json category) {
   return skeleton;
 }
 
-std::vector<Keypoint> get_keypoints(Json object) {
+std::vector<Keypoint> get_keypoints(Json object, bool is_literal) {
   const std::vector<Json> numbers = get_items(object, "keypoints", std::size_t{3} * kMaxPosePoints);
   if (numbers.empty()) return {};
   if (numbers.size() % 3 != 0 || numbers[0].is_array())
@@ -320,6 +320,7 @@ std::vector<Keypoint> get_keypoints(Json object) {
   std::vector<Keypoint> keypoints(numbers.size() / 3);
   for (std::size_t k = 0; k < keypoints.size(); ++k) {
     const Json* at = &numbers[3 * k];
+    if (!is_literal && (is_blank(at[0]) || is_blank(at[1]))) continue;  // it is not labelled
     keypoints[k] = {as_coordinate(at[0]), as_coordinate(at[1]), as_number(at[2], "a visibility")};
   }
   return keypoints;

@@ -39,7 +39,8 @@ bool is_marked_ignored(Json annotation);
 fs::path get_file_name(Json image);
 
 // "segmentation". Polygons with under three points, or an odd count of numbers, are left out and counted.
-Mask get_mask(Json object, int& bad_polygons);
+// `is_literal` takes only the forms that COCO defines.
+Mask get_mask(Json object, int& bad_polygons, bool is_literal);
 // An RLE must have the size of its image, where that is known.
 void require_size(const Mask& mask, Size image);
 
@@ -51,7 +52,7 @@ bool read_box(Json annotation, Object& object);
 // Each gives nothing where its fields are absent: a category's "keypoints" and "skeleton", an object's "keypoints", and
 // an object's "dp_" fields.
 Skeleton get_skeleton(Json category);
-std::vector<Keypoint> get_keypoints(Json object);
+std::vector<Keypoint> get_keypoints(Json object, bool is_literal);
 std::shared_ptr<const DensePoseTarget> get_densepose(Json object);
 
 }  // namespace cairn

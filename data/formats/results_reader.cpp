@@ -124,9 +124,9 @@ class ResultsReader {
       entry.is_class_name = !find_field(item, "category_id");
       entry.category = get_name(item, entry.is_class_name ? "category" : "category_id");
       Detection& detection = entry.detection;
-      detection.keypoints = get_keypoints(item);
+      detection.keypoints = get_keypoints(item, /*is_literal=*/true);
       if (int bad_polygons = 0; detection.keypoints.empty() || find_field(item, "bbox")) {
-        entry.mask = get_mask(item, bad_polygons);
+        entry.mask = get_mask(item, bad_polygons, /*is_literal=*/false);
         detection.box = get_plain_box(item, entry.mask);
       } else {
         detection.box = extent(detection.keypoints);

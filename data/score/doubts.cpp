@@ -86,6 +86,7 @@ enum Symptom {
   kShapes,
   kMasks,
   kImpossibleArea,
+  kCrowds,
   kIgnored,
   kReversed,
   kRepeated,
@@ -136,6 +137,7 @@ Findings examine(const Dataset& dataset) {
     for (std::size_t image = 0; image < dataset.images.size(); ++image) {
       const ImageRecord& record = dataset.images[image];
       found.tallies[kTurned].add(image, record.is_turned_on_trust && !record.objects.empty());
+      found.tallies[kCrowds].add(image, static_cast<int>(std::ranges::count(record.objects, true, &Object::crowd)));
       find_repeats(record, image, sorted, found);
       for (const Object* object : sorted) {
         found.tallies[kObjects].add(image);
@@ -199,6 +201,12 @@ std::vector<std::string> doubts_about(const Dataset& dataset) {
   tell(kImpossibleArea, "have an \"area\" that their shape cannot have",
        "It is used as it stands, so APs, APm, APl and keypoint AP are wrong: remove it to have it worked out",
        shapes / kRare);
+  if (const int crowds = found.tallies[kCrowds].count; crowds > objects) {
+    lines.push_back(
+        fmt::format("{} of {} objects are crowds. They are neither trained on nor scored: set \"iscrowd\" to 0 where "
+                    "each is one object",
+                    crowds, crowds + objects));
+  }
   tell(kIgnored, "have an \"ignore\" flag or the like",
        "They are trained on and scored, as in pycocotools: set \"iscrowd\" to have them ignored");
   tell(kReversed, "have reversed corners", "Each is read as the box between them");

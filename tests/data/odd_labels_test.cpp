@@ -108,6 +108,20 @@ TEST_F(OddLabels, APlaceholderIsWorkedOutOrLeftOut) {
   }
 }
 
+TEST_F(OddLabels, AKeypointWithoutAPlaceIsNotLabelled) {
+  const Object object = last(coco_with("'bbox': [1, 2, 9, 9], 'keypoints': [NaN, NaN, 2, 3, 4, 2, null, null, null]"));
+  EXPECT_THAT(object.keypoints | std::views::transform(&Keypoint::is_labelled) | std::ranges::to<std::vector>(),
+              ElementsAre(false, true, false));
+}
+
+TEST_F(OddLabels, AFileThatIsReadOnThreadsIsTheSame) {
+  const Source source = coco("'image_id': 1, 'category_id': 1, 'bbox': [1, 2, 3, 5]");
+  const std::uint64_t small = fingerprint(load_dataset({source}));
+  std::string text = read_file(source.annotations);
+  std::ofstream(source.annotations) << text.insert(text.find("\"bbox"), 33 << 20, ' ');
+  EXPECT_EQ(fingerprint(load_dataset({source})), small);
+}
+
 TEST_F(OddLabels, PlaceholdersMayBeMostOfASet) {
   const std::string objects = repeated("{'image_id': 1, 'category_id': null, 'bbox': [0, 0, 0, 0]},", 20);
   const Source source = write_coco("{'id': 1, 'file_name': 'a.png'}",

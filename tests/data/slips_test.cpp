@@ -121,6 +121,11 @@ TEST(Doubts, NameWhyAMaskAndItsBoxDisagree) {
   EXPECT_THAT(doubts_about(dataset_of({{{10, 5, 90, 75}, 300, kWedge.mask}})), IsEmpty());
 }
 
+TEST(Doubts, NameASetThatIsMostlyCrowds) {
+  const Object crowd{.box = kWedge.box, .area = 300, .crowd = true};
+  EXPECT_THAT(doubts_about(dataset_of({crowd, crowd, kWedge})), ElementsAre(HasSubstr("2 of 3 objects are crowds")));
+}
+
 TEST(Doubts, NameAnAreaThatNoShapeHas) {
   for (const auto& [area, is_named] :
        std::map<double, bool>{{0.04, true}, {1, true}, {50, true}, {280, false}, {600, false}, {8000, true}}) {
