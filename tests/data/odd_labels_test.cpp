@@ -137,7 +137,7 @@ TEST_F(OddLabels, MasksAreScoredWhereOnlyTheDetectionsHaveASize) {
   const Dataset dataset = load_dataset({{source.annotations}});
   const fs::path results = folder.write("found.json", R"([{"image_id": 1, "category_id": 1, "score": 1,
       "segmentation": {"size": [40, 60], "counts": [40, 80, 2280]}}])");
-  EXPECT_EQ(score(dataset, read_detections(results, dataset)).mask->figures[0], 1);
+  EXPECT_EQ(score_as_coco(dataset, read_detections(results, dataset), {.masks = true}).figures[0], 1);
 }
 
 TEST_F(OddLabels, AnUnusedFieldMayHoldAnything) {
@@ -376,7 +376,7 @@ TEST(SharedCases, AreReadAsTheyWereMeant) {
                                                                      {"voc_subfolders", 0.337}}) {
     const fs::path root = data_path("cases") / name;
     const Dataset dataset = load_dataset({{root / (name == "voc_subfolders" ? "Annotations" : "labels.json")}});
-    EXPECT_NEAR(*score(dataset, read_detections(root / "detections.json", dataset)).box.figures[0], precision, 1e-3)
+    EXPECT_NEAR(*score(dataset, read_detections(root / "detections.json", dataset)).sets[0].figures[0], precision, 1e-3)
         << name;
   }
 }

@@ -113,7 +113,8 @@ void score_command(const Source& truth, const fs::path& detections, const Common
   const Config config = parse_config("", "--set", common.settings);
   // The process ends here, and freeing a million outlines one by one would take a third as long as reading them.
   static const Dataset* volatile kept = nullptr;
-  const Dataset& dataset = *(kept = new Dataset(load_dataset({truth}, config.data.classes)));
+  kept = new Dataset(load_dataset({truth}, config.data.classes));
+  const Dataset& dataset = *kept;
   print_problems(dataset);
   std::vector<std::string> warnings = doubts_about(dataset);
   const std::vector<Detection> found = read_detections(detections, dataset, &warnings);

@@ -89,7 +89,7 @@ Review review(const DetectionTask& task) {
 void require_sound_labels(const DetectionTask& task) {
   const fs::path& annotations = task.data.train[0].annotations;
   require_objects(task.train, annotations);
-  if (!task.config.model.mask) return;
+  if (!with_heads({}, task.config).masks) return;
   if (const auto cause = masks_against_boxes(task.train)) {
     reject("{}: {}. Mend them, or set model.mask to null if the boxes are right", annotations.string(), *cause);
   }
