@@ -245,7 +245,7 @@ TEST_F(ResumeRules, AnEditedAnnotationNamesItsFileAndImage) {
   folder_.write("data.json", coco_.dump());
   const std::string text = resume({}, 2).err;
   EXPECT_THAT(text, AllOf(HasSubstr("/data.json: data-1.png differs"), HasSubstr("data-7.png is gone")));
-  EXPECT_EQ(occurrences(text, ".png"), 3);
+  EXPECT_EQ(occurrences(text, ".png"), 2);  // a run does not take other.png, which is new
 }
 
 }  // namespace
