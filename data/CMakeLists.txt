@@ -20,9 +20,9 @@ set(codec_libraries ${codec_libraries} PARENT_SCOPE)  # for the tests that compi
 cairn_folder(data INCLUDES engine/io
              LINKS OpenMP::OpenMP_CXX Threads::Threads ${opencv_libraries} ${UTF8PROC_LIBRARY} ${YAML_CPP_LIBRARIES})
 target_include_directories(data SYSTEM PUBLIC ${OPENCV_INCLUDE_DIR})
-cairn_folder(data/image INCLUDES data LINKS ${codec_libraries})
+cairn_folder(data/image INCLUDES data LINKS ${codec_libraries} simdjson::simdjson)
 cairn_folder(data/loader INCLUDES data/image)
 cairn_folder(data/score INCLUDES data/image)
 cairn_folder(data/draw INCLUDES data/score)
-cairn_folder(data/formats INCLUDES data/score LINKS pugixml::pugixml simdjson::simdjson)
+cairn_folder(data/formats INCLUDES data/score LINKS pugixml::pugixml)
 cairn_library(data cairn_engine)

@@ -97,6 +97,8 @@ Dataset join_datasets(std::vector<Dataset> parts, const std::vector<Source>& sou
   Dataset whole{.classes = classes.empty() ? gather_classes(parts) : classes,
                 .is_voc = std::ranges::all_of(parts, &Dataset::is_voc)};
   whole.category_ids.resize(whole.classes.size());
+  const bool has_ids = std::ranges::any_of(
+      parts, [](const Dataset& part) { return !std::ranges::all_of(part.category_ids, &std::vector<Id>::empty); });
   std::vector<Problem> without_mask;
   for (std::size_t i = 0; i < parts.size(); ++i) {
     const fs::path& file = sources[i].annotations;
@@ -110,7 +112,7 @@ Dataset join_datasets(std::vector<Dataset> parts, const std::vector<Source>& sou
     whole.is_listed |= !sources[i].list.empty();
   }
   if (whole.has_masks) whole.problems.append_range(std::views::as_rvalue(without_mask));
-  if (whole.is_voc) {
+  if (!has_ids) {
     for (std::size_t i = 0; i < whole.classes.size(); ++i) whole.category_ids[i] = {{std::to_string(i + 1), true}};
   }
   return whole;

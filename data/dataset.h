@@ -28,6 +28,7 @@ struct Source {
   // For a run that has begun: the names of the images that it began with, in their order.
   std::shared_ptr<const std::vector<std::string>> begun_with;
   bool is_literal = false;  // nothing is mended and no subfolder is read, for a run that began so
+  fs::path names;           // optional: the file that names YOLO's classes and keypoints
 };
 
 struct DataOptions {
@@ -119,8 +120,8 @@ std::vector<std::string> describe(std::string_view kind, const std::vector<Probl
 
 struct Dataset {
   std::vector<std::string> classes;
-  // For each class, the COCO categories of that name; results use the first. VOC's classes count from 1.
-  // A class that no source declares has none.
+  // For each class, the COCO categories of that name; results use the first. Where no source has
+  // ids, the classes count from 1. A class that no source declares has none.
   std::vector<std::vector<Id>> category_ids;
   std::vector<ImageRecord> images;
   std::vector<Problem> problems;

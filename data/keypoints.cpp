@@ -68,6 +68,7 @@ Skeleton complete_skeleton(Skeleton given, const Dataset& dataset) {
   for (const Skeleton& stated : dataset.skeletons) {
     if (stated.names.empty()) continue;
     if (given.names.empty()) given.names = stated.names;
+    if (!given.swaps) given.swaps = stated.swaps;
     if (!given.limbs) given.limbs = stated.limbs;
     if (stated.names != given.names) {
       reject("a category has the keypoints [{}], but the model has [{}]; all classes and sources must share one list",

@@ -209,6 +209,50 @@ Rle rasterise(std::span<const Polygon> polygons, Size image) {
   return mask.finish();
 }
 
+std::map<int, Rle> masks_by_label(std::span<const int> labels, Size image) {
+  std::map<int, RleBuilder> builders;
+  for (Index x = 0; x < image.width; ++x) {
+    for (Index y = 0, end = 0; y < image.height; y = end) {
+      const int label = labels[y * image.width + x];
+      while (end < image.height && labels[end * image.width + x] == label) ++end;
+      if (label > 0) builders.try_emplace(label, image).first->second.add(x * image.height + y, x * image.height + end);
+    }
+  }
+  std::map<int, Rle> masks;
+  for (auto& [label, builder] : builders) masks.emplace(label, builder.finish());
+  return masks;
+}
+
+// By union and find over the stretches. Each piece is known by its first.
+std::vector<Rle> connected_pieces(const Rle& mask) {
+  struct Stretch {
+    Index x, y0, y1;
+    std::size_t parent;
+  };
+  std::vector<Stretch> all;
+  const auto root = [&](std::size_t i) {
+    while (all[i].parent != i) i = all[i].parent = all[all[i].parent].parent;
+    return i;
+  };
+  std::size_t first = 0;  // that may touch the newest
+  for_each_stretch(mask, [&](int x, int y0, int y1) {
+    all.push_back({x, y0, y1, all.size()});
+    while (all[first].x < x - 1 || (all[first].x < x && all[first].y1 < y0)) ++first;
+    for (std::size_t i = first; all[i].x < x && all[i].y0 <= y1; ++i) {
+      const auto [low, high] = std::minmax({root(i), root(all.size() - 1)});
+      all[high].parent = low;
+    }
+  });
+  std::map<std::size_t, RleBuilder> builders;
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    const Index top = all[i].x * mask.size.height;
+    builders.try_emplace(root(i), mask.size).first->second.add(top + all[i].y0, top + all[i].y1);
+  }
+  std::vector<Rle> pieces;
+  for (auto& entry : builders) pieces.push_back(entry.second.finish());
+  return pieces;
+}
+
 Polygon outline(const Rle& mask) {
   // The corners on any grid line pair up into edges. So i and i ^ 1 share a vertical edge, and i and across[i] a
   // horizontal one.

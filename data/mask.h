@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
 #include <span>
 #include <string>
 #include <string_view>
@@ -52,6 +53,12 @@ float polygon_coordinate(double coordinate);
 
 // The union of the polygons, pixel for pixel as pycocotools gives it.
 Rle rasterise(std::span<const Polygon> polygons, Size image);
+
+// The mask of each value above 0 in an image's labels [height, width].
+std::map<int, Rle> masks_by_label(std::span<const int> labels, Size image);
+
+// The parts of a mask that do not touch, even at a corner, from left to right.
+std::vector<Rle> connected_pieces(const Rle& mask);
 
 // One polygon along the pixel edges, whose inside under the even-odd rule is the mask. Holes and islands are joined by
 // bridges that are walked out and back. Every edge is horizontal or vertical.

@@ -84,6 +84,22 @@ inline bool has_extension(const fs::path& path, std::string_view lower) {
   return lower_case(path.extension()) == lower;
 }
 
+// For long lists of names, as it makes no path.
+inline bool has_ending(std::string_view name, std::string_view lower) {
+  return name.size() >= lower.size() && lower_case(std::string(name.substr(name.size() - lower.size()))) == lower;
+}
+
+// Calls visit(line, its number from 1) for each line that is not blank, without the separators that spreadsheets leave.
+template <class Visit>
+void for_each_line(std::string_view text, const Visit& visit) {
+  for (int number = 1; !text.empty(); ++number) {
+    const std::size_t end = std::min(text.find_first_of("\r\n"), text.size());
+    const std::string_view line = trim(text.substr(0, end), " \t,;\x1A");  // Windows' copy ends a file with Ctrl-Z
+    text.remove_prefix(std::min(end + (text.substr(end).starts_with("\r\n") ? 2 : 1), text.size()));
+    if (!line.empty()) visit(line, number);
+  }
+}
+
 inline bool is_folder(const fs::path& path) {
   std::error_code ignored;
   return fs::is_directory(path, ignored);

@@ -297,16 +297,19 @@ void offer_coco(Search& search, const fs::path& path) {
 }
 
 void discover_coco(Search& search, const fs::path& folder) {
-  for (auto& file : search.files[folder][".json"]) search.errors.attempt([&] { offer_coco(search, folder / file); });
+  for (auto& file : search.in(folder, ".json")) search.errors.attempt([&] { offer_coco(search, folder / file); });
 }
 
 }  // namespace
 
-constexpr Format kCoco{
-    .name = "COCO",
-    .recognise = [](const fs::path& path) { return !is_folder(path) && !has_extension(path, ".xml"); },
-    .discover = discover_coco,
-    .read = [](const Source& source, Errors& errors) { return CocoReader(source, errors).read(); },
-    .annotation_file = [](const Source& source, const ImageRecord&) { return source.annotations; }};
+constexpr Format kCoco{.name = "COCO",
+                       .boxes = "COCO's are [x, y, width, height] in pixels",
+                       .recognise =
+                           [](const fs::path& path) {
+                             return !is_folder(path) && !has_extension(path, ".xml") && !has_extension(path, ".yaml");
+                           },
+                       .discover = discover_coco,
+                       .read = [](const Source& source, Errors& errors) { return CocoReader(source, errors).read(); },
+                       .annotation_file = [](const Source& source, const ImageRecord&) { return source.annotations; }};
 
 }  // namespace cairn

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "data/formats/source.h"
+#include "data/formats/unread.h"
 #include "data/image/image.h"
 #include "data/text.h"
 
@@ -17,12 +18,14 @@ void list_files(Search& search) {
   for (std::deque<fs::path> folders = {""}; !folders.empty(); folders.pop_front()) {
     const fs::path& folder = folders.front();
     if (!visited.insert(fs::canonical(search.root / folder)).second) continue;
+    auto& files = search.files[folder];
     for (const fs::path& name : list_folder(search.root / folder)) {
       if (has_image_extension(name)) {
         search.images.emplace(file_key(name.stem().string()), (folder / name).string());
         search.image_folders.insert(folder);
-      } else if (!is_folder(search.root / folder / name)) {
-        search.files[folder][lower_case(name.extension())].push_back(name);
+      }
+      if (has_image_extension(name) || !is_folder(search.root / folder / name)) {
+        files[lower_case(name.extension())].push_back(name);
       } else if (std::distance(folder.begin(), folder.end()) < kDeepestFolder) {
         folders.push_back(folder / name);
       }
@@ -67,6 +70,7 @@ fs::path find_image_folder(const Search& search, const Candidate& candidate) {
     for (auto [image, end] = search.images.equal_range(folded(image_stem(name))); image != end; ++image) {
       const fs::path path = image->second;
       fs::path folder = path.parent_path();
+      if (candidate.holds_namesakes && folder == candidate.source.annotations) continue;
       int depth = 0;
       for (fs::path stated = name.parent_path();
            !folder.empty() && folded(stated.filename().string()) == file_key(folder.filename().string());
@@ -120,6 +124,11 @@ fs::path find_image_folder(const Search& search, const Candidate& candidate) {
 
 }  // namespace
 
+std::span<const fs::path> Search::in(const fs::path& folder, std::string_view extension) const {
+  const auto found = files.at(folder).find(std::string(extension));
+  return found == files.at(folder).end() ? std::span<const fs::path>() : found->second;
+}
+
 Split split_named_by(const fs::path& path) {
   static const std::map<std::string, Split> kWords = {
       {"train", Split::train}, {"training", Split::train}, {"trainval", Split::trainval}, {"val", Split::val},
@@ -147,13 +156,19 @@ Splits discover_data(const fs::path& folder, std::string_view wanted) {
   list_files(search);
   std::vector<std::pair<Candidate::Priority, int>> ranks;  // of each candidate; the lowest is used
   for (const auto [row, format] : std::views::enumerate(kFormats)) {
+    const bool is_outranked = !ranks.empty() && std::ranges::min(ranks).first != Candidate::last_resort;
+    const Errors before = search.errors;
     for (const auto& entry : search.files) search.errors.attempt([&] { format->discover(search, entry.first); });
+    if (is_outranked) search.errors = before;  // labels that will not be used need not be mended
     while (ranks.size() < search.found.size()) ranks.emplace_back(search.found[ranks.size()].priority, row);
   }
   search.errors.throw_if_any();
   if (ranks.empty()) {
-    reject("{}: it holds no COCO JSON file and no Pascal VOC XML files; export the labels in one of these formats",
-           folder.string());
+    std::vector<fs::path> all;
+    for (const auto& [inner, files] : search.files) {
+      for (const fs::path& name : files | std::views::values | std::views::join) all.push_back(folder / inner / name);
+    }
+    refuse_unread(folder, all);
   }
 
   const auto best = std::ranges::min(ranks);
@@ -177,8 +192,13 @@ Splits discover_data(const fs::path& folder, std::string_view wanted) {
       splits.unused.push_back(folder / (list.empty() ? annotations : list));
       continue;
     }
-    const Source source{folder / annotations, folder / find_image_folder(search, candidate),
-                        list.empty() ? list : folder / list};
+    const auto whole = [&](const fs::path& path) { return path.empty() ? path : folder / path; };
+    const fs::path& images = candidate.source.images;
+    const Source source{
+        .annotations = folder / annotations,
+        .images = (folder / (images.empty() ? find_image_folder(search, candidate) : images)).lexically_normal(),
+        .list = whole(list),
+        .names = whole(candidate.source.names)};
     (candidate.split == train ? splits.train : splits.val).push_back(source);
   }
   return splits;

@@ -1,12 +1,14 @@
 #include "data/formats/format.h"
 
 #include "data/formats/source.h"
+#include "data/formats/unread.h"
+#include "data/text.h"
 
 namespace cairn {
 namespace {
 
 // Stops where the boxes, taken together, look as if they follow another convention than their format's.
-void check_box_convention(const Dataset& part, const fs::path& file) {
+void check_box_convention(const Dataset& part, const fs::path& file, std::string_view expected) {
   constexpr int kEnoughToTell = 5;
   constexpr double kSlack = 2;  // pixels by which honest boxes overshoot
   int total = 0;
@@ -31,8 +33,6 @@ void check_box_convention(const Dataset& part, const fs::path& file) {
     }
   }
   const auto is_most = [&](int count) { return 2 * count > total && count >= std::min(total, kEnoughToTell); };
-  const char* expected =
-      part.is_voc ? "VOC's boxes are corners in pixels" : "COCO's are [x, y, width, height] in pixels";
   const auto stop = [&](int count, std::string_view symptom, std::string_view guess) {
     reject("{}: {} of {} boxes {}. They may be {}, but {}", file.string(), count, total, symptom, guess, expected);
   };
@@ -55,14 +55,23 @@ void check_box_convention(const Dataset& part, const fs::path& file) {
 
 const Format& format_of(const Source& source) {
   const auto found = std::ranges::find_if(kFormats, [&](auto* one) { return one->recognise(source.annotations); });
-  if (found == kFormats.end()) reject("{}: not in a format that is read", source.annotations.string());
-  return **found;
+  if (found != kFormats.end()) return **found;
+  std::vector<fs::path> files;
+  for (const std::string& name : list_tree(source.annotations)) files.push_back(source.annotations / name);
+  refuse_unread(source.annotations, files);
 }
 
 Dataset read_source(const Source& source, Errors& errors) {
-  Dataset part = format_of(source).read(source, errors);
+  const Format& format = format_of(source);
+  Dataset part;
+  try {
+    part = format.read(source, errors);
+  } catch (const InputError&) {
+    name_unread_format({source.annotations});
+    throw;
+  }
   settle_source(part, source, errors);
-  errors.attempt([&] { check_box_convention(part, source.annotations); });
+  errors.attempt([&] { check_box_convention(part, source.annotations, format.boxes); });
   return part;
 }
 

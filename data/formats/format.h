@@ -3,6 +3,7 @@
 #include <array>
 #include <optional>
 #include <set>
+#include <span>
 #include <unordered_map>
 
 #include "data/dataset.h"
@@ -17,10 +18,11 @@ Split split_named_by(const fs::path& path);
 
 struct Candidate {
   Split split = Split::unnamed;
-  Source source;                // its `images` are found from the names
+  Source source;                // its `images`, unless it has them, are found from the names
   std::vector<fs::path> names;  // of its images, or of a sample of them
   enum Priority { wanted, usual, last_resort } priority = usual;
-  fs::path stated_folder;  // where the annotations say that the images were
+  fs::path stated_folder;        // where the annotations say that the images were
+  bool holds_namesakes = false;  // pictures among the annotations have the names of its images
 };
 
 // The files below `root`, and the sources that the formats find among them. Paths are relative to `root`.
@@ -33,11 +35,14 @@ struct Search {
   std::set<fs::path> image_folders;
   std::vector<Candidate> found;
   Errors errors;
+
+  std::span<const fs::path> in(const fs::path& folder, std::string_view extension) const;
 };
 
 // A way to store annotations.
 struct Format {
   std::string_view name;
+  std::string_view boxes;  // how it states them, for a message about boxes that seem to be stated otherwise
   bool (*recognise)(const fs::path& annotations);            // whether it is the one to read them, or to refuse them
   void (*discover)(Search& search, const fs::path& folder);  // offers the sources that it sees there
   Dataset (*read)(const Source& source, Errors& errors);     // two of the classes may have the same name
@@ -45,8 +50,8 @@ struct Format {
 };
 
 // The first to recognise a source reads it. Among candidates of one priority, `init` takes the first format's.
-extern const Format kCoco, kVoc;
-inline constexpr std::array kFormats = {&kCoco, &kVoc};
+extern const Format kCoco, kVoc, kLabelMe, kYolo, kLabelImages;
+inline constexpr std::array kFormats = {&kCoco, &kVoc, &kLabelMe, &kYolo, &kLabelImages};
 
 const Format& format_of(const Source& source);
 

@@ -62,7 +62,7 @@ JsonFile::JsonFile(fs::path path) : path_(std::move(path)), text_(read_file(path
       if (*colon != ':') fail(colon, "expected ':'");
       const char* value = skip_blanks(colon + 1);
       const std::string_view name(key + 1, key_end - 1);
-      if (*value != '[' || name == kWholeFile) return skip_value(value);
+      if (*value != '[' || name == kWholeFile) return (values_[name] = {value, skip_value(value)}).end();
       if (has_list(name)) repeated_.emplace(name, key);
       return cut_list(name, value);
     });
@@ -99,6 +99,13 @@ void JsonFile::for_each(std::string_view key, const Visit& visit, std::size_t mo
       if (number <= most) visit(item, number);
     });
   }
+}
+
+std::string JsonFile::string_of(std::string_view key) const {
+  std::string text;
+  if (text_of(key).starts_with('"'))
+    parse({text_of(key)}, [&](Json value, std::size_t) { text = value.get_string().value(); });
+  return text;
 }
 
 // Notes pieces of whole items, and returns the list's end.

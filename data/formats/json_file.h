@@ -31,6 +31,11 @@ class JsonFile {
   using Visit = std::function<void(Json, std::size_t)>;
   void for_each(std::string_view key, const Visit& visit, std::size_t most = SIZE_MAX) const;
 
+  // The text of a value that is no list, under a key of the outermost object. Empty where there is none.
+  std::string_view text_of(std::string_view key) const { return values_.contains(key) ? values_.at(key) : ""; }
+  // The same for a string, without its quotes and escapes.
+  std::string string_of(std::string_view key) const;
+
   // Calls read(item, number, piece) on threads, where each piece of the list has a new Piece. Hands those to take(), in
   // their order and on this thread.
   template <class Piece, class Read, class Take>
@@ -62,6 +67,7 @@ class JsonFile {
   fs::path path_;
   std::string text_;
   std::map<std::string_view, std::vector<Items>> lists_;
+  std::map<std::string_view, std::string_view> values_;
   std::map<std::string_view, const char*> repeated_;  // keys, and where they come again
 };
 

@@ -52,8 +52,9 @@ class SplitReader {
 
   Dataset read_one(Source source) {
     for (const Source& other : all_) {
+      const std::string outer = source.annotations / "";
       const std::string& path = other.annotations.native();
-      if (path.starts_with((source.annotations / "").native())) source.nested.emplace_back(path);
+      if (path.starts_with(outer) && path != outer) source.nested.emplace_back(path);
     }
     Dataset part = read_source(source, errors_);
     for (const Problem& problem : part.problems) errors_.note("left out: " + describe(problem));

@@ -237,13 +237,7 @@ void check_distinct_images(const std::vector<ImageRecord>& records, const std::v
 
 void for_each_listed(const fs::path& list, const std::function<void(std::string_view, int)>& visit) {
   const std::string bytes = read_file(list, kMaxListBytes);
-  std::string_view text = utf8_text(bytes, list);
-  for (int number = 1; !text.empty(); ++number) {
-    const std::size_t end = std::min(text.find_first_of("\r\n"), text.size());
-    const std::string_view line = trim(text.substr(0, end), " \t,;");
-    text.remove_prefix(std::min(end + (text.substr(end).starts_with("\r\n") ? 2 : 1), text.size()));
-    if (!line.empty()) visit(line, number);
-  }
+  for_each_line(utf8_text(bytes, list), visit);
 }
 
 std::vector<int> read_image_list(const Source& source, const std::unordered_map<std::string, int>& known,
@@ -300,6 +294,17 @@ void set_polygons(Object& object, std::vector<Polygon> polygons) {
 void set_turned_box(Object& object, const Rect& box, double degrees) {
   set_polygons(object, turned_outline(box, std::fmod(degrees, 360)));
   object.mend = Mend::turned;
+}
+
+Polygon ellipse_outline(double x, double y, double radius_x, double radius_y) {
+  constexpr int kPoints = 32;
+  Polygon points(kPoints);
+  for (int i = 0; i < kPoints; ++i) {
+    const double angle = 2 * std::numbers::pi * i / kPoints;
+    points[i] = {static_cast<float>(x + radius_x * std::cos(angle)),
+                 static_cast<float>(y + radius_y * std::sin(angle))};
+  }
+  return points;
 }
 
 std::optional<std::string> drop_if_unusable(Object& object, Size image) {

@@ -2,6 +2,7 @@
 
 #include <mutex>
 #include <optional>
+#include <ranges>
 #include <string>
 #include <unordered_map>
 #include <unordered_set>
@@ -27,6 +28,9 @@ class ImageFolder {
   // "day1/a" is day1/a.jpg, in any spelling of the name. It is a.jpg only if no images are in day1. Where the folder
   // itself holds none, it may lie deeper, as 2024/day1/a.jpg. A name that fits two images is refused.
   std::optional<fs::path> find_stem(const std::string& stem) const { return find_alike(stem, ""); }
+
+  // The paths from the folder of all the images in and below it, in no order.
+  std::vector<std::string> names() const { return {std::from_range, index().paths | std::views::values}; }
 
   // Sets the record's path and size from the image, which must have any size that the record states. If the image is
   // damaged, it sets the record's `damage`.
@@ -85,6 +89,9 @@ void set_corners(Object& object, const Rect& corners);
 void set_polygons(Object& object, std::vector<Polygon> polygons);
 // The same for a box that is turned clockwise about its centre.
 void set_turned_box(Object& object, const Rect& box, double degrees);
+
+// A polygon that touches the ellipse's upright box on each side.
+Polygon ellipse_outline(double x, double y, double radius_x, double radius_y);
 
 // Marks an object that cannot be trained on, and returns the cause.
 std::optional<std::string> drop_if_unusable(Object& object, Size image);

@@ -5,18 +5,12 @@
 #include <pugixml.hpp>
 #include <simdjson.h>
 
-#include "data/formats/source.h"
+#include "data/formats/label_files.h"
 #include "data/image/image.h"
 #include "data/text.h"
 
 namespace cairn {
 namespace {
-
-struct VocFile {
-  ImageRecord record;
-  std::vector<std::string> names;  // of its objects' classes
-  std::vector<Problem> problems;
-};
 
 std::string_view voc_text(pugi::xml_node parent, const char* name) {
   const pugi::xml_node child = parent.child(name);
@@ -68,7 +62,6 @@ Polygon read_voc_points(pugi::xml_node shape) {
 
 // Gives an object the shapes that tools write beside <bndbox>, or in its place. Their coordinates count from 0.
 void read_voc_shapes(pugi::xml_node node, Object& object) {
-  constexpr int kCirclePoints = 32;
   std::vector<Polygon> polygons;
   for (const pugi::xml_node shape : node.children()) {
     const std::string_view name = shape.name();
@@ -76,12 +69,7 @@ void read_voc_shapes(pugi::xml_node node, Object& object) {
     if (name == "circle" || name == "ellipse") {
       const double width = number(name == "circle" ? "r" : "rx");
       const double height = number(name == "circle" ? "r" : "ry");
-      Polygon& points = polygons.emplace_back(kCirclePoints);
-      for (int i = 0; i < kCirclePoints; ++i) {
-        const double angle = 2 * std::numbers::pi * i / kCirclePoints;
-        points[i] = {static_cast<float>(number("cx") + width * std::cos(angle)),
-                     static_cast<float>(number("cy") + height * std::sin(angle))};
-      }
+      polygons.push_back(ellipse_outline(number("cx"), number("cy"), width, height));
     } else if (name == "robndbox" && !shape.child("cx").empty()) {  // roLabelImg's, in radians
       const auto [x, y, width, height] = std::array{number("cx"), number("cy"), number("w"), number("h")};
       return set_turned_box(object, {x - width / 2, y - height / 2, x + width / 2, y + height / 2},
@@ -157,34 +145,24 @@ std::optional<fs::path> find_voc_image(const ImageFolder& images, const fs::path
   }
 }
 
-void add_voc_object(VocFile& file, const fs::path& path, pugi::xml_node node, std::size_t number, bool is_literal) {
-  std::string name;
-  const auto list = [&](std::string cause, bool is_malformed = false) {
-    file.problems.push_back({path, fmt::format("object {}{}", number, name.empty() ? "" : " (" + name + ")"),
-                             std::move(cause), is_malformed});
-  };
+void add_voc_object(LabelFile& file, pugi::xml_node node, const std::string& place, bool is_literal) {
   if (!simdjson::validate_utf8(std::string_view(node.child_value("name")))) {
-    reject("<name> is not UTF-8; save the file as UTF-8");
+    reject("{}: <name> is not UTF-8; save the file as UTF-8", place);
   }
-  try {
+  file.attempt(place, [&](std::string& name) {
     name = parse_class_name(voc_text(node, "name"));
     std::string odd_shape;
     std::optional<Object> object = read_voc_object(node, is_literal, odd_shape);
-    if (!object) return list("the box is a placeholder");
+    if (!object) return file.leave_out(place, name, "the box is a placeholder");
     if (name.empty()) reject("<name> is missing");
-    if (!odd_shape.empty()) list("its mask is left out, as " + odd_shape);
-    if (const auto cause = add_object(file.record, std::move(*object))) list(*cause);
-    file.names.push_back(name);
-  } catch (const LimitError&) {
-    throw;
-  } catch (const InputError& error) {
-    list(error.what(), true);
-  }
+    if (!odd_shape.empty()) file.leave_out(place, name, "its mask is left out, as " + odd_shape);
+    file.add(place, name, std::move(*object));
+  });
 }
 
 // Nothing for another kind of XML in a subfolder.
-std::optional<VocFile> read_voc_file(const Source& source, const fs::path& name, std::string_view bytes,
-                                     const std::optional<ImageFolder>& images) {
+std::optional<LabelFile> read_voc_file(const Source& source, const fs::path& name, std::string_view bytes,
+                                       const std::optional<ImageFolder>& images) {
   pugi::xml_document document;
   const pugi::xml_parse_result result = document.load_buffer(bytes.data(), bytes.size());
   const pugi::xml_node root = document.child("annotation");
@@ -196,7 +174,7 @@ std::optional<VocFile> read_voc_file(const Source& source, const fs::path& name,
   if (!root) reject("not a VOC file: it holds <{}>, not <annotation>", document.document_element().name());
   if (root.next_sibling("annotation")) reject("<annotation> appears twice; each image needs a file of its own");
 
-  VocFile file;
+  LabelFile file{source.annotations / name};
   ImageRecord& record = file.record;
   const fs::path id = fs::path(name).replace_extension();
   record.id = {id.string()};
@@ -215,60 +193,37 @@ std::optional<VocFile> read_voc_file(const Source& source, const fs::path& name,
   for (const pugi::xml_node node : root.children("object")) {
     ++number;
     if (!source.is_literal && voc_text(node, "deleted") == "1") continue;  // the LabelMe site keeps these
-    with_place([&] { return fmt::format("object {}", number); },
-               [&] { add_voc_object(file, source.annotations / name, node, number, source.is_literal); });
+    add_voc_object(file, node, fmt::format("object {}", number), source.is_literal);
   }
   return file;
 }
 
-std::vector<std::string> choose_voc_files(const Source& source, Errors& errors) {
-  if (has_extension(source.annotations, ".xml"))
-    reject("{}: give the folder of XML files", source.annotations.string());
-  std::vector<std::string> all = list_tree(source.annotations, source.nested);
-  std::erase_if(all, [&](const std::string& name) {
-    return !has_extension(name, ".xml") || (source.is_literal && name.contains('/'));
-  });
-  if (all.empty()) reject("{}: the folder holds no VOC XML file", source.annotations.string());
-  if (source.list.empty()) return all;
-  std::unordered_map<std::string, int> known;
-  add_list_names(known, all, [](const fs::path& name) { return fs::path(name).replace_extension(); });
-  add_list_names(known, all, [](const fs::path& name) { return name.stem(); });
-  std::vector<std::string> chosen;
-  for (const int index : read_image_list(source, known, errors)) chosen.push_back(all[index]);
-  return chosen;
-}
-
 Dataset read_voc(const Source& source, Errors& errors) {
-  const std::vector<std::string> names = choose_voc_files(source, errors);
+  if (!is_folder(source.annotations)) reject("{}: give the folder of XML files", source.annotations.string());
+  std::vector<std::string> names = list_label_files(source, ".xml");
+  std::erase_if(names, [&](const std::string& name) { return source.is_literal && name.contains('/'); });
+  if (names.empty()) reject("{}: the folder holds no VOC XML file", source.annotations.string());
+  names = keep_listed(source, std::move(names), errors);
   std::optional<ImageFolder> images;
   if (!source.images.empty()) images.emplace(source);
-  std::vector<std::optional<VocFile>> files(names.size());
-  errors.attempt_each(files.size(), [&](std::size_t i) {
+  Dataset dataset = read_label_files(source, names, errors, [&](std::size_t i) {
     const fs::path path = source.annotations / names[i];
     const std::string bytes = read_file(path, kMaxXmlBytes);
-    files[i] =
-        with_place([&] { return path.string(); }, [&] { return read_voc_file(source, names[i], bytes, images); });
+    return with_place([&] { return path.string(); }, [&] { return read_voc_file(source, names[i], bytes, images); });
   });
-
-  Dataset dataset{.is_voc = true};
-  std::unordered_map<std::string, int> labels;
-  std::vector<std::string> read;
-  for (auto [name, maybe] : std::views::zip(names, files)) {
-    if (!maybe) continue;
-    VocFile& file = *maybe;
-    read.push_back(name);
-    for (std::size_t i = 0; i < file.names.size(); ++i) {
-      const auto [label, is_new] = labels.try_emplace(file.names[i], labels.size());
-      if (is_new) dataset.classes.push_back(file.names[i]);
-      file.record.objects[i].label = label->second;
-    }
-    dataset.images.push_back(std::move(file.record));
-    dataset.problems.append_range(file.problems);
-  }
-  dataset.category_ids.resize(dataset.classes.size());
-  if (images) check_distinct_images(dataset.images, read, source.annotations, errors);
+  dataset.is_voc = true;
   return dataset;
 }
+
+// A broken file keeps what was read.
+pugi::xml_document glance_at(const fs::path& path) {
+  const std::string bytes = read_file(path, kMaxXmlBytes);
+  pugi::xml_document document;
+  document.load_buffer(bytes.data(), bytes.size());
+  return document;
+}
+
+bool is_voc_file(const fs::path& path) { return !glance_at(path).child("annotation").empty(); }
 
 // Of each split, the list that has just its name, or else the first list for one class, such as cat_train.txt.
 std::map<Split, fs::path> find_voc_lists(const fs::path& root, const fs::path& annotations) {
@@ -286,16 +241,13 @@ std::map<Split, fs::path> find_voc_lists(const fs::path& root, const fs::path& a
 }
 
 void discover_voc(Search& search, const fs::path& folder) {
-  const std::vector<fs::path>& files = search.files[folder][".xml"];
   std::vector<fs::path> names;
   std::set<fs::path> stated_folders;
-  for (std::size_t i = 0; i < files.size(); i += 1 + files.size() / Search::kSample) {
-    const std::string bytes = read_file(search.root / folder / files[i], kMaxXmlBytes);
-    pugi::xml_document document;
-    document.load_buffer(bytes.data(), bytes.size());  // a broken file keeps what was read
+  for (const fs::path& file : sample_of(search.in(folder, ".xml"))) {
+    const pugi::xml_document document = glance_at(search.root / folder / file);
     if (!document.child("annotation")) continue;
     const fs::path stated = parse_path(document.child("annotation").child_value("filename"));
-    const std::string stem = files[i].stem().string();
+    const std::string stem = file.stem().string();
     const bool is_renamed = image_stem(stated) != stem && search.images.contains(file_key(stem));
     names.push_back(is_renamed ? fs::path(stem) : stated.filename());
     stated_folders.insert(parse_path(document.child("annotation").child_value("folder")) / stated.parent_path());
@@ -313,7 +265,9 @@ void discover_voc(Search& search, const fs::path& folder) {
 
 constexpr Format kVoc{
     .name = "VOC",
-    .recognise = [](const fs::path& path) { return is_folder(path) || has_extension(path, ".xml"); },
+    .boxes = "VOC's boxes are corners in pixels",
+    .recognise =
+        [](const fs::path& path) { return has_extension(path, ".xml") || holds_file(path, ".xml", is_voc_file); },
     .discover = discover_voc,
     .read = read_voc,
     .annotation_file = [](auto& source, auto& image) { return source.annotations / (image.id.text + ".xml"); }};

@@ -2,10 +2,13 @@
 
 #include <fstream>
 #include <spanstream>
+#include <sstream>
 
 #include <libdeflate.h>
 
+#include "data/image/embedded.h"
 #include "data/limits.h"
+#include "data/text.h"
 
 namespace cairn {
 namespace {
@@ -55,6 +58,12 @@ ImageFile::ImageFile(const fs::path& path, Page page) : page_(page) {
   size_ = static_cast<std::int64_t>(fs::file_size(path, error));
   if (error) fail_on_storage(path, "read", error);
   if (size_ > kMaxImageBytes) checked_file_size(path, kMaxImageBytes);  // which refuses it
+  if (has_extension(path, ".json")) {
+    std::string bytes = embedded_image(path);
+    size_ = std::ssize(bytes);
+    stream_ = std::make_unique<std::istringstream>(std::move(bytes));
+    return;
+  }
   stream_ = std::make_unique<std::ifstream>(path, std::ios::binary);
   if (!*stream_) fail_on_storage(path, "read");
 }

@@ -74,6 +74,39 @@ inline void read_voc_folder(std::string_view bytes, const fs::path& folder) {
   require_sound(load_dataset({{folder, "", put(folder / "list.txt", bytes.substr(0, end))}}));
 }
 
+// The text up to the first blank line is each file that describes the set, and the rest labels a.pgm. `init` finds
+// them.
+inline void read_yolo_folder(std::string_view bytes, const fs::path& place) {
+  const fs::path folder = place / "yolo";
+  fs::create_directory(folder);
+  const std::size_t end = std::min(bytes.find("\n\n"), bytes.size());
+  put(folder / "a.pgm", "P5 3 2 255 pixels");
+  put(folder / "a.txt", bytes.substr(end));
+  for (const char* name : {"data.yaml", "obj.data", "obj.names", "train.txt"}) put(folder / name, bytes.substr(0, end));
+  require_sound(load_dataset(discover_data(folder).train));
+}
+
+inline void read_labelme_folder(std::string_view bytes, const fs::path& place) {
+  const fs::path folder = place / "labelme";
+  fs::create_directory(folder);
+  put(folder / "a.json", bytes);
+  require_sound(load_dataset({{folder, bytes.contains("imageData") ? folder : ""}}));
+}
+
+// Each byte is a pixel, in rows of 8, and the file is a PGM whatever it is called.
+inline void read_label_image_folder(std::string_view bytes, const fs::path& place) {
+  const fs::path folder = place / "masks";
+  fs::create_directory(folder);
+  put(folder / "a.png", fmt::format("P5 8 {} 255 {}", bytes.size() / 8, bytes));
+  const Dataset dataset = load_dataset({{folder}});
+  require_sound(dataset);
+  double covered = 0;
+  for (const Object& object : dataset.images.at(0).objects) covered += object.area;
+  const std::string_view pixels = bytes.substr(0, bytes.size() / 8 * 8);
+  const auto set = std::ranges::count_if(pixels, [](char pixel) { return pixel != 0; });
+  require(pixels.contains('\xFF') || covered == static_cast<double>(set), "each pixel that is set is in one object");
+}
+
 // The decoder is the judge of the header's size.
 inline void read_image_file(std::string_view bytes, const fs::path&) {
   const auto is_of = [&](const Codec* codec) { return codec->recognises(bytes); };
@@ -92,6 +125,9 @@ inline const std::map<std::string, Target> kTargets = {{"rle", read_rle},
                                                        {"safetensors", read_safetensors},
                                                        {"coco", read_coco_file},
                                                        {"voc", read_voc_folder},
+                                                       {"yolo", read_yolo_folder},
+                                                       {"labelme", read_labelme_folder},
+                                                       {"label_image", read_label_image_folder},
                                                        {"image", read_image_file}};
 
 inline bool accepts(Target target, std::string_view bytes, const fs::path& folder) {

@@ -38,7 +38,7 @@ Settings settings_of_run(const fs::path& model) {
 std::vector<fs::path> eval_inputs(const fs::path& model, const Config& config, const Dataset& dataset) {
   std::vector<fs::path> inputs{model, RunFolder{model.parent_path()}.config()};
   for (const Source& source : config.data.val)
-    inputs.insert(inputs.end(), {source.annotations, source.list, source.other_list});
+    inputs.insert(inputs.end(), {source.annotations, source.list, source.other_list, source.names});
   for (const ImageRecord& image : dataset.images) inputs.push_back(image.path);
   return inputs;
 }

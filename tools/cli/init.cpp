@@ -164,7 +164,7 @@ void add_poses(Situation& situation, const Skeleton& given, const Dataset& val) 
 void shorten_paths(DataOptions& data, const fs::path& config_folder) {
   for (auto* sources : {&data.train, &data.val}) {
     for (Source& source : *sources) {
-      for (fs::path* path : {&source.annotations, &source.images, &source.list, &source.other_list}) {
+      for (fs::path* path : {&source.annotations, &source.images, &source.list, &source.other_list, &source.names}) {
         if (!path->empty()) *path = shown_from(data.root, *path);
       }
     }

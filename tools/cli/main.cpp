@@ -129,7 +129,7 @@ class CommandLine {
   }
 
   void add_data_commands() {
-    CLI::App& init = add_command("init", "Find VOC or COCO data in a folder, and write a config for it",
+    CLI::App& init = add_command("init", "Find the labelled images in a folder, and write a config for it",
                                  [this] { init_command(path_, check_.config, common_); });
     add_path(init, "FOLDER", path_, "Images and their annotations")->required();
     add_path(init, "--out", check_.config, "The config to write")->required();
@@ -142,8 +142,10 @@ class CommandLine {
 
     CLI::App& score =
         add_command("score", "Score detections against annotations", [this] { score_command(truth_, path_, common_); });
-    add_path(score, "TRUTH", truth_.annotations, "A COCO JSON file, or a folder of VOC XML files")->required();
+    add_path(score, "TRUTH", truth_.annotations, "A COCO JSON file, or a folder of label files")->required();
     add_path(score, "DETECTIONS", path_, "COCO results, or predict's detections.json")->required();
+    add_path(score, "--images", truth_.images, "The folder of images, which YOLO's labels need");
+    add_path(score, "--names", truth_.names, "The file that names YOLO's classes");
     add_path(score, "--list", truth_.list, "A file of the image ids to score");
 
     CLI::App& sample =

@@ -30,6 +30,7 @@ void add_sources(CommentedYaml& yaml, std::string_view key, const std::vector<So
   for (const Source& source : sources) {
     yaml.add((sources.size() == 1 ? indent : "    - ") + "annotations: " + yaml_path(source.annotations));
     yaml.add(indent + "images: " + yaml_path(source.images));
+    if (!source.names.empty()) yaml.add(indent + "names: " + yaml_path(source.names));
     if (!source.list.empty()) yaml.add(indent + "list: " + yaml_path(source.list));
     if (!source.other_list.empty()) {
       yaml.add(indent + "other_list: " + yaml_path(source.other_list), "new images are divided between the two");

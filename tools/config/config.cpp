@@ -50,7 +50,7 @@ void anchor_split(std::vector<Source>& sources, const std::string& key, const fs
     if (source.annotations.empty()) reject("{}: {}.annotations is not set", file.string(), key);
     if (source.images.empty()) reject("{}: {}.images is not set", file.string(), key);
     source.is_val = key == "data.val";
-    for (fs::path* path : {&source.annotations, &source.images, &source.list, &source.other_list}) {
+    for (fs::path* path : {&source.annotations, &source.images, &source.list, &source.other_list, &source.names}) {
       if (!path->empty()) *path = tidy_path(root / *path);
     }
   }

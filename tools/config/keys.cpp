@@ -47,7 +47,8 @@ std::vector<Key> source_keys(const KeyRule& whole, Source& source) {
   const PathForm as_given{&Setting::path};
   return {key(name + ".annotations", rule, source.annotations, as_given),
           key(name + ".images", rule, source.images, as_given), key(name + ".list", rule, source.list, as_given),
-          key(name + ".other_list", rule, source.other_list, as_given)};
+          key(name + ".other_list", rule, source.other_list, as_given),
+          key(name + ".names", rule, source.names, as_given)};
 }
 
 void read_sources(const KeyRule& whole, std::vector<Source>& sources, const Setting& setting) {
@@ -68,7 +69,7 @@ void read_sources(const KeyRule& whole, std::vector<Source>& sources, const Sett
 // Paths below the root are shown relative to it, so that data can move by a change of the root alone.
 std::string show_sources(const KeyRule& whole, std::vector<Source> sources, const fs::path& root) {
   const auto show = [&](Source source) {
-    for (fs::path* path : {&source.annotations, &source.images, &source.list, &source.other_list}) {
+    for (fs::path* path : {&source.annotations, &source.images, &source.list, &source.other_list, &source.names}) {
       const fs::path relative = path->lexically_relative(root);
       if (!relative.empty() && *relative.begin() != ".." && *relative.begin() != "~") *path = relative;
     }
