@@ -141,9 +141,9 @@ class SplitReader {
     for (const int image : chosen) is_chosen[image] = true;
     // A problem is known by its file, and by its image's id if the file has several.
     std::map<std::pair<std::string, std::string>, bool> owners;
-    const Format& format = format_of(source);
-    for (std::size_t i = 0; i < images.size() && !part.problems.empty(); ++i) {
-      const fs::path file = format.annotation_file(source, images[i]);
+    const Format* format = part.problems.empty() ? nullptr : &format_of(source);
+    for (std::size_t i = 0; i < images.size() && format != nullptr; ++i) {
+      const fs::path file = format->annotation_file(source, images[i]);
       owners[{file, file == source.annotations ? images[i].id.text : ""}] = is_chosen[i];
     }
     std::erase_if(part.problems, [&](const Problem& problem) {

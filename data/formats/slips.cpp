@@ -144,8 +144,9 @@ void find_unannotated_images(const DataOptions& options, const Dataset& train, c
   for (const auto& [sources, dataset] : {std::pair(&options.train, &train), std::pair(&options.val, val)}) {
     if (dataset == nullptr) continue;
     for (const fs::path& image : dataset->broken_images) known.insert(image);
-    const auto formats = *sources | std::views::transform([](const Source& source) { return &format_of(source); }) |
-                         std::ranges::to<std::vector>();
+    std::vector<const Format*> formats;
+    if (dataset->has_masks)
+      formats.assign_range(*sources | std::views::transform([](auto& one) { return &format_of(one); }));
     for (const ImageRecord& image : dataset->images) {
       const Source& source = sources->at(image.source);
       const std::string_view path = image.path.native();

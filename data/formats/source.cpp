@@ -65,9 +65,10 @@ void settle_objects(Dataset& part, Errors& errors) {
 
 void settle_images(Dataset& part, const Source& source, Errors& errors) {
   constexpr double kMostBroken = 0.05;
-  const Format& format = format_of(source);
   const auto is_broken = [](const ImageRecord& record) { return !record.damage.empty(); };
   const auto broken = std::ranges::count_if(part.images, is_broken);
+  if (broken == 0) return;
+  const Format& format = format_of(source);
   const bool are_few = broken <= std::lround(kMostBroken * static_cast<double>(part.images.size()));
   for (const ImageRecord& record : part.images | std::views::filter(is_broken)) {
     const Problem problem{format.annotation_file(source, record), "image " + record.id.text, record.damage};
@@ -109,12 +110,14 @@ std::vector<std::string> list_tree(const fs::path& folder, const std::vector<fs:
     std::set<std::string> deeper;
     const auto options = inner.empty() ? fs::directory_options::none : fs::directory_options::skip_permission_denied;
     for (fs::directory_iterator entry(folder / inner, options, error), end; entry != end; entry.increment(error)) {
-      if (is_hidden(entry->path())) continue;
-      const std::string name = inner + entry->path().filename().string();
+      const std::string_view path = entry->path().native();
+      const std::string_view own = path.substr(path.rfind('/') + 1);
+      if (own.starts_with('.')) continue;
+      std::string name = std::string(inner).append(own);
       if (std::error_code ignored; entry->is_directory(ignored)) {
         deeper.insert(name + '/');
       } else {
-        files.push_back(name);
+        files.push_back(std::move(name));
       }
     }
     if (error) reject("{}: cannot read the folder: {}", (folder / inner).string(), error.message());
@@ -130,14 +133,19 @@ ImageFolder::ImageFolder(const Source& source) : folder_(source.images), remembe
   if (error) reject("{}: cannot read the folder: {}", folder_.string(), error.message());
 }
 
+std::vector<std::string> ImageFolder::names() const {
+  std::vector<std::string> paths = list_tree(folder_);
+  for (const fs::path& image : remembered_ | std::views::keys) {
+    const std::string path = image.lexically_relative(folder_.lexically_normal());
+    if (!path.starts_with("../") && !std::ranges::contains(paths, path)) paths.push_back(path);
+  }
+  std::erase_if(paths, [](const std::string& path) { return !has_image_extension(path); });
+  return paths;
+}
+
 const ImageFolder::Index& ImageFolder::index() const {
   std::call_once(is_indexed_, [&] {
-    std::vector<std::string> paths = list_tree(folder_);
-    for (const fs::path& image : remembered_ | std::views::keys) {
-      const std::string path = image.lexically_relative(folder_.lexically_normal());
-      if (!path.starts_with("../") && !std::ranges::contains(paths, path)) paths.push_back(path);
-    }
-    std::erase_if(paths, [](const std::string& path) { return !has_image_extension(path); });
+    const std::vector<std::string> paths = names();
     const bool is_flat = std::ranges::any_of(paths, [](const std::string& path) { return !path.contains('/'); });
     for (const std::string& path : paths) {
       const std::string key = file_key(path.substr(0, path.rfind('.')));

@@ -30,7 +30,7 @@ class ImageFolder {
   std::optional<fs::path> find_stem(const std::string& stem) const { return find_alike(stem, ""); }
 
   // The paths from the folder of all the images in and below it, in no order.
-  std::vector<std::string> names() const { return {std::from_range, index().paths | std::views::values}; }
+  std::vector<std::string> names() const;
 
   // Sets the record's path and size from the image, which must have any size that the record states. If the image is
   // damaged, it sets the record's `damage`.

@@ -112,6 +112,7 @@ Legend read_legend(const fs::path& path) {
 std::vector<std::string> split_row(std::string_view line) {
   const auto split = [&](std::string_view separators) {
     std::vector<std::string> fields;
+    fields.reserve(6);
     for (std::string_view rest = line; !(rest = trim(rest, separators)).empty();) {
       const std::string_view field = rest.substr(0, rest.find_first_of(separators));
       if (const std::string_view bare = trim(field, ",\""); !bare.empty()) {
@@ -195,6 +196,7 @@ void read_yolo_rows(LabelFile& file, const Legend& legend, const fs::path& names
       if (fields.empty()) return;
       name = read_yolo_class(fields[0], legend, names);
       std::vector<double> values;
+      values.reserve(fields.size());
       for (const std::string& field : fields | std::views::drop(1))
         values.push_back(parse_number(field, "a coordinate"));
       file.add(place, name, read_yolo_object(values, legend, file.record.size));
@@ -233,18 +235,23 @@ std::map<std::string, std::string> pair_with_labels(const Source& source, const 
   const auto folder_of = [](const std::string& path) { return path.substr(0, path.rfind('/') + 1); };
   std::unordered_map<std::string, int> known;
   add_list_names(known, labels, without_extension);
-  add_list_names(known, labels, [](const std::string& label) { return file_key(without_extension(label)); });
+  bool has_keys = false;  // which are made when a name is not found as it is spelt
+  const auto key_of = [&](const std::string& stem) {
+    if (!std::exchange(has_keys, true))
+      add_list_names(known, labels, [](auto& label) { return file_key(without_extension(label)); });
+    return file_key(stem);
+  };
   std::map<std::string, std::string> pairs;
   std::set<std::string> labelled_folders;
   for (const std::string& image : images.names()) {
-    std::string& label = pairs[image];
+    std::string& label = pairs.try_emplace(pairs.end(), image)->second;
     const std::string stem = without_extension(image);
     const auto take = [&](const std::string& name) {
       const auto found = known.find(name);
       if (found != known.end() && found->second != kAmbiguous) label = labels[found->second];
       return !label.empty();
     };
-    if (take(stem) || take(image) || take(file_key(stem)) || take(file_key(with_labels_for_images(stem)))) {
+    if (take(stem) || take(image) || take(key_of(stem)) || take(key_of(with_labels_for_images(stem)))) {
       labelled_folders.insert(folder_of(image));
     }
   }
@@ -290,7 +297,7 @@ Dataset read_yolo(const Source& source, Errors& errors) {
   std::map<std::string, std::string> pairs = pair_with_labels(source, images, labels);
 
   // Labels without an image are kept under their own names, as a list may ask for them.
-  const auto claimed = pairs | std::views::values | std::ranges::to<std::unordered_set>();
+  const std::unordered_set<std::string_view> claimed(std::from_range, pairs | std::views::values);
   std::set<std::string> orphans;
   for (const std::string& label : labels) {
     if (!claimed.contains(label) && has_yolo_rows(source.annotations / label)) orphans.insert(label);
@@ -298,7 +305,7 @@ Dataset read_yolo(const Source& source, Errors& errors) {
   std::vector<std::string> names(std::from_range, pairs | std::views::keys);
   if (!source.list.empty()) names.append_range(orphans);
   names = keep_listed(source, std::move(names), errors);
-  if (std::ranges::all_of(claimed, &std::string::empty)) {
+  if (std::ranges::all_of(claimed, &std::string_view::empty)) {
     reject("{}: no label file has the name of an image in {}", folder, source.images.string());
   }
   std::unordered_map<std::string_view, std::string_view> owners;
@@ -387,12 +394,16 @@ class YoloSearch {
   }
 
   void find_labels(const fs::path& folder) {
-    std::vector<fs::path> named;  // after an image
-    for (const fs::path& file : search_.in(folder, ".txt")) {
-      if (search_.images.contains(file_key(image_stem(file.stem())))) named.push_back(file);
-    }
-    if (std::ranges::none_of(named, [&](auto& file) { return has_yolo_rows(search_.root / folder / file); })) return;
-    std::vector<fs::path> names = sample_of(named);
+    const auto has_image = [&](const fs::path& file) {
+      return search_.images.contains(file_key(image_stem(file.stem())));
+    };
+    const std::span<const fs::path> files = search_.in(folder, ".txt");
+    const auto first = std::ranges::find_if(
+        files, [&](auto& file) { return has_image(file) && has_yolo_rows(search_.root / folder / file); });
+    if (first == files.end()) return;
+    std::vector<fs::path> names = sample_of(files);
+    std::erase_if(names, std::not_fn(has_image));
+    if (names.empty()) names = {*first};
     for (fs::path& name : names) name.replace_extension();
     label_folders_[folder] = std::move(names);
   }

@@ -12,7 +12,7 @@ foreach(package fmt pugixml simdjson)
 endforeach()
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 target_link_libraries(fuzzer PRIVATE ${OpenMP_CXX_LIBRARIES} ${XXHASH_LIBRARY} ${OPENCV_imgcodecs_LIBRARY}
-                      ${OPENCV_imgproc_LIBRARY} ${OPENCV_core_LIBRARY} ${codec_libraries} ${YAML_CPP_LIBRARIES})
+                      ${OPENCV_imgproc_LIBRARY} ${OPENCV_core_LIBRARY} ${codec_libraries} ${UTF8PROC_LIBRARY} yaml-cpp)
 target_include_directories(fuzzer SYSTEM PRIVATE ${OPENCV_INCLUDE_DIR})
 target_compile_options(fuzzer PRIVATE -O1 -g1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
 target_link_options(fuzzer PRIVATE -fsanitize=fuzzer,address,undefined)
