@@ -52,8 +52,9 @@ class SplitReader {
 
   Dataset read_one(Source source) {
     for (const Source& other : all_) {
+      const std::string outer = source.annotations / "";
       const std::string& path = other.annotations.native();
-      if (path.starts_with((source.annotations / "").native())) source.nested.emplace_back(path);
+      if (path.starts_with(outer) && path != outer) source.nested.emplace_back(path);
     }
     Dataset part = read_source(source, errors_);
     for (const Problem& problem : part.problems) errors_.note("left out: " + describe(problem));
@@ -140,9 +141,9 @@ class SplitReader {
     for (const int image : chosen) is_chosen[image] = true;
     // A problem is known by its file, and by its image's id if the file has several.
     std::map<std::pair<std::string, std::string>, bool> owners;
-    const Format& format = format_of(source);
-    for (std::size_t i = 0; i < images.size() && !part.problems.empty(); ++i) {
-      const fs::path file = format.annotation_file(source, images[i]);
+    const Format* format = part.problems.empty() ? nullptr : &format_of(source);
+    for (std::size_t i = 0; i < images.size() && format != nullptr; ++i) {
+      const fs::path file = format->annotation_file(source, images[i]);
       owners[{file, file == source.annotations ? images[i].id.text : ""}] = is_chosen[i];
     }
     std::erase_if(part.problems, [&](const Problem& problem) {
