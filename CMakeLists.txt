@@ -5,7 +5,7 @@ list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(Compiler)
 
 option(CAIRN_CUDA "Build the CUDA device where a toolkit is found" ON)
-option(CAIRN_TESTS "Build the tests" ON)
+option(CAIRN_TESTS "Build the tests and examples/style" ON)
 option(CAIRN_WERROR "Treat warnings as errors" OFF)
 option(CMAKE_UNITY_BUILD "Compile each folder as one file, which parses its headers once" ON)
 
@@ -42,5 +42,6 @@ include(Install)
 
 if(CAIRN_TESTS)
   enable_testing()
+  add_subdirectory(examples/style)
   add_subdirectory(tests)
 endif()

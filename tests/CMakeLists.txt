@@ -17,9 +17,11 @@ cairn_tests(engine cairn_engine Eigen3::Eigen)
 cairn_tests(data cairn_data)
 cairn_tests(ops "$<LINK_LIBRARY:WHOLE_ARCHIVE,cairn_selftest>")  # whole, so that every case registers
 set_target_properties(ops_tests PROPERTIES LINK_LIBRARY_OVERRIDE_cairn_ops WHOLE_ARCHIVE)  # and every op
+target_link_libraries(ops_tests PRIVATE examples_style_ops examples_style_ops_cases)
 if(CAIRN_HAS_CUDA)
   target_compile_definitions(ops_tests PRIVATE CAIRN_PTXAS="${CAIRN_TOOLKIT_FOLDER}/bin/ptxas")
 endif()
+cairn_tests(examples cairn_style)
 cairn_tests(tools cairn_tools cairn_selftest)  # for `cairn selftest`, which is compiled with the other commands
 add_dependencies(tools_tests cairn)
 target_compile_definitions(tools_tests PRIVATE CAIRN_PROGRAM="$<TARGET_FILE:cairn>")

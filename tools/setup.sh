@@ -9,7 +9,7 @@ peer=$cache/peer
 build_packages=(build-essential ninja-build ca-certificates libcli11-dev libcurl4-openssl-dev libdnnl-dev libeigen3-dev
   libfmt-dev libgloo-dev libopencv-core-dev libopencv-imgcodecs-dev libopencv-imgproc-dev libpugixml-dev librandom123-dev
   libsimdjson-dev libssl-dev libxxhash-dev libyaml-cpp-dev nlohmann-json3-dev)
-test_packages=("${build_packages[@]}" cmake iproute2 file libgmock-dev libgtest-dev)
+test_packages=("${build_packages[@]}" cmake iproute2 file libgmock-dev libgtest-dev libsndfile1-dev)
 cuda_wheels=(nvidia-cuda-nvcc==13.5.79.post1 nvidia-{cuda-crt,cuda-nvrtc,nvvm}==13.5.79 nvidia-{cuda-runtime,nvtx}==13.5.76
   nvidia-cuda-cccl==13.3.5.0.6 nvidia-cublas==13.11.0.59 nvidia-curand==10.4.5.76 nvidia-cudnn-cu13==9.29.0.40
   nvidia-nccl-cu13==2.32.7)
