@@ -44,10 +44,9 @@ RunTimes::Span RunTimes::collect(std::vector<NodeCost>& costs) {
   return {marks.front(), marks.back()};
 }
 
-static const Op kReference{"reference"};
-
 // All its tensors are stored, so it leaves the arena alone.
 Program reference_work(Store& store) {
+  static const Op kReference{"reference"};  // no model has it, so linking this file must not register it
   Graph graph;
   const Tensor x = graph.stored("reference.x", DType::f32, {512, 256});
   const Tensor w = graph.stored("reference.w", DType::f32, {256, 256});
