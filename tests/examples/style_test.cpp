@@ -261,6 +261,7 @@ TEST_F(StyleTest, BadInputIsNamed) {
 }
 
 // What the trainer gives a task that has no code for it. The strict CPU stands in for a GPU.
+// NOLINTNEXTLINE(misc-multiple-inheritance)
 class EitherStyle : public StyleTest, public testing::WithParamInterface<std::string> {
  protected:
   static constexpr int kIterations = 6;
