@@ -7,6 +7,7 @@ cairn_folder(tools/config INCLUDES tools/heads ops/optim)
 cairn_folder(tools/detection INCLUDES tools/config data/formats)
 cairn_folder(tools/report INCLUDES tools/detection)
 cairn_folder(tools/cli INCLUDES tools/report data/draw ops/harness)
+set_source_files_properties(heads/table.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)  # it uses what other files specialise
 cairn_library(tools cairn_models cairn_data)
 include(report/page.cmake)
 
