@@ -12,7 +12,7 @@
 
 namespace cairn {
 
-class ResNet : public Backbone {
+class ResNet : public Backbone {  // NOLINT(*-internal-linkage): the table names it
  public:
   std::string type() const override { return "resnet"; }
   std::string title() const override { return fmt::format("ResNet-{}", depth_); }

@@ -1,4 +1,5 @@
 #include <array>
+#include <ranges>
 
 #include "models/backbones/backbone.h"
 
@@ -9,9 +10,7 @@ constexpr std::array kBackbones{
 };
 
 std::vector<Polymorphic<Backbone>> all_backbones() {
-  std::vector<Polymorphic<Backbone>> backbones;
-  for (const auto make : kBackbones) backbones.push_back(make());
-  return backbones;
+  return {std::from_range, kBackbones | std::views::transform([](auto make) { return make(); })};
 }
 
 }  // namespace cairn

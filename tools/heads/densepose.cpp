@@ -124,7 +124,7 @@ void check_point_convention(const Dataset& dataset) {
 
 }  // namespace
 
-class DensePoseHead : public Head {
+class DensePoseHead : public Head {  // NOLINT(*-internal-linkage): the table names it
  public:
   DensePoseHead()
       : Head({.name = "densepose",

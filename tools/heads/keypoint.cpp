@@ -79,7 +79,7 @@ double keypoint_similarity(std::span<const Keypoint> found, const Object& truth,
 
 }  // namespace
 
-class KeypointHead : public Head {
+class KeypointHead : public Head {  // NOLINT(*-internal-linkage): the table names it
  public:
   KeypointHead()
       : Head({.name = "keypoints",

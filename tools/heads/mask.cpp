@@ -23,7 +23,7 @@ bool has_real_masks(const Dataset& dataset) {
 
 }  // namespace
 
-class MaskHead : public Head {
+class MaskHead : public Head {  // NOLINT(*-internal-linkage): the table names it
  public:
   MaskHead() : Head({"mask", "mask", {"roi_heads.mask_head."}, kCocoFigures}, {.convs = 4, .channels = 256}) {}
 

@@ -1,3 +1,5 @@
+#include <ranges>
+
 #include "engine/io/error.h"
 #include "tools/heads/head.h"
 
@@ -10,9 +12,7 @@ constexpr std::array kHeads{
 };
 
 std::vector<Polymorphic<Head>> make_heads() {
-  std::vector<Polymorphic<Head>> heads;
-  for (const auto make : kHeads) heads.push_back(make());
-  return heads;
+  return {std::from_range, kHeads | std::views::transform([](auto make) { return make(); })};
 }
 
 // The labels may be there and malformed, so what was left out is listed too.
