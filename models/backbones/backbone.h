@@ -32,7 +32,7 @@ class Backbone {
   // At the strides 4, 8, 16 and 32.
   virtual std::vector<FeatureMap> build(const Scope& scope, const Tensor& image) const = 0;
   // How far from the image a parameter is: 0 in the stem, and one more in each block.
-  virtual int layer_of(std::string_view parameter) const = 0;
+  virtual int layer_of(std::string_view /*parameter*/) const { return 0; }
   // The key and value, if any, that keep some weights from being trained.
   virtual std::string freezing_setting() const { return ""; }
 

@@ -21,7 +21,7 @@ enum class Fill {
 // `shape` is [K, C] or [K, S, S, C].
 Affine affine_parameters(const Scope& scope, const Shape& shape, Fill fill);
 
-enum class Norm { frozen_bn, group };
+enum class Norm { frozen_bn, group };  // 32 groups, so the channels must be a multiple of 32
 
 struct ConvStack {
   int convs;

@@ -19,6 +19,8 @@ constexpr std::array<std::string_view, 7> kHarmlessModelArguments{
 
 void require_plain(const fs::path& path, const nlohmann::json& config, const std::vector<std::string_view>& known) {
   const std::string architecture = config.at("architecture");
+  if (known.empty())
+    reject("{}: this backbone takes no pretrained weights: set model.backbone.weights to null", path.string());
   if (!std::ranges::contains(known, architecture)) {
     reject("{}: these weights are a {}, and model.backbone.weights must be one of: {}", path.string(), architecture,
            fmt::join(known, ", "));

@@ -42,7 +42,9 @@ Tensor group_norm(const Scope& scope, const Tensor& x, const Tensor& weight, con
   node.floats("x", x, {kAny, kAny, kAny, kAny});
   node.input("weight", weight, DType::f32, {x[3]});
   node.input("bias", bias, DType::f32, {x[3]});
-  node.require(x[3] % groups == 0 && x.count == kNoValue, "whole images, whose channels divide into the groups");
+  node.require(x.count == kNoValue, "whole images");
+  node.require(x[3] % groups == 0,
+               "channels that divide into " + std::to_string(groups) + " groups, and not " + std::to_string(x[3]));
   node.fusion(Fusion::producer);
   const GroupSizes sizes{x[1] * x[2], x[3], x[3] / groups};
   Tensor y = node.output(x.dtype, x.shape);
