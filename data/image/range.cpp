@@ -133,6 +133,8 @@ DepthSample sample_depths(std::span<const fs::path> images) {
         return is_fill_value(value) || (value >= content.low && value <= content.high);
       });
       if (content.span() > 0) sample.deep.push_back({path, content, values, pixels.depth()});
+    } catch (const StorageError&) {
+      throw;  // the answer must not depend on the moment
     } catch (const InputError&) {
       continue;  // whoever needs the image will say so
     }

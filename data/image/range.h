@@ -26,7 +26,11 @@ struct PixelRange {
   double low = 0;  // if fixed
   double high = 0;
 
+  // The others stand for nothing that a model file need record.
+  bool is_chosen() const { return kind != Kind::unset && kind != Kind::eight_bit; }
   bool keeps_high_bytes() const { return kind == Kind::unset || kind == Kind::full; }
+  // Pictures show the content even where a model sees little of it.
+  PixelRange for_pictures() const { return keeps_high_bytes() ? PixelRange{Kind::each} : *this; }
   bool operator==(const PixelRange&) const = default;
 };
 
@@ -35,10 +39,12 @@ inline constexpr PixelRange kOwnRange{PixelRange::Kind::each};
 // Scales linearly and clips; NaN becomes 0. An 8-bit image is returned as it is.
 cv::Mat to_eight_bits(const cv::Mat& pixels, const PixelRange& range);
 
-// One range that shows all these images, or `each` if none does. It reads a sample of them, and skips damaged ones.
+// These two read a sample of the images. They skip damaged ones, and throw a StorageError for one out of reach.
+
+// One range that shows them all, or `each` if none does.
 PixelRange measure_range(std::span<const fs::path> images);
 
-// One of a sample of these images that this range leaves nearly blank, and its own would not. Empty if there is none.
+// One that this range leaves nearly blank, and its own would not. Empty if there is none.
 fs::path find_hidden_image(std::span<const fs::path> images, const PixelRange& range);
 
 }  // namespace cairn

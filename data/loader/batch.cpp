@@ -10,8 +10,8 @@ Rect TestImage::to_original(const Rect& box) const {
   return clip({box.x0 * x, box.y0 * y, box.x1 * x, box.y1 * y}, original);
 }
 
-TestImage load_test_image(const fs::path& path, const InputOptions& input) {
-  return make_test_image(read_image(path, input.order), input);
+TestImage load_test_image(const fs::path& path, const InputOptions& input, Page page) {
+  return make_test_image(read_image(path, input.order, input.range, page), input);
 }
 
 TestImage make_test_image(const Image& image, const InputOptions& input) {

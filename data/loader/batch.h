@@ -26,6 +26,7 @@ struct InputOptions {
   int pad_to = 0;  // 0 is auto, which the caller resolves before use
   float flip = 0.5F;
   AugmentOptions augment;
+  PixelRange range{};
   ChannelOrder order = ChannelOrder::rgb;
   std::array<float, 3> mean = {123.675F, 116.28F, 103.53F};
   std::array<float, 3> std = {58.395F, 57.12F, 57.375F};
@@ -80,7 +81,7 @@ struct TestImage {
 
 // The image's channels are in input.order.
 TestImage make_test_image(const Image& image, const InputOptions& input);
-TestImage load_test_image(const fs::path& path, const InputOptions& input);
+TestImage load_test_image(const fs::path& path, const InputOptions& input, Page page = {});
 
 // Whatever the image, load_test_image() gives a shape that fits inside one of these.
 std::vector<Size> test_shapes(const InputOptions& input);

@@ -139,8 +139,8 @@ void append_objects(const ImageRecord& record, const Augmentation& augmentation,
 
 }  // namespace
 
-Image read_image(const ImageRecord& record, ChannelOrder order) {
-  Image image = read_image(record.path, order);
+Image read_image(const ImageRecord& record, const InputOptions& input) {
+  Image image = read_image(record.path, input.order, input.range);
   if (image.size != record.size) reject("{}: its size has changed since the data was read", record.path.string());
   return image;
 }
@@ -164,7 +164,7 @@ std::vector<int> TrainLoader::images(std::int64_t step, int micro_batch) const {
 }
 
 Batch TrainLoader::load(std::int64_t step, int micro_batch, const Read& read) const {
-  const Read plainly = [&](const ImageRecord& record) { return read_image(record, input_.order); };
+  const Read plainly = [&](const ImageRecord& record) { return read_image(record, input_); };
   const std::vector<int> drawn = images(step, micro_batch);
   // The batch's shape follows from its images, so each change starts it afresh.
   for (std::vector<int> chosen = drawn;;) {

@@ -23,7 +23,7 @@ struct LoaderOptions {
 };
 
 // Refuses an image whose size is no longer that of its record.
-Image read_image(const ImageRecord& record, ChannelOrder order);
+Image read_image(const ImageRecord& record, const InputOptions& input);
 
 // Makes training batches. Images and augmentation follow from the seed, the step (from 0) and the place in the batch.
 class TrainLoader {

@@ -2,6 +2,7 @@
 
 // An item that cannot be decoded is left out of the run from then on, whatever becomes of its file.
 
+#include <algorithm>
 #include <functional>
 #include <map>
 #include <mutex>
@@ -39,12 +40,15 @@ void from_json(const nlohmann::ordered_json& json, DamagedItem& damage);
 // From a file with a line for each, which its user may have edited. Nothing if there is no file.
 Damages read_damages(const fs::path& file);
 
+// A few in a hundred.
+inline std::size_t most_left_out(std::size_t items) { return std::max<std::size_t>(2, items * 3 / 100); }
+
 // Any threads may use it.
 class LeftOutItems {
  public:
   // Of the run's `items`, a few in a hundred may be left out.
   LeftOutItems(fs::path root, std::size_t items, double patience)
-      : root_(std::move(root)), patience_(patience), most_(std::max<std::size_t>(2, items * 3 / 100)) {}
+      : root_(std::move(root)), patience_(patience), most_(most_left_out(items)) {}
 
   // For this iteration. An item that is newly damaged is appended to `found`. It throws a StorageError where a file is
   // out of reach, and an InputError once too many are damaged.

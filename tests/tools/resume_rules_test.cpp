@@ -73,6 +73,7 @@ const Values kRescored{{"precision", "bf16"},
                        {"model.detections.limit", "4"},
                        {"validate.metric", "mask.AP"}};
 const Values kRefused{{"data.classes", "[b, a]"},
+                      {"input.range", "[0, 4095]"},
                       {"model.weights", "run/model.safetensors"},
                       {"model.backbone.depth", "34"},
                       {"model.backbone.norm", "frozen_bn"},

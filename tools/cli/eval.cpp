@@ -1,5 +1,6 @@
 #include <cstdio>
 #include <optional>
+#include <ranges>
 
 #include <nlohmann/json.hpp>
 
@@ -10,11 +11,12 @@
 #include "engine/cuda/diagnosis.h"
 #include "engine/io/console.h"
 #include "engine/io/error.h"
+#include "engine/train/left_out.h"
 #include "engine/train/run_folder.h"
 #include "tools/cli/child.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/outputs.h"
-#include "tools/detection/model_file.h"
+#include "tools/cli/pictures.h"
 #include "tools/detection/saved_model.h"
 #include "tools/detection/shares.h"
 
@@ -23,8 +25,7 @@ namespace {
 
 // A model file holds no paths. One that lies in a run is scored as that run scores it.
 Settings settings_of_run(const fs::path& model) {
-  RunFolder folder{model.parent_path()};
-  if (folder.path.filename() == folder.checkpoints().filename()) folder.path = folder.path.parent_path();
+  const RunFolder folder = run_of_model(model);
   Settings settings;
   if (!folder.holds_run()) return settings;
   for (const auto& [key, before, after] : differences({}, load_config(folder.config()))) {
@@ -40,6 +41,46 @@ std::vector<fs::path> eval_inputs(const fs::path& model, const Config& config, c
     inputs.insert(inputs.end(), {source.annotations, source.list, source.other_list, source.names});
   for (const ImageRecord& image : dataset.images) inputs.push_back(image.path);
   return inputs;
+}
+
+// What one rank found.
+struct Share {
+  std::vector<Detection> detections;
+  std::vector<std::pair<int, std::string>> damages;  // each an image and the cause
+};
+
+Share detect_share(Detector& detector, const Dataset& dataset, int rank, int ranks) {
+  const std::vector<int> images = share_of(dataset, rank, ranks);
+  std::vector<fs::path> paths(images.size());
+  std::ranges::transform(images, paths.begin(), [&](int image) { return dataset.images[image].path; });
+  Share share;
+  std::size_t done = 0;
+  const auto keep = [&](int, std::vector<Detection> found) {
+    for (Detection& detection : found) detection.image = images[done];
+    share.detections.append_range(std::views::as_rvalue(found));
+    ++done;
+    if (rank == 0) show_progress(done, images.size());
+  };
+  const auto leave_out = [&](const InputError& error) {
+    if (const auto* storage = dynamic_cast<const StorageError*>(&error)) throw *storage;
+    share.damages.emplace_back(images[done++], error.what());
+  };
+  detector.detect_each(paths, {.found = keep, .unreadable = leave_out});
+  return share;
+}
+
+// As in training's validation, a few damaged images count as holding no object.
+std::vector<std::string> leave_out(const Share& all, Dataset& dataset) {
+  if (all.damages.size() > most_left_out(dataset.images.size())) {
+    reject("{} of {} images are damaged, among them {}", all.damages.size(), dataset.images.size(),
+           all.damages[0].second);
+  }
+  std::vector<std::string> warnings;
+  for (const auto& [image, cause] : all.damages) {
+    dataset.images[image].objects.clear();
+    warnings.push_back("left out of the scores: " + cause);
+  }
+  return warnings;
 }
 
 void print_problems(const Dataset& dataset) {
@@ -64,7 +105,7 @@ void eval_command(const EvalOptions& options, const CommonOptions& common) {
   const TensorFile file(announce_model(options.model));
   Settings settings = settings_of_run(file.path());
   settings.append_range(common.settings);
-  const Config config = read_model_config(file, settings);
+  const Config config = read_inference_config(file, settings);
   if (config.data.val.empty()) {
     reject("{} has no data.val: give it with --set data.val.annotations=PATH --set data.val.images=FOLDER",
            options.model.string());
@@ -73,28 +114,22 @@ void eval_command(const EvalOptions& options, const CommonOptions& common) {
   const int ranks = options.ranks != 0 ? options.ranks : std::max(cards, 1);
   if (cards != 0 && ranks > cards) reject("--ranks is {}, but {} GPUs are visible", ranks, cards);
   const int threads = common.threads != 0 ? common.threads : std::max(usable_cores() / ranks, 1);
-  const auto detect_share = [&](const TensorFile& weights, const Dataset& dataset, int rank) {
-    const std::vector<int> share = share_of(dataset, rank, ranks);
-    std::vector<fs::path> images(share.size());
-    std::ranges::transform(share, images.begin(), [&](int image) { return dataset.images[image].path; });
-    std::vector<Detection> detections = SavedModel(weights, config, threads, rank)
-                                            .detector()
-                                            .detect(images, [&](int image, std::span<const Detection>) {
-                                              if (rank == 0) show_progress(image + 1, images.size());
-                                            });
-    for (Detection& detection : detections) detection.image = share[detection.image];
-    return detections;
+  const auto detect = [&](const TensorFile& weights, const Dataset& dataset, int rank) {
+    return detect_share(SavedModel(weights, config, threads, rank).detector(), dataset, rank, ranks);
   };
   std::vector<std::future<std::string>> others;
   for (int rank = 1; rank < ranks; ++rank) {
     others.push_back(in_child([&] {
       const Dataset dataset = load_dataset(config.data.val, config.data.classes);
-      return pack_detections(detect_share(TensorFile(file.path()), dataset, rank));
+      const Share share = detect(TensorFile(file.path()), dataset, rank);
+      return json_line(share.damages) + pack_detections(share.detections);
     }));
   }
 
-  const Dataset dataset = load_dataset(config.data.val, config.data.classes);
+  Dataset dataset = load_dataset(config.data.val, config.data.classes);
   print_problems(dataset);
+  warn_of_hidden_images(dataset.images | std::views::transform(&ImageRecord::path) | std::ranges::to<std::vector>(),
+                        config);
   // It is judged before the work, and again after, as a file may have been put there meanwhile.
   const auto out = [&] {
     return Inputs(eval_inputs(file.path(), config, dataset)).output(options.out, holds_coco_results);
@@ -103,10 +138,17 @@ void eval_command(const EvalOptions& options, const CommonOptions& common) {
     out();
     coco_results_json(dataset, {});  // refuses ids that clash now, and not after the work
   }
-  std::vector<Detection> detections = detect_share(file, dataset, 0);
-  for (auto& other : others) merge_detections(detections, other.get(), dataset);
-  if (!options.out.empty()) out().write(coco_results_json(dataset, detections));
-  print_scores(score_model(dataset, detections, config), doubts_about(dataset), common.json);
+  Share all = detect(file, dataset, 0);
+  for (auto& other : others) {
+    const std::string told = other.get();
+    const std::size_t line = told.find('\n') + 1;
+    all.damages.append_range(nlohmann::json::parse(told.substr(0, line)).get<decltype(all.damages)>());
+    merge_detections(all.detections, told.substr(line), dataset);
+  }
+  std::vector<std::string> warnings = doubts_about(dataset);
+  warnings.append_range(leave_out(all, dataset));
+  if (!options.out.empty()) out().write(coco_results_json(dataset, all.detections));
+  print_scores(score_model(dataset, all.detections, config), warnings, common.json);
 }
 
 void score_command(const Source& truth, const fs::path& detections, const CommonOptions& common) {

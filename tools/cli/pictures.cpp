@@ -7,13 +7,14 @@
 
 #include "data/draw/draw.h"
 #include "data/formats/results.h"
+#include "engine/io/console.h"
 #include "engine/io/error.h"
 
 namespace cairn {
 namespace {
 
 fs::path picture_name(const fs::path& image) {
-  return image.filename().concat(has_image_extension(image) ? "" : ".jpg");
+  return image.filename().concat(has_writable_extension(image) ? "" : ".jpg");
 }
 
 // That name itself, or with the number of a repeat.
@@ -43,7 +44,8 @@ class UnsignedImages {
     std::error_code absent;
     if (empty() || !names_.contains(name) || fs::equivalent(image, folder_ / name, absent) || absent) return false;
     try {
-      const std::string bytes = picture_of(image, detections, config_);
+      const std::string bytes =
+          picture_of(image, read_image(image, ChannelOrder::bgr, PixelRange{}), detections, config_);
       if (bytes == read_file(image)) return false;  // a copy of the image could be anybody's
       const std::size_t before = pictures.size();
       for (auto [one, end] = by_size_.equal_range(bytes.size()); one != end;) {
@@ -85,9 +87,21 @@ std::vector<std::string> picture_names(std::span<const fs::path> images) {
   return names;
 }
 
-std::string picture_of(const fs::path& image, std::span<const Detection> detections, const Config& config) {
-  const Image pixels = read_image(image, ChannelOrder::bgr);
+std::string picture_of(const fs::path& image, const Image& pixels, std::span<const Detection> detections,
+                       const Config& config) {
   return encode_image(picture_name(image), draw_detections(pixels, detections, config.data.classes, config.skeleton()));
+}
+
+void warn_of_hidden_images(std::span<const fs::path> images, const Config& config) try {
+  const PixelRange& range = config.input.range;
+  const fs::path hidden = find_hidden_image(images, range);
+  if (hidden.empty()) return;
+  say(
+      fmt::format("warning: the model reads values from {:g} to {:g}, so it sees {} as nearly blank. "
+                  "--set input.range=each scales each image by its own values",
+                  range.low, range.keeps_high_bytes() ? 65535 : range.high, hidden.string()));
+} catch (const StorageError&) {
+  return;  // it is named when its turn comes
 }
 
 std::vector<fs::path> find_old_pictures(const fs::path& results, std::span<const fs::path> images,

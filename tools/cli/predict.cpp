@@ -1,16 +1,20 @@
+#include <algorithm>
 #include <cstdio>
+#include <map>
+#include <ranges>
 #include <set>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "data/formats/results.h"
 #include "data/image/image.h"
+#include "data/text.h"
 #include "engine/io/console.h"
 #include "engine/io/error.h"
 #include "engine/train/process.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/pictures.h"
-#include "tools/detection/model_file.h"
 #include "tools/detection/saved_model.h"
 
 namespace cairn {
@@ -21,18 +25,65 @@ bool lies_below(const fs::path& path, const fs::path& folder) {
   return !relative.empty() && relative != "." && *relative.begin() != "..";
 }
 
+// A file of several pages is there once for each.
+struct InputImages {
+  std::vector<fs::path> files;
+  std::vector<Page> pages;
+  std::size_t animations = 0;
+
+  std::size_t size() const { return files.size(); }
+  std::string name(std::size_t image) const { return page_name(files[image], pages[image]); }
+
+  void add(const fs::path& file) {
+    std::vector<Page> found(1);
+    try {
+      found = list_pages(file);
+      const std::string extension = lower_case(file.extension().string());
+      if (extension == ".webp" || extension.ends_with("png")) animations += read_image_header(file).is_animated;
+    } catch (const InputError&) {
+      found.resize(1);  // it is named when its turn comes
+    }
+    files.insert(files.end(), found.size(), file);
+    pages.append_range(found);
+  }
+};
+
+void note_other_files(const std::map<std::string, int>& extensions) {
+  constexpr std::size_t kListed = 8;
+  std::vector<std::pair<int, std::string>> kinds;
+  int total = 0;
+  for (const auto& [extension, count] : extensions) {
+    kinds.emplace_back(-count, fmt::format("{} {}", count, extension.empty() ? "without an extension" : extension));
+    total += count;
+  }
+  std::ranges::sort(kinds);
+  if (total == 0) return;
+  say(fmt::format("note: files that are not of an image format that is read: {} ({}{})", total,
+                  fmt::join(kinds | std::views::take(kListed) | std::views::values, ", "),
+                  kinds.size() > kListed ? ", ..." : ""));
+}
+
 // Where an earlier call left its results below an input folder, its pictures are not inputs.
-std::vector<fs::path> input_images(const PredictOptions& options, const fs::path& results) {
-  std::vector<fs::path> images;
+InputImages input_images(const PredictOptions& options, const fs::path& results) {
+  InputImages images;
+  std::map<std::string, int> others;
   for (const fs::path& input : options.inputs) {
     const bool holds_out = fs::is_directory(options.out) && lies_below(options.out, input);
-    for (fs::path& image : list_images({input})) {
-      const bool is_picture = holds_out && lies_below(image, options.out) &&
-                              (fs::exists(results) || (fs::is_regular_file(image) && kPredicted.is_on(image)));
-      if (!is_picture) images.push_back(std::move(image));
-    }
+    const auto is_wanted = [&](const fs::path& file) {
+      if (holds_out && lies_below(file, options.out) &&
+          (fs::exists(results) || (fs::is_regular_file(file) && kPredicted.is_on(file)))) {
+        return false;
+      }
+      if (looks_like_image(file)) return true;
+      ++others[lower_case(file.extension().string())];
+      return false;
+    };
+    for (const fs::path& file : list_files({input}, is_wanted)) images.add(file);
   }
-  if (images.empty()) reject("{}: it holds no images", options.inputs.front().string());
+  note_other_files(others);
+  if (images.files.empty()) reject("{}: it holds no images", options.inputs.front().string());
+  if (images.animations > 0)
+    say(fmt::format("note: animations, whose first frame alone is read: {}", images.animations));
   return images;
 }
 
@@ -83,8 +134,8 @@ struct Totals {
 };
 
 // Writes each image's results as they come, and holds none of them. With `echo`, the list is also printed.
-Totals write_predictions(Detector& detector, std::span<const fs::path> images, const Config& config,
-                         Destination& destination, bool echo) {
+Totals write_predictions(Detector& detector, const InputImages& images, const Config& config, Destination& destination,
+                         bool echo) {
   GrowingOutput list = destination.begin();
   // A reader that has gone must not cost the file its results.
   const auto print = [&](std::string_view text) { std::fwrite(text.data(), 1, echo ? text.size() : 0, stdout); };
@@ -96,7 +147,7 @@ Totals write_predictions(Detector& detector, std::span<const fs::path> images, c
     ++totals.passed_over;
   };
   const auto keep = [&](int image, const std::vector<Detection>& found) {
-    const std::string text = lines.predictions(images[image], config.data.classes, found);
+    const std::string text = lines.predictions(images.name(image), config.data.classes, found);
     list.append(text);
     print(text);
     totals.detections += found.size();
@@ -104,7 +155,10 @@ Totals write_predictions(Detector& detector, std::span<const fs::path> images, c
     if (!destination.takes_pictures()) return;
     std::string picture;
     try {
-      picture = picture_of(images[image], found, config);
+      const fs::path& file = images.files[image];
+      picture =
+          picture_of(file, read_image(file, ChannelOrder::bgr, config.input.range.for_pictures(), images.pages[image]),
+                     found, config);
     } catch (const InputError& error) {
       return pass_over("no picture", error);
     }
@@ -115,13 +169,15 @@ Totals write_predictions(Detector& detector, std::span<const fs::path> images, c
     list.finish();
   };
   try {
-    detector.detect_each(images, {.found = keep,
-                                  .unreadable =
-                                      [&](const InputError& error) {
-                                        pass_over("passed over", error);
-                                        ++totals.images;
-                                      },
-                                  .must_stop = [] { return stop_signal() != 0; }});
+    detector.detect_each(images.files,
+                         {.found = keep,
+                          .unreadable =
+                              [&](const InputError& error) {
+                                pass_over("passed over", error);
+                                ++totals.images;
+                              },
+                          .must_stop = [] { return stop_signal() != 0; }},
+                         images.pages);
   } catch (const std::exception&) {
     finish();
     say(fmt::format("The results of the first {} of {} images are kept.", totals.images, images.size()));
@@ -137,12 +193,13 @@ int predict_command(const PredictOptions& options, const CommonOptions& common) 
   const TensorFile file(announce_model(options.model));
   Settings settings = common.settings;
   settings.insert(settings.begin(), fmt::format("model.detections.min_score={}", options.min_score));
-  const Config config = read_model_config(file, settings);
+  const Config config = read_inference_config(file, settings);
 
   // A stream cannot hold pictures, so it takes the list alone.
   const fs::path results = is_stream(options.out) ? options.out : options.out / "detections.json";
-  const std::vector<fs::path> images = input_images(options, results);
-  Destination destination(options, results, images, config);
+  const InputImages images = input_images(options, results);
+  Destination destination(options, results, images.files, config);
+  warn_of_hidden_images(images.files, config);
 
   SavedModel model(file, config, common.threads);
   catch_stop_signals(SecondInterrupt::kills);  // the work then stops between two images
@@ -151,7 +208,7 @@ int predict_command(const PredictOptions& options, const CommonOptions& common) 
   const bool stopped = totals.images < images.size();
   if (stopped) {
     say(fmt::format("Stopped after {} of {} images, whose results are kept. The next was {}", totals.images,
-                    images.size(), images[totals.images].string()));
+                    images.size(), images.name(totals.images)));
   }
   const std::string summary =
       fmt::format("images: {}, detections: {}; {} in {}", totals.images - totals.passed_over, totals.detections,

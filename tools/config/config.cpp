@@ -74,7 +74,7 @@ Config finish(Config config, const Settings& settings, const fs::path& file, con
   return config;
 }
 
-std::string write_keys(Config config, bool (*wanted)(const std::string&)) {
+std::string write_keys(Config config, const std::function<bool(const std::string&)>& wanted) {
   std::string yaml;
   std::string previous;
   for (const Key& key : keys_of(config)) {
@@ -133,7 +133,8 @@ std::string to_yaml(const Config& config) {
 }
 
 std::string model_yaml(const Config& config) {
-  return write_keys(config, [](const std::string& key) {
+  return write_keys(config, [&](const std::string& key) {
+    if (key == "input.range") return config.input.range.is_chosen();
     return key == "data.classes" || key.starts_with("input.") ||
            (key.starts_with("model.") && !key.ends_with("weights"));
   });

@@ -15,6 +15,23 @@ namespace {
 
 using enum OnResume;
 
+struct PixelRangeForm {
+  using enum PixelRange::Kind;
+  ChoiceForm<PixelRange::Kind> kinds{{{"auto", unset}, {"each", each}, {"8bit", eight_bit}, {"full", full}}};
+
+  PixelRange read(const Setting& setting) const {
+    const auto named = [&](const auto& choice) { return choice.first == setting.value.Scalar(); };
+    if (std::ranges::any_of(kinds.choices, named)) return {kinds.read(setting)};
+    if (!setting.value.IsSequence()) setting.expect("[low, high], or one of auto, each, 8bit, full");
+    const std::vector<double> ends = ListForm<double>{{-1e301, 1e301}, 2, 2}.read(setting);
+    if (ends[0] >= ends[1]) setting.expect("[low, high], with low below high");
+    return {fixed, ends[0], ends[1]};
+  }
+  std::string show(const PixelRange& range) const {
+    return range.kind == fixed ? ListForm<double>::show({range.low, range.high}) : kinds.show(range.kind);
+  }
+};
+
 // Saved configs and models name these even where they are null, and must open in a build that lacks one.
 constexpr std::array kReleasedHeads{"model.mask", "model.keypoints", "model.densepose"};
 constexpr const char* kBackboneType = "model.backbone.type";
@@ -204,6 +221,7 @@ std::vector<Key> keys_of(Config& config) {
       key("input.turn", applied, input.augment.turn, NumberForm<float>{kFraction}),
       key("input.colour_jitter", applied, input.augment.colour, NumberForm<float>{kFraction}),
       key("input.scale_jitter", applied, input.augment.scale, ListForm<float>{{0.05, 8}, 2, 2}),
+      key("input.range", refused, input.range, PixelRangeForm{}),
       key("input.order", misread, input.order,
           ChoiceForm<ChannelOrder>{{{"rgb", ChannelOrder::rgb}, {"bgr", ChannelOrder::bgr}}}),
       key("input.mean", misread, input.mean, ColourForm{{0, 255}}),

@@ -5,9 +5,10 @@
 #include <thread>
 #include <utility>
 
+#include <opencv2/imgproc.hpp>
+
 #include "data/image/iuv.h"
 #include "data/limits.h"
-#include "tools/detection/model_file.h"
 #include "tools/detection/saved_model.h"
 
 namespace cairn {
@@ -60,7 +61,7 @@ class OwnThread {
 
 struct Model::State {
   State(const TensorFile& file, const Settings& settings)
-      : path(file.path()), config(read_model_config(file, settings)) {
+      : path(file.path()), config(read_inference_config(file, settings)) {
     thread.run([&] { model.emplace(file, config, 0); });
   }
   ~State() {
@@ -80,14 +81,21 @@ Model::Model(Model&& other) noexcept = default;
 Model& Model::operator=(Model&& other) noexcept = default;
 Model::~Model() = default;
 
+std::vector<Instance> Model::detect_file(const fs::path& image, float min_score) {
+  const Image read = read_image(image, ChannelOrder::bgr, state_->config.input.range);
+  return detect(cv::Mat(read.size.height, read.size.width, CV_8UC3, read.pixels.get()), min_score);
+}
+
 std::vector<Instance> Model::detect(const cv::Mat& image, float min_score) {
   if (image.empty()) reject("the image is empty");
-  if (image.dims != 2 || image.type() != CV_8UC3) {
-    reject("the image must be CV_8UC3, in BGR order, not {}", cv::typeToString(image.type()));
+  const bool is_deep_grey = image.channels() == 1 && image.depth() != CV_8U;
+  if (image.dims != 2 || (image.channels() != 3 && !is_deep_grey)) {
+    reject("the image must be BGR, or grey of more than 8 bits, not {}", cv::typeToString(image.type()));
   }
   const Size size = checked_size(image.cols, image.rows);
   // The copy also packs the rows of a view into a larger image.
-  const cv::Mat copy = image.clone();
+  cv::Mat copy = to_eight_bits(image.clone(), state_->config.input.range);
+  if (is_deep_grey) cv::cvtColor(copy, copy, cv::COLOR_GRAY2BGR);
   const Image pixels = Image::view(size, copy.data);
   if (state_->config.input.order == ChannelOrder::rgb) swap_red_and_blue(pixels);
 

@@ -32,7 +32,10 @@ class Model {
   Model& operator=(Model&& other) noexcept;
   ~Model();
 
-  // Takes 8-bit BGR, as cv::imread gives. The surest come first; model.detections.min_score bounds `min_score` below.
+  // Reads the file as training did. The surest come first; model.detections.min_score bounds `min_score` below.
+  std::vector<Instance> detect_file(const std::filesystem::path& image, float min_score = 0.5F);
+  // Takes 8-bit BGR; or BGR or grey of another depth, which the model's input.range scales. Plain cv::imread keeps only
+  // the high byte of 16 bits: give it IMREAD_COLOR | IMREAD_ANYDEPTH.
   std::vector<Instance> detect(const cv::Mat& image, float min_score = 0.5F);
 
   // The one that was loaded.

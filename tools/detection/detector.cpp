@@ -100,9 +100,10 @@ std::vector<Detection> Detector::detect(std::span<const fs::path> images, const 
   return all;
 }
 
-void Detector::detect_each(std::span<const fs::path> images, const Listener& listener) {
-  Prefetcher<TestImage> loaded(std::ssize(images), threads_,
-                               [&](std::int64_t index) { return load_test_image(images[index], input_); });
+void Detector::detect_each(std::span<const fs::path> images, const Listener& listener, std::span<const Page> pages) {
+  Prefetcher<TestImage> loaded(std::ssize(images), threads_, [&](std::int64_t index) {
+    return load_test_image(images[index], input_, pages.empty() ? Page{} : pages[index]);
+  });
   std::deque<std::pair<int, std::future<std::vector<Detection>>>> decoding;
   const auto collect_down_to = [&](int pending) {
     for (; std::ssize(decoding) > pending; decoding.pop_front()) {

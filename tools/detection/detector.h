@@ -39,7 +39,8 @@ class Detector {
 
   std::vector<Detection> detect(std::span<const fs::path> images, const OnImage& on_image = {});
   // Holds only a few images' detections at a time. Those that are finished are handed over before a stop or a fault.
-  void detect_each(std::span<const fs::path> images, const Listener& listener);
+  // `pages` has one for each image, or none for their first pages.
+  void detect_each(std::span<const fs::path> images, const Listener& listener, std::span<const Page> pages = {});
   // The image's channels are in input.order.
   std::vector<Detection> detect(const Image& image);
 

@@ -2,7 +2,6 @@
 
 #include "engine/io/error.h"
 #include "engine/train/checkpoint.h"
-#include "engine/train/run_folder.h"
 #include "tools/detection/model_file.h"
 
 namespace cairn {
@@ -41,6 +40,20 @@ ModelChoice choose_model_file(const fs::path& file_or_run) {
   }
   if (!has_model) reject("{}: it has no best.safetensors, model.safetensors or checkpoint", file_or_run.string());
   return {run.model(), "the run's last model"};
+}
+
+RunFolder run_of_model(const fs::path& file) {
+  const RunFolder folder{file.parent_path()};
+  return folder.path.filename() == folder.checkpoints().filename() ? RunFolder{folder.path.parent_path()} : folder;
+}
+
+Config read_inference_config(const TensorFile& file, const Settings& settings) {
+  Config config = read_model_config(file, settings);
+  const RunFolder folder = run_of_model(file.path());
+  if (config.input.range != PixelRange{} || !folder.holds_run()) return config;
+  if (const auto run = config_if_sound(folder); run && !run->input.range.is_chosen())
+    config.input.range = run->input.range;
+  return config;
 }
 
 SavedModel::SavedModel(const TensorFile& file, Config config, int threads, int card)

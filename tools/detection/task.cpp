@@ -1,5 +1,7 @@
 #include "tools/detection/task.h"
 
+#include <ranges>
+
 #include "data/formats/format.h"
 #include "engine/io/console.h"
 #include "tools/detection/initial_weights.h"
@@ -8,11 +10,22 @@
 #include "tools/detection/run_images.h"
 
 namespace cairn {
+namespace {
+
+// A run keeps the range that it began with. One that release 0.2.0 began has none.
+PixelRange range_of_run(const PixelRange& given, const Dataset& train, const RunFolder& folder) {
+  if (given.is_chosen()) return given;
+  if (!folder.path.empty() && folder.has_begun()) return load_config(folder.config()).input.range;
+  return measure_range(train.images | std::views::transform(&ImageRecord::path) | std::ranges::to<std::vector>());
+}
+
+}  // namespace
 
 DetectionTask::DetectionTask(Config given, const TaskContext& context, const RunFolder& folder)
     : config(std::move(given)), data(data_of_run(folder, config.data)) {
   resolve_for_device(config, context.device, context.micro_batch_size);
   load_datasets(context.left_out);
+  config.input.range = range_of_run(config.input.range, train, folder);
   resolve_heads(config, train);
   loader.emplace(train, config.input,
                  with_heads({.seed = config.seed,
@@ -73,8 +86,7 @@ void DetectionTask::initialize(Weights& weights) const {
 
 std::optional<Image> DetectionTask::read(const ImageRecord& record, const ReadItem& read_item) const {
   std::optional<Image> image;
-  read_item({record.path, record.size.width, record.size.height},
-            [&] { image = read_image(record, config.input.order); });
+  read_item({record.path, record.size.width, record.size.height}, [&] { image = read_image(record, config.input); });
   return image;
 }
 

@@ -131,7 +131,7 @@ ordered_json boxes_json(const Dataset& dataset, const std::vector<const Thing*>&
   return {{"count", things.size()}, {"boxes", boxes}};
 }
 
-ordered_json worst_images_json(const Dataset& dataset, const Mistakes& mistakes) {
+ordered_json worst_images_json(const Dataset& dataset, const Mistakes& mistakes, const PixelRange& range) {
   const auto errors = [&](int image) {
     return mistakes.images[image].wrong.size() + mistakes.images[image].missed.size();
   };
@@ -142,7 +142,7 @@ ordered_json worst_images_json(const Dataset& dataset, const Mistakes& mistakes)
     const ImageOutcome& outcome = mistakes.images[image];
     images.push_back({{"name", record.path.filename().string()},
                       {"size", {record.size.width, record.size.height}},
-                      {"url", thumbnail_url(record.path, kPictureSide)},
+                      {"url", thumbnail_url(record.path, range, kPictureSide)},
                       {"found", boxes_json(dataset, outcome.found)},
                       {"wrong", boxes_json(dataset, outcome.wrong)},
                       {"missed", boxes_json(dataset, outcome.missed)}});
@@ -165,7 +165,7 @@ ordered_json results_json(const RunFolder& folder, const Config& config) {
           {"overall", tradeoff_json(mistakes.overall)},
           {"classes", classes_json(dataset, mistakes, is_logged ? nlohmann::json(logged[0]) : nlohmann::json())},
           {"confusion", confusion_json(dataset, mistakes)},
-          {"worst", worst_images_json(dataset, mistakes)}};
+          {"worst", worst_images_json(dataset, mistakes, config.input.range)}};
 }
 
 // As in "Cascade Mask R-CNN".

@@ -7,8 +7,8 @@
 
 namespace cairn {
 
-std::string thumbnail_url(const fs::path& path, int most) {
-  const Image image = read_image(path, ChannelOrder::bgr);
+std::string thumbnail_url(const fs::path& path, const PixelRange& range, int most) {
+  const Image image = read_image(path, ChannelOrder::bgr, range.for_pictures());
   const Size size = resized_size(image.size, std::min(image.size.width, image.size.height), most);
   cv::Mat pixels(size.height, size.width, CV_8UC3);
   resize_image(image, size, false, pixels.data, size.width);
