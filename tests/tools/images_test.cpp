@@ -117,6 +117,7 @@ TEST_F(Images, EvalLeavesOutWhatIsDamagedAndPredictAccountsForEveryFile) {
   folder_.write("rest.txt", "0\n2\n3\n4\n5\n6\n7\n");
   EXPECT_EQ(json::parse(scored.out)["box"],
             json::parse(cairn({"eval", "run", "--json", "--set", "data.val.list=rest.txt"}).out)["box"]);
+  EXPECT_THAT(cairn({"report", "run"}).err, Not(HasSubstr("no results")));
   damage("data-2.png");
   damage("data-3.png");
   EXPECT_THAT(cairn({"eval", "run"}, 2).err, HasSubstr("3 of 8 images are damaged"));

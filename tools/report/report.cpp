@@ -140,9 +140,16 @@ ordered_json worst_images_json(const Dataset& dataset, const Mistakes& mistakes,
     if (errors(image) == 0) break;
     const ImageRecord& record = dataset.images[image];
     const ImageOutcome& outcome = mistakes.images[image];
+    std::string url;
+    try {
+      url = thumbnail_url(record.path, range, kPictureSide);
+    } catch (const InputError& error) {
+      say(fmt::format("note: the report has no picture of {}", error.what()));
+      continue;
+    }
     images.push_back({{"name", record.path.filename().string()},
                       {"size", {record.size.width, record.size.height}},
-                      {"url", thumbnail_url(record.path, range, kPictureSide)},
+                      {"url", url},
                       {"found", boxes_json(dataset, outcome.found)},
                       {"wrong", boxes_json(dataset, outcome.wrong)},
                       {"missed", boxes_json(dataset, outcome.missed)}});
