@@ -323,7 +323,9 @@ void offer_coco(Search& search, const fs::path& path) {
 }
 
 void discover_coco(Search& search, const fs::path& folder) {
-  for (auto& file : search.in(folder, ".json")) search.errors.attempt([&] { offer_coco(search, folder / file); });
+  for (const fs::path& file : search.in(folder, ".json")) {
+    search.errors.attempt([&] { offer_coco(search, folder / file); });
+  }
 }
 
 }  // namespace

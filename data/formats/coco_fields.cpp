@@ -80,6 +80,7 @@ bool is_list_of_points(simdjson::dom::array list) {
   const Json first = *list.begin();
   const auto is_pair = [](Json item) { return item.is_array() && item.get_array().value().size() == 2; };
   if (first.is_object() || !is_pair(first)) return first.is_object();
+  // NOLINTNEXTLINE(readability-use-anyofallof): simdjson's lists are no ranges
   for (const Json item : list) {
     if (!is_pair(item)) return false;
   }
@@ -212,6 +213,7 @@ bool get_flag(Json object, std::string_view key) {
 bool is_marked_ignored(Json annotation) {
   constexpr std::array<std::string_view, 7> kFlags = {"ignore",    "ignored",  "is_ignored", "ignore_flag",
                                                       "difficult", "is_crowd", "isCrowd"};
+  // NOLINTNEXTLINE(readability-use-anyofallof): simdjson's objects are no ranges
   for (const auto [key, value] : annotation.get_object().value()) {
     if (!std::ranges::contains(kFlags, key)) continue;
     const std::string word = lower_case(simdjson::minify(value));

@@ -54,7 +54,8 @@ void check_box_convention(const Dataset& part, const fs::path& file, std::string
 }  // namespace
 
 const Format& format_of(const Source& source) {
-  const auto found = std::ranges::find_if(kFormats, [&](auto* one) { return one->recognise(source.annotations); });
+  const auto* const found =
+      std::ranges::find_if(kFormats, [&](auto* one) { return one->recognise(source.annotations); });
   if (found != kFormats.end()) return **found;
   std::vector<fs::path> files;
   for (const std::string& name : list_tree(source.annotations)) files.push_back(source.annotations / name);

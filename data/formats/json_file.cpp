@@ -32,6 +32,16 @@ std::string read_on_threads(const fs::path& path) {
   return is_read ? std::move(text) : read_file(path);  // which names the cause
 }
 
+// For a token that simdjson refuses. One that is no value at all stays.
+std::string stand_in_for(std::string_view token) {
+  if (token.starts_with('"')) return fmt::format("\"{}\"", kUnreadable);
+  std::string word = lower_case(std::string(trim(token, "+-")));
+  if (is_placeholder(word) || word == "inf" || word == "infinity" || word == "nat") return "null";
+  if (word == "true" || word == "false") return word;
+  const bool is_number = word.find_first_not_of("0123456789.e+-") == std::string::npos;
+  return is_number ? fmt::format("\"{}{}\"", kLongNumber, token) : std::string(token);
+}
+
 // The text, with each value that simdjson refuses replaced by one that it takes. Other mistakes stay.
 std::string with_valid_values(std::string_view text, simdjson::dom::parser& parser) {
   std::string valid;
@@ -47,20 +57,8 @@ std::string with_valid_values(std::string_view text, simdjson::dom::parser& pars
     }
     const std::string_view token = text.substr(at, end - at);
     at += token.size();
-    const std::string word = is_string || token.size() == 1 ? "" : lower_case(std::string(trim(token, "+-")));
-    if (token.size() == 1 || parser.parse(token.data(), token.size()).error() == simdjson::SUCCESS) {
-      valid += token;
-    } else if (is_string) {
-      valid += fmt::format("\"{}\"", kUnreadable);
-    } else if (is_placeholder(word) || word == "inf" || word == "infinity" || word == "nat") {
-      valid += "null";
-    } else if (word == "true" || word == "false") {
-      valid += word;
-    } else if (word.find_first_not_of("0123456789.e+-") == std::string::npos) {
-      valid += fmt::format("\"{}{}\"", kLongNumber, token);
-    } else {
-      valid += token;
-    }
+    const bool is_valid = token.size() == 1 || parser.parse(token.data(), token.size()).error() == simdjson::SUCCESS;
+    valid += is_valid ? std::string(token) : stand_in_for(token);
   }
   return valid;
 }

@@ -161,8 +161,8 @@ TEST_F(InitCommand, WritesEveryKeyThatIsSet) {
   const std::string usual = (init("d"), read_file(folder_ / "c.yaml"));
   // Every key gets a value that differs from init's: the first of these that it takes.
   const std::vector<std::string> values = {
-      "true", "0.25", "0.375", "2",     "3",     "96",     "[0.5, 0.75]", "[1, 2, 3]", "[1, 2, 3, 4, 5]", "34", "cuda",
-      "bf16", "bgr",  "group", "adamw", "cosine", "mask.AP",     "[[a, b]]",  "[a, b]",          "{}"};
+      "true", "0.25", "0.375", "2",     "3",     "96",     "[0.5, 0.75]", "[1, 2, 3]", "[1, 2, 3, 4, 5]", "34",
+      "cuda", "bf16", "bgr",   "group", "adamw", "cosine", "mask.AP",     "[[a, b]]",  "[a, b]",          "{}"};
   int tried = 0;
   for (const std::string& key : key_names()) {
     if (key == "base" || key == "model.weights" || key == "data.classes" || key.starts_with("data.train") ||
@@ -278,7 +278,7 @@ TEST_F(InitCommand, WritesNothingWhereItWouldOverwriteOrHaveToGuess) {
     return outcome.err;
   };
   folder_.write("d/labels/0.txt", "0 0.5 0.5 0.2 0.2");
-  EXPECT_THAT(refusal(), HasSubstr("no COCO JSON file and no Pascal VOC"));
+  EXPECT_THAT(refusal(), HasSubstr("no labels in a format that is read"));
   const std::string coco = add_coco("d/a.json", "d/images", 5).dump();
   folder_.write("d/b.json", coco.substr(0, coco.size() - 9));
   EXPECT_THAT(refusal(), HasSubstr("b.json: the JSON is empty or cut short"));
