@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <array>
 #include <optional>
+#include <ranges>
 #include <set>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "engine/config/key.h"
 #include "engine/config/setting.h"
@@ -17,9 +19,7 @@ namespace cairn {
 
 template <class Values, class Show>
 std::string show_list(const Values& values, const Show& show) {
-  std::string text;
-  for (const auto& value : values) text += (text.empty() ? "" : ", ") + show(value);
-  return "[" + text + "]";
+  return fmt::format("[{}]", fmt::join(values | std::views::transform(show), ", "));
 }
 
 template <class T>

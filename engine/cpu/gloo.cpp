@@ -1,13 +1,9 @@
 #include "engine/cpu/gloo.h"
 
 #include <algorithm>
-#include <condition_variable>
 #include <csignal>
 #include <cstdlib>
-#include <deque>
-#include <mutex>
 #include <numeric>
-#include <thread>
 
 #include <gloo/allgather.h>
 #include <gloo/allgatherv.h>
@@ -19,6 +15,7 @@
 
 #include "engine/cpu/address.h"
 #include "engine/io/error.h"
+#include "engine/io/serial_queue.h"
 
 namespace cairn {
 namespace {
@@ -62,12 +59,20 @@ class GlooCollective final : public Collective {
   explicit GlooCollective(const Membership& membership)
       : context_(std::make_shared<gloo::rendezvous::Context>(membership.rank, membership.ranks)) {
     post([&] {
+      // Gloo's own thread inherits both. A write to a lost peer must fail, not raise SIGPIPE. And Gloo's thread spins
+      // on a lock that this one holds while it writes, so being woken must not give it this one's core.
+      sigset_t all;
+      sigfillset(&all);
+      pthread_sigmask(SIG_BLOCK, &all, nullptr);
+      const sched_param none{};
+      pthread_setschedparam(pthread_self(), SCHED_BATCH, &none);
+
       auto network = open_network(membership.one_host);
       PatientFileStore store(membership.rendezvous);
       context_->setTimeout(kEndlessWait);
       context_->connectFullMesh(store, network);
     });
-    GlooCollective::join();
+    calls_.wait();
   }
 
   void all_reduce(float* values, Index count) override {
@@ -81,11 +86,7 @@ class GlooCollective final : public Collective {
     });
   }
 
-  void join() override {
-    std::unique_lock lock(mutex_);
-    changed_.wait(lock, [&] { return calls_.empty(); });
-    if (failure_) std::rethrow_exception(failure_);
-  }
+  void join() override { calls_.wait(); }
 
   std::vector<std::string> all_gather(std::string bytes) override {
     std::vector<std::string> gathered;
@@ -119,47 +120,19 @@ class GlooCollective final : public Collective {
   }
 
   void post(Command call) {
-    const std::scoped_lock lock(mutex_);
-    calls_.push_back(std::move(call));
-    changed_.notify_all();
-  }
-
-  void serve(const std::stop_token& stop) {
-    // Gloo's own thread inherits both. A write to a lost peer must fail, not raise SIGPIPE. And Gloo's thread spins on
-    // a lock that this one holds while it writes, so being woken must not give it this one's core.
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, nullptr);
-    const sched_param none{};
-    pthread_setschedparam(pthread_self(), SCHED_BATCH, &none);
-
-    std::unique_lock lock(mutex_);
-    while (changed_.wait(lock, stop, [&] { return !calls_.empty(); })) {
-      const Command call = std::move(calls_.front());
-      lock.unlock();
-      if (!failure_) attempt(call);
-      lock.lock();
-      calls_.pop_front();
-      changed_.notify_all();
-    }
-  }
-
-  void attempt(const Command& call) {
-    try {
-      call();
-    } catch (const InputError&) {
-      failure_ = std::current_exception();
-    } catch (const std::exception& error) {
-      failure_ = std::make_exception_ptr(PeerLost(fmt::format("the link to another rank failed: {}", error.what())));
-    }
+    calls_.post([call = std::move(call)] {
+      try {
+        call();
+      } catch (const InputError&) {
+        throw;
+      } catch (const std::exception& error) {
+        throw PeerLost(fmt::format("the link to another rank failed: {}", error.what()));
+      }
+    });
   }
 
   std::shared_ptr<gloo::rendezvous::Context> context_;
-  std::mutex mutex_;
-  std::condition_variable_any changed_;
-  std::deque<Command> calls_;   // the first may be running
-  std::exception_ptr failure_;  // others read it only while there are no calls
-  std::jthread thread_{[this](const std::stop_token& stop) { serve(stop); }};
+  SerialQueue calls_;
 };
 
 }  // namespace

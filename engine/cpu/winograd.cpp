@@ -6,7 +6,6 @@
 // and the data gradient is the first of these with the kernel turned round. A row is a tile, and a plane one of the 36.
 
 #include <array>
-#include <utility>
 
 #include "engine/cpu/lowering.h"
 #include "engine/runtime/cpu_launch.h"

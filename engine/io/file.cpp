@@ -1,7 +1,6 @@
 #include "engine/io/file.h"
 
 #include <algorithm>
-#include <cerrno>
 #include <cstdio>
 #include <fstream>
 #include <memory>

@@ -3,9 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cerrno>
-#include <cmath>
 #include <cstring>
-#include <limits>
 #include <memory>
 #include <stdexcept>
 
@@ -13,7 +11,6 @@
 #include <xxhash.h>
 
 #include "engine/graph/floats.h"
-#include "engine/io/error.h"
 
 // A file is the header's length in 8 bytes, the header in JSON, and the tensors back to back. Ours begin their header
 // with the checksum, which covers every byte after its own digits.
@@ -53,13 +50,7 @@ std::uint64_t float_width(std::string_view dtype) {
   return dtype == "F64" ? 8 : 0;
 }
 
-float from_half(std::uint16_t bits) {
-  const int exponent = (bits >> 10) & 31;
-  const int fraction = bits & 1023;
-  float size = std::ldexp(static_cast<float>(exponent == 0 ? 2 * fraction : 1024 + fraction), exponent - 25);
-  if (exponent == 31) size = fraction == 0 ? std::numeric_limits<float>::infinity() : std::nanf("");
-  return (bits & 0x8000) != 0 ? -size : size;
-}
+float from_half(std::uint16_t bits) { return static_cast<float>(std::bit_cast<_Float16>(bits)); }
 
 Shape whole_numbers(const nlohmann::json& list) {
   Shape numbers;
@@ -81,6 +72,10 @@ TensorFile::Entry parse_entry(const nlohmann::json& json, std::uint64_t data_sta
   }
   if (float_width(entry.dtype) != 0 && bytes != entry.bytes) throw std::out_of_range("its shape and offsets disagree");
   return entry;
+}
+
+[[noreturn]] void reject_damaged(const fs::path& path, std::string_view cause) {
+  throw DamagedFile(fmt::format("{}: {}", path.string(), cause));
 }
 
 }  // namespace
@@ -125,9 +120,8 @@ TensorFile::TensorFile(fs::path path) : path_(std::move(path)) {
 
   std::uint64_t length = kMaxHeaderBytes;
   if (size >= kLengthBytes) read(0, std::as_writable_bytes(std::span(&length, 1)));
-  if (length > kMaxHeaderBytes || kLengthBytes + length > size) {
-    throw DamagedFile(fmt::format("{}: not a safetensors file, or truncated in its header", path_.string()));
-  }
+  if (length > kMaxHeaderBytes || kLengthBytes + length > size)
+    reject_damaged(path_, "not a safetensors file, or truncated in its header");
   std::string header(length, '\0');
   read(kLengthBytes, std::as_writable_bytes(std::span(header)));
   parse(header, size);
@@ -136,8 +130,7 @@ TensorFile::TensorFile(fs::path path) : path_(std::move(path)) {
 
 void TensorFile::parse(const std::string& header, std::uint64_t file_size) {
   const auto json = nlohmann::json::parse(header, nullptr, false);
-  if (!json.is_object())
-    throw DamagedFile(fmt::format("{}: not a safetensors file, or damaged: its header is not JSON", path_.string()));
+  if (!json.is_object()) reject_damaged(path_, "not a safetensors file, or damaged: its header is not JSON");
 
   std::uint64_t end = kLengthBytes + header.size();
   std::vector<std::pair<std::uint64_t, std::uint64_t>> places;
@@ -150,20 +143,19 @@ void TensorFile::parse(const std::string& header, std::uint64_t file_size) {
         metadata_ = value.get<Metadata>();
       }
     } catch (const std::exception& cause) {
-      throw DamagedFile(
-          fmt::format("{}: damaged: the header's entry for {} is unsound: {}", path_.string(), name, cause.what()));
+      reject_damaged(path_, fmt::format("damaged: the header's entry for {} is unsound: {}", name, cause.what()));
     }
   }
 
   std::ranges::sort(places);
   for (const auto& [offset, bytes] : places) {
     if (offset != end)
-      throw DamagedFile(fmt::format("{}: damaged: its tensors overlap or leave a gap at byte {}", path_.string(), end));
+      reject_damaged(path_, fmt::format("damaged: its tensors overlap or leave a gap at byte {}", end));
     end += bytes;
   }
   if (end != file_size) {
-    throw DamagedFile(fmt::format("{}: {}: it has {} bytes, and its header describes {}", path_.string(),
-                                  end > file_size ? "truncated" : "damaged", file_size, end));
+    reject_damaged(path_, fmt::format("{}: it has {} bytes, and its header describes {}",
+                                      end > file_size ? "truncated" : "damaged", file_size, end));
   }
 }
 
@@ -182,8 +174,7 @@ void TensorFile::verify(const std::string& header, std::uint64_t file_size) {
   if (!expected) require_format();
 
   const std::size_t digits = expected ? header.find(expected.mapped()) : std::string::npos;
-  if (digits == std::string::npos)
-    throw DamagedFile(fmt::format("{}: damaged: its checksum is missing", path_.string()));
+  if (digits == std::string::npos) reject_damaged(path_, "damaged: its checksum is missing");
   Checksum checksum;
   std::vector<std::byte> block(1 << 20);
   for (std::uint64_t at = kLengthBytes + digits + Checksum::kDigits; at < file_size; at += block.size()) {
@@ -191,8 +182,7 @@ void TensorFile::verify(const std::string& header, std::uint64_t file_size) {
     read(at, block);
     checksum.add(chars_of(std::span(block)));
   }
-  if (checksum.digits() != expected.mapped())
-    throw DamagedFile(fmt::format("{}: damaged: its checksum does not match", path_.string()));
+  if (checksum.digits() != expected.mapped()) reject_damaged(path_, "damaged: its checksum does not match");
   require_format();
 }
 

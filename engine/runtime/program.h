@@ -19,6 +19,7 @@ enum class Timing { phases, nodes };
 class Program {
  public:
   Program(Graph graph, const Plan& plan, Store& store);
+  Program(const Graph& graph, Store& store) : Program(graph, plan_memory({&graph}), store) {}
   Program(const Program&) = delete;
   Program& operator=(const Program&) = delete;
 

@@ -13,10 +13,6 @@ namespace {
 
 constexpr std::size_t kListedProblems = 12;
 
-const Shape& shape_in_files(const Parameter& parameter) {
-  return parameter.file_shape.empty() ? parameter.shape : parameter.file_shape;
-}
-
 bool all_finite(const std::vector<float>& values) {
   return std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
 }
@@ -25,7 +21,7 @@ bool all_finite(const std::vector<float>& values) {
 std::string misfit(const TensorFile& file, const Assignment& assignment) {
   const auto found = file.entries().find(assignment.tensor);
   if (found == file.entries().end()) return "is missing";
-  Shape needed = shape_in_files(*assignment.parameter);
+  Shape needed = assignment.parameter->file_shape;
   if (!assignment.rows.empty()) needed[assignment.axis] = assignment.tensor_rows;
   if (found->second.shape != needed) {
     return fmt::format("is [{}], and the model needs [{}]", fmt::join(found->second.shape, ", "),
@@ -38,7 +34,7 @@ std::vector<float> values_for(const Weights& weights, const TensorFile& file, co
   std::vector<float> given = file.floats(assignment.tensor);
   if (assignment.rows.empty()) return given;
   std::vector<float> values = weights.get(*assignment.parameter);
-  const Shape& shape = shape_in_files(*assignment.parameter);
+  const Shape& shape = assignment.parameter->file_shape;
   const Index rows = shape[assignment.axis];
   const Index width = element_count({shape.begin() + assignment.axis + 1, shape.end()});
   for (Index at = 0; at < std::ssize(values) / width; ++at) {
@@ -54,7 +50,7 @@ void save_weights(const fs::path& path, const Weights& weights, const Metadata& 
   std::vector<std::vector<float>> values;
   std::vector<TensorView> tensors;
   for (const Parameter& parameter : weights.layout().entries()) {
-    tensors.push_back({parameter.name, shape_in_files(parameter), values.emplace_back(weights.get(parameter))});
+    tensors.push_back({parameter.name, parameter.file_shape, values.emplace_back(weights.get(parameter))});
     if (!all_finite(values.back())) {
       throw std::runtime_error(fmt::format("{} is not saved, as {} is not finite", path.string(), parameter.name));
     }

@@ -1,11 +1,12 @@
 #include "engine/train/events.h"
 
 #include <bit>
-#include <charconv>
 #include <chrono>
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
+
+#include "engine/io/console.h"
 
 // A file is a series of TFRecords, each an Event of TensorBoard's event.proto. Both formats are little-endian.
 namespace cairn {
@@ -79,8 +80,7 @@ int newest_event_file(const RunFolder& folder) {
   std::error_code absent;
   for (const auto& entry : fs::directory_iterator(folder.events(), absent)) {
     const std::string name = entry.path().filename();
-    int number = 0;
-    std::from_chars(name.data() + (name.rfind('.') + 1), name.data() + name.size(), number);
+    const int number = leading_integer(name.substr(name.rfind('.') + 1)).value_or(0);
     if (entry.path() == event_file(folder, number)) newest = std::max(newest, number);
   }
   return newest;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -18,18 +17,16 @@ struct KindNames {
   const char* title;
 };
 
-KindNames names_of(FaultKind kind) {
-  constexpr KindNames kNames[] = {{"nan", "non-finite value"},
-                                  {"bounds", "value out of bounds"},
-                                  {"library", "library error"},
-                                  {"crash", "crash"},
-                                  {"hang", "hang"},
-                                  {"link", "lost link between ranks"},
-                                  {"mismatch", "weights differ between ranks"},
-                                  {"storage", "data out of reach"},
-                                  {"images", "too many damaged files"}};
-  return kNames[static_cast<int>(kind)];
-}
+// By FaultKind.
+constexpr KindNames kKindNames[] = {{"nan", "non-finite value"},
+                                    {"bounds", "value out of bounds"},
+                                    {"library", "library error"},
+                                    {"crash", "crash"},
+                                    {"hang", "hang"},
+                                    {"link", "lost link between ranks"},
+                                    {"mismatch", "weights differ between ranks"},
+                                    {"storage", "data out of reach"},
+                                    {"images", "too many damaged files"}};
 
 FaultReport fault_at(const Heartbeat& heartbeat, const Fault& noticed, const char* outside) {
   FaultReport fault{noticed.kind, noticed.rank, noticed.run, noticed.doubted, {.name = outside}};
@@ -135,10 +132,10 @@ FaultReport noticed_fault(const Heartbeat& heartbeat) {
 }
 
 std::string fault_text(const FaultReport& fault, const Wording& wording) {
-  std::string text =
-      fmt::format("{}: {} at iteration {}{} (rank {}{}{})\n", fault.ends_run ? "error" : "warning",
-                  names_of(fault.kind).title, fault.run.iteration, fault.run.is_validation() ? ", in validation" : "",
-                  fault.rank, fault.device.empty() ? "" : ", ", fault.device);
+  std::string text = fmt::format("{}: {} at iteration {}{} (rank {}{}{})\n", fault.ends_run ? "error" : "warning",
+                                 kKindNames[static_cast<int>(fault.kind)].title, fault.run.iteration,
+                                 fault.run.is_validation() ? ", in validation" : "", fault.rank,
+                                 fault.device.empty() ? "" : ", ", fault.device);
   const auto row = [&](const char* label, const std::string& value) {
     if (!value.empty()) text += fmt::format("  {:7} {}\n", label, value);
   };
@@ -155,7 +152,7 @@ std::string fault_text(const FaultReport& fault, const Wording& wording) {
 
 std::string fault_json(const FaultReport& fault, const Wording& wording) {
   using Json = nlohmann::ordered_json;
-  return json_line({{"kind", names_of(fault.kind).key},
+  return json_line({{"kind", kKindNames[static_cast<int>(fault.kind)].key},
                     {"iteration", fault.run.iteration},
                     {"rank", fault.rank},
                     {"node", fault.node.name},

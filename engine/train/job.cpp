@@ -44,11 +44,9 @@ int run_job(Job job, const RunOptions& options) {
   job.rank = choose_rank(launched, options, job.folder.has_begun() ? job.folder.machine() : Machine{}, job.gpus);
   micro_batches_of(job);
   if (const auto note = launched ? idle_gpus(job.gpus) : std::nullopt) say(*note);
-  job.membership = {job.rank.index, job.rank.world_size, job.rank.world_size == job.rank.local_size};
   job.injections = parse_injections(options.injections, job.rank.world_size);
   job.launched = launched.has_value();
-  job.profile = options.profile;
-  job.json = options.json;
+  job.asked = options;
   return supervise(job);
 }
 

@@ -49,6 +49,16 @@ enum class Purpose {
   replay,  // up to the inspection's last iteration, writing nothing
 };
 
+// What a command line says about one start of a job.
+struct RunOptions {
+  int threads = 0;  // 0 is the run's own number, or every core
+  int loader_threads = 0;
+  int ranks = 0;  // on this host; 0 is the run's own number, or else every GPU
+  bool json = false;
+  bool profile = false;
+  std::vector<std::string> injections;  // each KIND:NODE@ITERATION[,once][,rank=R][,output=K]
+};
+
 struct Job {
   std::function<std::unique_ptr<Task>(const TaskContext&)> make_task;
   TrainerOptions options;
@@ -58,24 +68,13 @@ struct Job {
   std::optional<Inspection> inspection;
 
   // run_job() fills these.
+  RunOptions asked;
   Rank rank;
-  int gpus = 0;  // that are visible
-  Membership membership;
+  int gpus = 0;         // that are visible
+  fs::path rendezvous;  // see Membership
   std::vector<Injection> injections;
-  bool launched = false;  // then nothing here restarts the other ranks
-  bool profile = false;
-  bool json = false;
+  bool launched = false;                      // then nothing here restarts the other ranks
   decltype(&open_device) open = open_device;  // tests give a worker other devices
-};
-
-// What a command line says about one start of a job.
-struct RunOptions {
-  int threads = 0;  // 0 is the run's own number, or every core
-  int loader_threads = 0;
-  int ranks = 0;  // on this host; 0 is the run's own number, or else every GPU
-  bool json = false;
-  bool profile = false;
-  std::vector<std::string> injections;  // each KIND:NODE@ITERATION[,once][,rank=R][,output=K]
 };
 
 // Runs a job to its end under a supervisor, and prints the result. Returns the exit status, or throws InputError.

@@ -141,11 +141,10 @@ void Monitor::show_progress(const Json& line) {
 }
 
 void Monitor::warn_of_drift(int iteration, const std::vector<Json>& ranks) {
-  std::vector<StragglerWatch::Effort> efforts(ranks.size());
-  std::ranges::transform(ranks, efforts.begin(),
-                         [](const Json& rank) { return StragglerWatch::Effort{rank["own"], rank["work"]}; });
   if (folder_.path.empty()) return;
+  std::vector<StragglerWatch::Effort> efforts;
   for (const auto& [rank, told] : std::views::enumerate(ranks)) {
+    efforts.push_back({told["own"], told["work"]});
     for (const Json& slowdown : told.value("slowdowns", Json::array())) {
       const Slowdown::Kind kind = slowdown[0];
       if (kind == Slowdown::Kind::one) stragglers_.excuse(rank);

@@ -62,7 +62,7 @@ std::vector<Difference> Task::changes_since(const std::string& config, const fs:
   return changes;
 }
 
-std::optional<CheckpointFile> find_checkpoint(const RunFolder& folder, int last_iteration, Damage damage) {
+CheckpointFile find_checkpoint(const RunFolder& folder, int last_iteration, Damage damage) {
   for (auto files = list_checkpoints(folder.checkpoints()); !files.empty(); files.pop_back()) {
     const CheckpointFile& file = files.back();
     if (file.iteration > last_iteration) continue;

@@ -11,8 +11,8 @@ namespace cairn {
 
 enum class Damage { set_aside, leave };
 
-// The newest valid checkpoint up to an iteration. It says which were damaged.
-std::optional<CheckpointFile> find_checkpoint(const RunFolder& folder, int last_iteration, Damage damage);
+// The newest valid checkpoint up to an iteration, or else iteration 0. It says which were damaged.
+CheckpointFile find_checkpoint(const RunFolder& folder, int last_iteration, Damage damage);
 
 Metadata checkpoint_metadata(const Replica& replica, int iteration);
 

@@ -1,7 +1,6 @@
 #include "engine/train/runner.h"
 
 #include <bit>
-#include <cmath>
 
 #include "engine/runtime/inspect.h"
 

@@ -40,11 +40,6 @@ struct RunResults {
   std::map<std::string, Later<std::int32_t>> counters;
 };
 
-Program planned(Graph graph, Store& store) {
-  const Plan plan = plan_memory({&graph});
-  return {std::move(graph), plan, store};
-}
-
 }  // namespace
 
 struct Stepper::Queued {
@@ -60,12 +55,12 @@ Stepper::Stepper(Replica& replica, TrainingMemory& memory, Collective& collectiv
       runner_(runner),
       iteration_(first_iteration - 1),
       programs_(replica.step, store_),
-      accumulate_(planned(replica.spec.optimizer->accumulate_graph(memory.weights.layout(), replica.micro_batches,
-                                                                   replica.rank.world_size),
-                          store_)),
-      update_(planned(
+      accumulate_(replica.spec.optimizer->accumulate_graph(memory.weights.layout(), replica.micro_batches,
+                                                           replica.rank.world_size),
+                  store_),
+      update_(
           replica.spec.optimizer->update_graph(memory.weights.layout(), replica.micro_batches, replica.rank.world_size),
-          store_)),
+          store_),
       reference_(reference_work(store_)),
       batches_(
           std::numeric_limits<std::int64_t>::max(), replica.rank.loader_threads, [this, first_iteration](Index item) {

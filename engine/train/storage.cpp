@@ -30,45 +30,15 @@ void with_patience(double seconds, const std::function<void()>& action, const st
 }
 
 void BackgroundWriter::post(std::function<void()> write, Need need) {
-  const std::scoped_lock lock(mutex_);
-  writes_.push_back({std::move(write), need});
-  changed_.notify_all();
-}
-
-void BackgroundWriter::wait() {
-  std::unique_lock lock(mutex_);
-  changed_.wait(lock, [this] { return writes_.empty() || failure_; });
-  if (failure_) std::rethrow_exception(failure_);
-}
-
-void BackgroundWriter::poll() {
-  const std::scoped_lock lock(mutex_);
-  if (failure_) std::rethrow_exception(failure_);
-}
-
-void BackgroundWriter::work(const std::stop_token& stop) {
-  std::unique_lock lock(mutex_);
-  while (changed_.wait(lock, stop, [this] { return !writes_.empty() && !failure_; })) {
-    const Write& write = writes_.front();
-    lock.unlock();
-    const std::exception_ptr failure = attempt(write);
-    lock.lock();
-    failure_ = failure;
-    writes_.pop_front();
-    changed_.notify_all();
-  }
-}
-
-std::exception_ptr BackgroundWriter::attempt(const Write& write) {
-  const bool optional = write.need == Need::optional;
-  try {
-    with_patience(optional && dropping_ ? 0 : patience_, write.action);
-  } catch (const std::exception& error) {
-    if (!optional) return std::current_exception();
-    if (!std::exchange(dropping_, true))
-      std::fprintf(stderr, "warning: %s. Training goes on without it.\n", error.what());
-  }
-  return nullptr;
+  writes_.post([this, write = std::move(write), optional = need == Need::optional] {
+    try {
+      with_patience(optional && dropping_ ? 0 : patience_, write);
+    } catch (const std::exception& error) {
+      if (!optional) throw;
+      if (!std::exchange(dropping_, true))
+        std::fprintf(stderr, "warning: %s. Training goes on without it.\n", error.what());
+    }
+  });
 }
 
 }  // namespace cairn

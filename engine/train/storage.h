@@ -2,12 +2,10 @@
 
 // Storage comes and goes: a network folder is away for a moment, or a disk is full until a file is deleted.
 
-#include <condition_variable>
-#include <deque>
-#include <exception>
+#include <algorithm>
 #include <functional>
-#include <mutex>
-#include <thread>
+
+#include "engine/io/serial_queue.h"
 
 namespace cairn {
 
@@ -28,25 +26,13 @@ class BackgroundWriter {
   // A write that throws must leave things so that it can be repeated.
   void post(std::function<void()> write, Need need = Need::vital);
   // Both throw what a vital write threw. The first waits for all that were posted.
-  void wait();
-  void poll();
+  void wait() { writes_.wait(); }
+  void poll() { writes_.poll(); }
 
  private:
-  struct Write {
-    std::function<void()> action;
-    Need need;
-  };
-
-  void work(const std::stop_token& stop);
-  std::exception_ptr attempt(const Write& write);
-
   double patience_;
   bool dropping_ = false;  // optional writes, after one try each
-  std::mutex mutex_;
-  std::condition_variable_any changed_;
-  std::deque<Write> writes_;  // the first is being written
-  std::exception_ptr failure_;
-  std::jthread thread_{[this](const std::stop_token& stop) { work(stop); }};
+  SerialQueue writes_;
 };
 
 }  // namespace cairn

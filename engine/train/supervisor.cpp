@@ -32,7 +32,7 @@ class Supervisor {
   int run_launched() {
     Hosts hosts(job_.folder.rendezvous(), job_.rank, job_.options.watchdog.seconds);
     if (stop_signal() != 0) return 128 + stop_signal();
-    job_.membership.rendezvous = hosts.folder();
+    job_.rendezvous = hosts.folder();
     return conclude(WorkerGroup(job_, &hosts, injections_fired_).wait());
   }
 
@@ -69,7 +69,7 @@ class Supervisor {
  private:
   Outcome attempt(Job job, const std::function<void(WorkerGroup&)>& meanwhile = {}) {
     std::optional<TemporaryFolder> rendezvous;
-    if (job.rank.world_size > 1) job.membership.rendezvous = rendezvous.emplace(rendezvous_parent(job)).path();
+    if (job.rank.world_size > 1) job.rendezvous = rendezvous.emplace(rendezvous_parent(job)).path();
     WorkerGroup workers(job, nullptr, injections_fired_);
     return workers.wait([&] {
       if (meanwhile) meanwhile(workers);
@@ -88,7 +88,7 @@ class Supervisor {
     if (job_.gpus < 2 || fault.node.op.empty() || fault.stuck || stop_signal() != 0) return;
     Job trial = job_;
     trial.purpose = Purpose::replay;
-    trial.json = false;
+    trial.asked.json = false;
     trial.inspection = {fault.run.iteration, fault.run};
     ++trial.rank.gpu;
     const Outcome outcome = attempt(trial);
@@ -105,7 +105,7 @@ class Supervisor {
     const RunFolder& folder = job_.folder;
     say(fault_text(fault, job_.wording));
     if (job_.purpose == Purpose::replay) {
-      if (job_.json) std::fputs(fault_json(fault, job_.wording).c_str(), stdout);
+      if (job_.asked.json) std::fputs(fault_json(fault, job_.wording).c_str(), stdout);
     } else if (folder.holds_run()) {
       with_patience(storage_patience(job_.options.watchdog.seconds),
                     [&] { append_line(folder.faults(), fault_json(fault, job_.wording)); });

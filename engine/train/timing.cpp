@@ -1,7 +1,6 @@
 #include "engine/train/timing.h"
 
 #include <algorithm>
-#include <cstring>
 #include <tuple>
 
 #include "engine/runtime/binder.h"
@@ -66,8 +65,7 @@ Program reference_work(Store& store) {
             .y = b.data(y)});
   });
   for (const Value& value : graph.values) store.allocate(value.stored_as, value.bytes);
-  const Plan plan = plan_memory({&graph});
-  return {std::move(graph), plan, store};
+  return {graph, store};
 }
 
 }  // namespace cairn

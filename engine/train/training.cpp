@@ -51,18 +51,17 @@ Training::Training(Replica& replica, TrainingMemory& memory, Collective& collect
       runner_(heartbeat, replica.rank.index, job_.injections, job_.inspection),
       stepper_(replica, memory, collective, runner_, iteration + 1),
       monitor_(replica, collective, heartbeat, stepper_.labels(), writes_ ? job_.folder : RunFolder{}, background_),
-      writer_(background_, job_.folder.checkpoints(), memory.weights.layout(), replica.job.options.checkpoint.keep),
-      background_(storage_patience(replica.job.options.watchdog.seconds)) {
+      writer_(background_, job_.folder.checkpoints(), memory.weights.layout(), job_.options.checkpoint.keep),
+      background_(storage_patience(job_.options.watchdog.seconds)) {
   heartbeat.iteration = iteration;
   if (replica.spec.validate) validator_ = replica.task->validator(replica, memory.store, collective, runner_);
   for (const auto& line : read_log(job_.folder.metrics(), iteration, 5))
     monitor_.remember(line.value("grad_norm", 0.0));
 
-  heartbeat.beat(Activity::waiting);
   // The other ranks may not see the first one's files at once.
   const Json own = Json::array(
       {read_log(job_.folder.validation(), iteration, SIZE_MAX), read_log(job_.folder.rescored(), iteration, 1)});
-  const Json logs = Json::parse(collective.all_gather(own.dump())[0]);
+  const Json logs = Json::parse(gather(own.dump())[0]);
   for (const Json& line : logs[1]) {
     best_score_ = {.best = metric_of(line, "score"), .rescored = line["iteration"]};
     validations_ = std::min(line["validations"].get<std::size_t>(), logs[0].size());
@@ -79,7 +78,7 @@ bool Training::precedes_inspection(int iteration) const {
 }
 
 bool Training::is_checkpoint_due(int iteration) const {
-  const std::optional<int>& every = replica_.job.options.checkpoint.every;
+  const std::optional<int>& every = job_.options.checkpoint.every;
   return (every && iteration % *every == 0) || iteration == last_ || requests_.checkpoint || requests_.stop != 0 ||
          precedes_inspection(iteration);
 }
@@ -133,7 +132,7 @@ Ending Training::train() {
   for (int next = iteration_ + 1; next <= last_; ++next) {
     if (!pending.valid() && (requests_.stop != 0 || is_out_of_patience())) break;
     std::future<StepMetrics> earlier =
-        std::exchange(pending, stepper_.launch(job_.profile ? Timing::nodes : Timing::phases));
+        std::exchange(pending, stepper_.launch(job_.asked.profile ? Timing::nodes : Timing::phases));
     if (earlier.valid()) finish(std::move(earlier));
     if (!must_pause(next)) continue;
     finish(std::exchange(pending, {}));
@@ -142,7 +141,7 @@ Ending Training::train() {
 
   checkpoint();
   writer_.snapshot() = {};  // waits for the write, and makes room for the model's copy
-  if (job_.profile && writes_) {
+  if (job_.asked.profile && writes_) {
     monitor_.write_profile();
     say(fmt::format("A checkpoint held training up for {:.3f} s at most.", longest_save_.count()));
   }
@@ -152,23 +151,20 @@ Ending Training::train() {
   }
   if (writes_ && !stopped) write_model(job_.folder.model());
   if (replica_.rank.index == 0 && !stopped) print_result();
-  heartbeat_.beat(Activity::waiting);
-  collective_.all_gather("");
+  gather("");
   if (stopped) heartbeat_.stop = requests_.stop;
   return stopped ? Ending::stopped : Ending::done;
 }
 
 void Training::fail_together(const FaultNoticed& fault) {
   background_.wait();
-  heartbeat_.beat(Activity::waiting);
-  collective_.all_gather("");  // no rank ends before the first has saved
-  throw fault;                 // NOLINT(misc-throw-by-value-catch-by-reference)
+  gather("");   // no rank ends before the first has saved
+  throw fault;  // NOLINT(misc-throw-by-value-catch-by-reference)
 }
 
 void Training::finish(std::future<StepMetrics> step) {
   const StepMetrics metrics = step.get();
-  const bool overdue =
-      writes_ && !replica_.job.options.checkpoint.every && Clock::now() - saved_at_ > kCheckpointInterval;
+  const bool overdue = writes_ && !job_.options.checkpoint.every && Clock::now() - saved_at_ > kCheckpointInterval;
   Agreement agreement = monitor_.share(metrics, {heartbeat_.stop, overdue});
   if (agreement.fault) {
     const RunName& run = agreement.fault->fault.run;
@@ -194,7 +190,7 @@ void Training::leave_out(const Damages& damages) {
 
 void Training::write_model(const fs::path& path) {
   heartbeat_.beat(Activity::saving);
-  with_patience(storage_patience(replica_.job.options.watchdog.seconds),
+  with_patience(storage_patience(job_.options.watchdog.seconds),
                 [&] { save_weights(path, memory_.weights, replica_.spec.model_metadata); });
 }
 
@@ -215,8 +211,7 @@ void Training::checkpoint() {
   Snapshot& snapshot = download_weights();
   if (replica_.rank.world_size > 1) {
     const auto hash = XXH3_64bits(snapshot.weights.data(), snapshot.weights.size() * sizeof(float));
-    heartbeat_.beat(Activity::waiting);
-    const std::vector<std::string> hashes = collective_.all_gather(std::to_string(hash));
+    const std::vector<std::string> hashes = gather(std::to_string(hash));
     const std::string usual = std::ranges::max(hashes, {}, [&](auto& one) { return std::ranges::count(hashes, one); });
     const auto odd = std::ranges::find_if(hashes, [&](const std::string& one) { return one != usual; });
     if (odd != hashes.end()) {
@@ -290,7 +285,7 @@ void Training::score_best_again() {
     if (!validation) return;  // and as nothing is saved, the next resume finds the same changes
     replica_.device->upload(memory_.store.at(Weights::kBuffer).data(), latest.data(), latest.size() * sizeof(float));
     saved_ = saved;
-    figure = metric_of(agreed_scores(*validation), replica_.spec.validate->metric);
+    figure = metric_of(Json::parse(gather(validation->scores)[0]), replica_.spec.validate->metric);
   }
   best_score_ = {.best = figure, .rescored = iteration_};
   if (!writes_) return;
@@ -299,15 +294,15 @@ void Training::score_best_again() {
   if (figure) say(fmt::format("The best model now scores {} {:.1f}.", replica_.spec.validate->metric, 100 * *figure));
 }
 
-Json Training::agreed_scores(const Validation& validation) {
+std::vector<std::string> Training::gather(std::string bytes) {
   heartbeat_.beat(Activity::waiting);
-  return Json::parse(collective_.all_gather(validation.scores)[0]);
+  return collective_.all_gather(std::move(bytes));
 }
 
 void Training::validate() {
   const std::optional<Validation> validation = examine();
   if (!validation) return;
-  const Json scores = agreed_scores(*validation);
+  const Json scores = Json::parse(gather(validation->scores)[0]);
   const std::string& metric = replica_.spec.validate->metric;
   const std::optional<double> figure = metric_of(scores, metric);
   const bool best = best_score_.add(iteration_, figure);
@@ -339,7 +334,8 @@ void Training::print_result() const {
   if (job_.purpose == Purpose::replay) {
     const auto logged = read_log(folder.metrics(), last_, 1);
     const Json recorded = !logged.empty() && logged[0]["iteration"] == last_ ? logged[0]["loss"] : Json();
-    if (job_.json) fmt::print("{}", json_line({{"iteration", last_}, {"loss", loss_}, {"recorded_loss", recorded}}));
+    if (job_.asked.json)
+      fmt::print("{}", json_line({{"iteration", last_}, {"loss", loss_}, {"recorded_loss", recorded}}));
     say(fmt::format("Iteration {} passes every check. Its loss is {}{}.", last_, loss_,
                     recorded.is_null()  ? ""
                     : recorded == loss_ ? ", as recorded"
@@ -348,7 +344,7 @@ void Training::print_result() const {
   }
 
   const Json scores = validator_ ? Json::parse(std::ifstream(folder.scores()), nullptr, false) : Json();
-  if (job_.json) {
+  if (job_.asked.json) {
     fmt::print("{}", json_line({{"iterations", iteration_},
                                 {"model", folder.model().string()},
                                 {"scores", scores.is_object() ? scores : Json()}}));

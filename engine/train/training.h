@@ -38,7 +38,7 @@ class Training {
   Snapshot& download_weights();
   void write_checkpoint(Snapshot& snapshot);
   std::optional<Validation> examine();
-  nlohmann::ordered_json agreed_scores(const Validation& validation);
+  std::vector<std::string> gather(std::string bytes);
   void score_best_again();
   void validate();
   void write_model(const fs::path& path);

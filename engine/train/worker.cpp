@@ -1,5 +1,4 @@
 #include <limits>
-#include <ranges>
 #include <utility>
 
 #include <nlohmann/json.hpp>
@@ -93,10 +92,11 @@ class RankMain {
   CheckpointFile agree_on_start() {
     const int latest = replays() ? job_.inspection->first - 1 : std::numeric_limits<int>::max();
     CheckpointFile start;
-    if (leads())
-      start = find_checkpoint(folder_, latest, replays() ? Damage::leave : Damage::set_aside).value_or(start);
+    if (leads()) start = find_checkpoint(folder_, latest, replays() ? Damage::leave : Damage::set_aside);
     heartbeat_.beat(Activity::waiting);
-    collective_ = open_collective(*replica_->device, job_.membership);
+    const Rank& rank = job_.rank;
+    collective_ = open_collective(*replica_->device,
+                                  {rank.index, rank.world_size, rank.world_size == rank.local_size, job_.rendezvous});
     start.iteration = std::stoi(collective_->all_gather(std::to_string(start.iteration))[0]);
     start.path = folder_.checkpoints() / collective_->all_gather(start.path.filename().string())[0];
     heartbeat_.beat(Activity::starting);
@@ -144,9 +144,8 @@ class RankMain {
     memory_.emplace(*replica_, &heartbeat_.position);
     if (start.iteration == 0) {
       if (!replays()) require_nothing_to_lose();
-      const bool resumed = job_.purpose == Purpose::resume;
       replica_->task->initialize(memory_->weights);
-      return resumed ? changes_since(folder_, *replica_) : std::vector<Difference>{};
+      return job_.purpose == Purpose::resume ? changes_since(folder_, *replica_) : std::vector<Difference>{};
     }
     const TensorFile checkpoint(start.path);
     std::vector<Difference> changes = changes_since(checkpoint, *replica_, folder_);

@@ -1,3 +1,5 @@
+#include "engine/train/worker_group.h"
+
 #include <algorithm>
 #include <cmath>
 #include <csignal>
@@ -6,7 +8,6 @@
 #include <fmt/format.h>
 
 #include "engine/io/console.h"
-#include "engine/train/worker_group.h"
 
 namespace cairn {
 namespace {
@@ -20,20 +21,14 @@ constexpr double kMostSecondsToDie = 30;
 
 }  // namespace
 
-WorkerGroup::WorkerGroup(Job job, Hosts* hosts, std::vector<std::uint32_t>& injections_fired)
-    : hosts_(hosts),
-      patience_(job.options.watchdog.seconds),
-      writes_(job.purpose != Purpose::replay),
-      resume_command_(job.wording.resume),
-      injections_fired_(injections_fired) {
-  const int ranks = job.rank.world_size;
-  const int first_gpu = job.rank.gpu;
-  injections_fired.resize(ranks);
-  for (int index = 0; index < (hosts == nullptr ? ranks : 1); ++index) {
-    if (hosts == nullptr) job.rank.index = index;
-    job.rank.gpu = job.gpus == 0 ? 0 : (first_gpu + index) % job.gpus;
-    job.membership.rank = job.rank.index;
-    workers_.emplace_back(job, injections_fired[job.rank.index]);
+WorkerGroup::WorkerGroup(const Job& job, Hosts* hosts, std::vector<std::uint32_t>& injections_fired)
+    : job_(job), hosts_(hosts), injections_fired_(injections_fired) {
+  injections_fired.resize(job.rank.world_size);
+  for (int index = 0; index < (hosts == nullptr ? job.rank.world_size : 1); ++index) {
+    Job own = job;
+    if (hosts == nullptr) own.rank.index = index;
+    own.rank.gpu = job.gpus == 0 ? 0 : (job.rank.gpu + index) % job.gpus;
+    workers_.emplace_back(own, injections_fired[own.rank.index]);
   }
 }
 
@@ -83,7 +78,7 @@ std::optional<Outcome> WorkerGroup::heed_signal() {
   }
   if (stopping_ticks_ <= kTicksOfOnePress) heard_interrupts_ = interrupts();
   if (interrupts() == heard_interrupts_) return {};
-  if (leads) say("Quit without saving. To go on from the last checkpoint:\n  " + resume_command_);
+  if (leads) say("Quit without saving. To go on from the last checkpoint:\n  " + job_.wording.resume);
   return Outcome{128 + SIGINT};
 }
 

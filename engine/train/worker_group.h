@@ -19,7 +19,7 @@ struct Outcome {
 class WorkerGroup {
  public:
   // `injections_fired` is by rank, and is kept up to date.
-  WorkerGroup(Job job, Hosts* hosts, std::vector<std::uint32_t>& injections_fired);
+  WorkerGroup(const Job& job, Hosts* hosts, std::vector<std::uint32_t>& injections_fired);
 
   // Watches until all have ended, one has failed or none moves, and then kills those that are left.
   Outcome wait(const std::function<void()>& meanwhile = {});
@@ -37,10 +37,10 @@ class WorkerGroup {
   // Returns whether all have gone.
   bool kill_all();
 
+  const Job& job_;
+  double patience_ = job_.options.watchdog.seconds;
+  bool writes_ = job_.purpose != Purpose::replay;
   Hosts* hosts_;
-  double patience_;
-  bool writes_;
-  std::string resume_command_;
   std::vector<std::uint32_t>& injections_fired_;
   std::deque<Worker> workers_;
   double all_stalled_seconds_ = 0;

@@ -123,15 +123,11 @@ class HubRequest {
   static std::size_t receive_body(char* bytes, std::size_t, std::size_t count, void* self) {
     auto& request = *static_cast<HubRequest*>(self);
     if (!request.brings_file()) return count;
-    for (std::string_view rest(bytes, count); !rest.empty();) {
-      const ssize_t written = TEMP_FAILURE_RETRY(pwrite(*request.output_, rest.data(), rest.size(), request.end()));
-      if (written < 0) {
-        request.write_error_ = {errno, std::generic_category()};
-        return 0;
-      }
-      rest.remove_prefix(written);
-      request.received_ += written;
+    if (lseek(*request.output_, request.end(), SEEK_SET) < 0 || !request.output_.write({bytes, count})) {
+      request.write_error_ = {errno, std::generic_category()};
+      return 0;
     }
+    request.received_ += count;
     return count;
   }
 

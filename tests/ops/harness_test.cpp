@@ -8,6 +8,7 @@
 #include "ops/detection/rows.h"
 #include "ops/harness/checks.h"
 #include "ops/nn/pointwise.h"
+#include "tests/ops/hostile.h"
 
 namespace cairn::selftest {
 namespace {

@@ -1,10 +1,11 @@
+#include "tests/ops/hostile.h"
+
 #include <algorithm>
 #include <cmath>
 #include <span>
 
 #include <fmt/core.h>
 
-#include "ops/harness/checks.h"
 #include "ops/harness/rig.h"
 
 namespace cairn::selftest {

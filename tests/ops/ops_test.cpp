@@ -5,6 +5,7 @@
 #include "engine/cuda/diagnosis.h"
 #include "engine/graph/passes.h"
 #include "ops/harness/checks.h"
+#include "tests/ops/hostile.h"
 
 namespace cairn::selftest {
 namespace {

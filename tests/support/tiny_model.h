@@ -5,8 +5,13 @@
 #include "tests/support/configs.h"
 #include "tools/detection/detector.h"
 #include "tools/detection/initial_weights.h"
+#include "tools/detection/model_file.h"
 
 namespace cairn::test {
+
+inline void save_model(const fs::path& path, const Weights& weights, const Config& config) {
+  save_weights(path, weights, model_metadata(config));
+}
 
 // A Mask R-CNN that is built and run in moments, with its initial weights, on the CPU.
 struct TinyModel {

@@ -28,9 +28,8 @@ class GpuFaults : public TrainingTest {
   int supervised(const std::string& run, const Arguments& injections = {}, const Settings& more = {}) const {
     Job job =
         detection_job(load_config(folder_ / "tiny.yaml", Settings{"solver.iterations=5"} + more), {folder_ / run});
-    job.rank = {.world_size = ranks_, .first_world_size = ranks_, .threads = 1};
+    job.rank = {.world_size = ranks_, .first_world_size = ranks_, .local_size = ranks_, .threads = 1};
     job.gpus = gpus_;
-    job.membership = {.ranks = ranks_};
     job.injections = parse_injections(injections, ranks_);
     job.open = open_;
     const RunLock lock(job.folder);

@@ -103,8 +103,7 @@ Json list_step(Config config) {
 
   Json nodes = Json::array();
   list_nodes(ProgramCache(step, store).at(shape_of(shape)), device, nodes);
-  const Graph update = solver.update_graph(weights.layout(), 1, 1);
-  Program program(update, plan_memory({&update}), store);
+  Program program(solver.update_graph(weights.layout(), 1, 1), store);
   list_nodes(program, device, nodes);
   return nodes;
 }

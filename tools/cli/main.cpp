@@ -190,14 +190,12 @@ int report(const std::exception& error, int status) {
 }  // namespace
 }  // namespace cairn
 
-int main(int argc, char** argv) {
-  try {
-    return cairn::CommandLine().run(argc, argv);
-  } catch (const cairn::InputError& error) {
-    return cairn::report(error, cairn::kBadInputStatus);
-  } catch (const std::system_error& error) {  // files, streams and threads
-    return cairn::report(error, cairn::kBadInputStatus);
-  } catch (const std::exception& error) {
-    return cairn::report(error, cairn::kFaultStatus);
-  }
+int main(int argc, char** argv) try {
+  return cairn::CommandLine().run(argc, argv);
+} catch (const cairn::InputError& error) {
+  return cairn::report(error, cairn::kBadInputStatus);
+} catch (const std::system_error& error) {  // files, streams and threads
+  return cairn::report(error, cairn::kBadInputStatus);
+} catch (const std::exception& error) {
+  return cairn::report(error, cairn::kFaultStatus);
 }

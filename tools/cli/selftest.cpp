@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cstring>
 #include <future>
 #include <system_error>
 
@@ -37,7 +36,7 @@ class Examiner {
   std::future<Examination> start(std::optional<int> card) const {
     const Examination blank{.device = card ? fmt::format("GPU {}", *card) : "The CPU"};
     const fs::path folder = folder_.path() / blank.device;
-    auto answer = in_child([&] { return nlohmann::json(examination(card, folder, blank)).dump(); });
+    auto answer = in_child([&] { return nlohmann::json(examine(card, folder, blank)).dump(); });
     return std::async(std::launch::deferred, [blank, answer = std::move(answer)]() mutable {
       try {
         return nlohmann::json::parse(answer.get()).get<Examination>();
@@ -54,45 +53,41 @@ class Examiner {
     return card ? open_device({DeviceChoice::cuda, threads_, *card}) : open_strict_cpu(order, threads_);
   }
 
-  Examination examination(std::optional<int> card, const fs::path& folder, Examination found) const {
+  Examination examine(std::optional<int> card, const fs::path& folder, Examination found) const {
     std::string stage = "start-up";
-    try {
-      examine(card, folder, found, stage);
-    } catch (const std::exception& error) {
-      found.failures.push_back(fmt::format("{}: {}", stage, error.what()));
-    }
-    return found;
-  }
-
-  void examine(std::optional<int> card, const fs::path& folder, Examination& found, std::string& stage) const {
     const auto note = [&](const std::vector<std::string>& failures) {
       for (const std::string& failure : failures) found.failures.push_back(fmt::format("{}: {}", stage, failure));
     };
     const auto open_cpu = [&] { return open_device({DeviceChoice::cpu, threads_}); };
 
-    auto device = open(card, 0);
-    found.device = card ? fmt::format("{} ({})", found.device, device->name()) : device->name();
-    found.model = card ? gather_cuda_facts(*card).card.value().name : found.device;
-    const bool has_bf16 = !card || device->has_fast_bf16();
-    const auto cpu = open_cpu();
-    for (const selftest::Case* one : selftest::Case::registered()) {
-      stage = fmt::format("the op case {}", one->name);
-      note(selftest::check_results(one->body, *device, cpu.get()));
-    }
-    device.reset();
-
-    stage = "the sample data";
-    write_sample_data(folder, 0);
-    for (const Precision precision : {Precision::fp32, Precision::bf16}) {
-      if (precision == Precision::bf16 && !has_bf16) continue;
-      stage = fmt::format("training in {}", precision == Precision::bf16 ? "bf16" : "fp32");
-      const ShortTraining first = train_briefly(open(card, 1), precision, folder, threads_);
-      found.hashes.push_back(first.hash);
-      note(disagreements(first, train_briefly(open_cpu(), precision, folder, threads_), precision));
-      if (train_briefly(open(card, 2), precision, folder, threads_).hash != first.hash) {
-        note({"a second run gives other bits"});
+    try {
+      auto device = open(card, 0);
+      found.device = card ? fmt::format("{} ({})", found.device, device->name()) : device->name();
+      found.model = card ? gather_cuda_facts(*card).card.value().name : found.device;
+      const bool has_bf16 = !card || device->has_fast_bf16();
+      const auto cpu = open_cpu();
+      for (const selftest::Case* one : selftest::Case::registered()) {
+        stage = fmt::format("the op case {}", one->name);
+        note(selftest::check_results(one->body, *device, cpu.get()));
       }
+      device.reset();
+
+      stage = "the sample data";
+      write_sample_data(folder, 0);
+      for (const Precision precision : {Precision::fp32, Precision::bf16}) {
+        if (precision == Precision::bf16 && !has_bf16) continue;
+        stage = fmt::format("training in {}", precision == Precision::bf16 ? "bf16" : "fp32");
+        const ShortTraining first = train_briefly(open(card, 1), precision, folder, threads_);
+        found.hashes.push_back(first.hash);
+        note(disagreements(first, train_briefly(open_cpu(), precision, folder, threads_), precision));
+        if (train_briefly(open(card, 2), precision, folder, threads_).hash != first.hash) {
+          note({"a second run gives other bits"});
+        }
+      }
+    } catch (const std::exception& error) {
+      note({error.what()});
     }
+    return found;
   }
 
   int threads_;

@@ -1,7 +1,6 @@
 #include "tools/config/config.h"
 
 #include <algorithm>
-#include <ranges>
 
 #include "engine/config/setting.h"
 #include "engine/io/error.h"

@@ -1,6 +1,9 @@
 #include "tools/config/recipes.h"
 
 #include <map>
+#include <ranges>
+
+#include <fmt/ranges.h>
 
 namespace cairn {
 namespace {
@@ -28,10 +31,6 @@ std::optional<fs::path> find_recipe(const fs::path& name) {
   return std::nullopt;
 }
 
-std::string recipe_names() {
-  std::string names;
-  for (const auto& [name, file] : shipped_recipes()) names += (names.empty() ? "" : ", ") + name;
-  return names;
-}
+std::string recipe_names() { return fmt::to_string(fmt::join(std::views::keys(shipped_recipes()), ", ")); }
 
 }  // namespace cairn

@@ -6,10 +6,6 @@ namespace cairn {
 
 constexpr const char* kConfigKey = "config";
 
-void save_model(const fs::path& path, const Weights& weights, const Config& config) {
-  save_weights(path, weights, model_metadata(config));
-}
-
 Metadata model_metadata(const Config& config) { return {{kConfigKey, model_yaml(config)}}; }
 
 bool describes_itself(const TensorFile& file) { return file.metadata().contains(kConfigKey); }

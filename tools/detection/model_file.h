@@ -7,10 +7,7 @@
 
 namespace cairn {
 
-// Takes a resolved config.
-void save_model(const fs::path& path, const Weights& weights, const Config& config);
-
-// What makes a file describe itself.
+// What makes a file describe itself. Takes a resolved config.
 Metadata model_metadata(const Config& config);
 
 // False for bare tensors.

@@ -1,7 +1,6 @@
 #include "tools/detection/saved_detections.h"
 
-#include <charconv>
-
+#include "engine/io/console.h"
 #include "engine/io/safetensors.h"
 
 namespace cairn {
@@ -36,9 +35,7 @@ SavedDetections load_detections(const fs::path& path, const Dataset& dataset) {
     if (!(value >= 0 && value < static_cast<float>(count))) reject("{}: the file is damaged", path.string());
     return static_cast<int>(value);
   };
-  const std::string& iteration = metadata["iteration"];
-  SavedDetections saved{};
-  std::from_chars(iteration.data(), iteration.data() + iteration.size(), saved.iteration);
+  SavedDetections saved{leading_integer(metadata["iteration"]).value_or(0)};
   for (std::size_t at = 0; at + kColumns <= rows.size(); at += kColumns) {
     const float* row = &rows[at];
     saved.detections.push_back({index(row[0], dataset.images.size()),
