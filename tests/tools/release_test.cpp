@@ -66,6 +66,17 @@ TEST_F(Release020, ItsFinishedRunIsExtendedAtTheFullRate) {
   EXPECT_EQ(log.at(12)["lr"], 0.001);
 }
 
+// Release 0.2.0 dropped a box that was dragged backwards, so such a box is no part of its run's fingerprint.
+TEST_F(Release020, ItsRunGoesOnWithoutTheObjectsThatAreNowMended) {
+  json coco = json::parse(read_file(folder_ / "data.json"));
+  coco["annotations"].push_back(coco["annotations"][0]);
+  coco["annotations"].back()["bbox"] = {20, 20, -10, -10};
+  folder_.write("data.json", coco.dump());
+  for (const char* length : {"solver.iterations=10", "solver.iterations=11"}) {
+    EXPECT_THAT(resume({length}).err, HasSubstr("goes on reading its labels as that did"));
+  }
+}
+
 TEST_F(Release020, ItsEditedAnnotationsAreNamed) {
   json coco = json::parse(read_file(folder_ / "data.json"));
   coco["annotations"][0]["bbox"][0] = 4;

@@ -19,6 +19,8 @@ const Values kHarmless{{"data.root", "moved"},
                        {"data.train.annotations", "copy.json"},
                        {"data.train.images", ".."},
                        {"data.train.list", "all.txt"},
+                       {"data.train.other_list", "all.txt"},
+                       {"data.train.names", "all.txt"},
                        {"checkpoint.every", "1"},
                        {"checkpoint.keep", "1"},
                        {"watchdog.seconds", "200"},
@@ -59,6 +61,8 @@ const Values kRescored{{"precision", "bf16"},
                        {"data.val.annotations", "moved/copy.json"},
                        {"data.val.images", "."},
                        {"data.val.list", "moved/all.txt"},
+                       {"data.val.other_list", "moved/all.txt"},
+                       {"data.val.names", "moved/all.txt"},
                        {"input.test_short_side", "56"},
                        {"input.max_side", "90"},
                        {"input.pad_to", "64"},
@@ -69,6 +73,7 @@ const Values kRescored{{"precision", "bf16"},
                        {"model.detections.limit", "4"},
                        {"validate.metric", "mask.AP"}};
 const Values kRefused{{"data.classes", "[b, a]"},
+                      {"input.range", "[0, 4095]"},
                       {"model.weights", "run/model.safetensors"},
                       {"model.backbone.depth", "34"},
                       {"model.backbone.norm", "frozen_bn"},
@@ -242,9 +247,8 @@ TEST_F(ResumeRules, AnEditedAnnotationNamesItsFileAndImage) {
   fs::rename(folder_ / "data-7.png", folder_ / "other.png");
   folder_.write("data.json", coco_.dump());
   const std::string text = resume({}, 2).err;
-  EXPECT_THAT(text, AllOf(HasSubstr("/data.json: data-1.png differs"), HasSubstr("/data.json: other.png is new"),
-                          HasSubstr("data-7.png is gone")));
-  EXPECT_EQ(occurrences(text, ".png"), 3);
+  EXPECT_THAT(text, AllOf(HasSubstr("/data.json: data-1.png differs"), HasSubstr("data-7.png is gone")));
+  EXPECT_EQ(occurrences(text, ".png"), 2);  // a run does not take other.png, which is new
 }
 
 }  // namespace

@@ -33,7 +33,11 @@ void add_sources(CommentedYaml& yaml, std::string_view key, const std::vector<So
   for (const Source& source : sources) {
     yaml.add((sources.size() == 1 ? indent : "    - ") + "annotations: " + yaml_path(source.annotations));
     yaml.add(indent + "images: " + yaml_path(source.images));
+    if (!source.names.empty()) yaml.add(indent + "names: " + yaml_path(source.names));
     if (!source.list.empty()) yaml.add(indent + "list: " + yaml_path(source.list));
+    if (!source.other_list.empty()) {
+      yaml.add(indent + "other_list: " + yaml_path(source.other_list), "new images are divided between the two");
+    }
   }
 }
 
@@ -108,7 +112,7 @@ void add_model(CommentedYaml& yaml, const Situation& situation, ModelOptions mod
     yaml.add("  weights: " + yaml_path(situation.weights), "the depth and widths below are this model's");
     yaml.add("  backbone: " + show_mapping(backbone_keys(model.backbone)));
   } else {
-    const int depth = situation.cards == 0 ? 18 : 50;
+    const std::string depth = situation.depth.value_or(situation.cards == 0 ? "18" : "50");
     yaml.add("  backbone:");
     yaml.add(fmt::format("    depth: {}", depth), "18, 34, 50, 101 or 152; change the weights with it");
     yaml.add(fmt::format("    weights: \"hf://timm/resnet{}.tv_in1k\"", depth), "from ImageNet; downloaded once");
@@ -138,13 +142,15 @@ void add_model(CommentedYaml& yaml, const Situation& situation, ModelOptions mod
 
 void add_schedule(CommentedYaml& yaml, const Situation& situation) {
   const bool on_cpu = situation.cards == 0;
-  const int batch = on_cpu ? 2 : std::max(4, 2 * situation.cards);
+  const int batch = situation.batch.value_or(on_cpu ? 2 : std::max(4, 2 * situation.cards));
   const Index steps = ceil_div(situation.images, batch);  // of an epoch
-  const Index iterations =
+  const Index usual =
       round_up(on_cpu ? std::clamp<Index>(5 * steps, 400, 2000) : std::max<Index>(12 * steps, 1500), 100);
+  const Index iterations =
+      situation.epochs ? std::lround(*situation.epochs * steps) : situation.iterations.value_or(usual);
   yaml.add("\nsolver:");
   yaml.add(fmt::format("  batch: {}", batch));
-  yaml.add(fmt::format("  iterations: {}", iterations),
+  yaml.add(fmt::format("  iterations: {}", std::max<Index>(iterations, 1)),
            fmt::format("{:.3g} epochs; more usually give a better model", 1.0 * iterations / steps));
   if (on_cpu) yaml.add("  lr: 0.02");
   if (on_cpu || std::ranges::any_of(situation.heads | std::views::values, &Head::Advice::needs_clipping)) {
@@ -152,7 +158,8 @@ void add_schedule(CommentedYaml& yaml, const Situation& situation) {
   }
   if (situation.data.val.empty()) return;
   yaml.add("\nvalidate:");
-  yaml.add(fmt::format("  every: {}", iterations / (on_cpu ? 4 : 10)), "iterations; the best model is kept");
+  yaml.add(fmt::format("  every: {}", std::max<Index>(iterations / (on_cpu ? 4 : 10), 1)),
+           "iterations; the best model is kept");
   if (situation.heads.empty()) return;
   const Head::Facts& last = situation.heads.back().first->facts;
   if (!last.metrics.empty())

@@ -44,11 +44,12 @@ void apply_file(Config& config, const fs::path& file, std::vector<fs::path> heir
   }
 }
 
-void anchor_sources(std::vector<Source>& sources, const std::string& key, const fs::path& root, const fs::path& file) {
+void anchor_split(std::vector<Source>& sources, const std::string& key, const fs::path& root, const fs::path& file) {
   for (Source& source : sources) {
     if (source.annotations.empty()) reject("{}: {}.annotations is not set", file.string(), key);
     if (source.images.empty()) reject("{}: {}.images is not set", file.string(), key);
-    for (fs::path* path : {&source.annotations, &source.images, &source.list}) {
+    source.is_val = key == "data.val";
+    for (fs::path* path : {&source.annotations, &source.images, &source.list, &source.other_list, &source.names}) {
       if (!path->empty()) *path = tidy_path(root / *path);
     }
   }
@@ -59,8 +60,7 @@ Config finish(Config config, const Settings& settings, const fs::path& file, con
   for (const std::string& argument : settings) apply_setting(config, Setting::from_argument(argument));
 
   if (config.data.root.empty()) config.data.root = tidy_path(folder);
-  anchor_sources(config.data.train, "data.train", config.data.root, file);
-  anchor_sources(config.data.val, "data.val", config.data.root, file);
+  anchor_sources(config.data, file);
 
   const SolverOptions& solver = config.solver;
   if (!solver.iterations && !solver.epochs) reject("{}: set solver.iterations or solver.epochs", file.string());
@@ -73,7 +73,7 @@ Config finish(Config config, const Settings& settings, const fs::path& file, con
   return config;
 }
 
-std::string write_keys(Config config, bool (*wanted)(const std::string&)) {
+std::string write_keys(Config config, const std::function<bool(const std::string&)>& wanted) {
   std::string yaml;
   std::string previous;
   for (const Key& key : keys_of(config)) {
@@ -106,6 +106,11 @@ std::vector<Difference> compare_keys(const std::vector<Key>& before, const std::
 
 }  // namespace
 
+void anchor_sources(DataOptions& data, const fs::path& file) {
+  anchor_split(data.train, "data.train", data.root, file);
+  anchor_split(data.val, "data.val", data.root, file);
+}
+
 Config load_config(const fs::path& file, const Settings& settings) {
   const std::optional<fs::path> recipe = fs::is_regular_file(file) ? std::nullopt : find_recipe(file);
   if (!recipe && !fs::exists(file) && !file.has_extension()) {
@@ -127,7 +132,8 @@ std::string to_yaml(const Config& config) {
 }
 
 std::string model_yaml(const Config& config) {
-  return write_keys(config, [](const std::string& key) {
+  return write_keys(config, [&](const std::string& key) {
+    if (key == "input.range") return config.input.range.is_chosen();
     return key == "data.classes" || key.starts_with("input.") ||
            (key.starts_with("model.") && !key.ends_with("weights"));
   });

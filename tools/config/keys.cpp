@@ -15,6 +15,23 @@ namespace {
 
 using enum OnResume;
 
+struct PixelRangeForm {
+  using enum PixelRange::Kind;
+  ChoiceForm<PixelRange::Kind> kinds{{{"auto", unset}, {"each", each}, {"8bit", eight_bit}, {"full", full}}};
+
+  PixelRange read(const Setting& setting) const {
+    const auto named = [&](const auto& choice) { return choice.first == setting.value.Scalar(); };
+    if (std::ranges::any_of(kinds.choices, named)) return {kinds.read(setting)};
+    if (!setting.value.IsSequence()) setting.expect("[low, high], or one of auto, each, 8bit, full");
+    const std::vector<double> ends = ListForm<double>{{-1e301, 1e301}, 2, 2}.read(setting);
+    if (ends[0] >= ends[1]) setting.expect("[low, high], with low below high");
+    return {fixed, ends[0], ends[1]};
+  }
+  std::string show(const PixelRange& range) const {
+    return range.kind == fixed ? ListForm<double>::show({range.low, range.high}) : kinds.show(range.kind);
+  }
+};
+
 // Saved configs and models name these even where they are null, and must open in a build that lacks one.
 constexpr std::array kReleasedHeads{"model.mask", "model.keypoints", "model.densepose"};
 constexpr const char* kBackboneType = "model.backbone.type";
@@ -53,7 +70,9 @@ std::vector<Key> source_keys(const KeyRule& whole, Source& source) {
   const auto& [name, rule] = whole;
   const PathForm as_given{&Setting::path};
   return {key(name + ".annotations", rule, source.annotations, as_given),
-          key(name + ".images", rule, source.images, as_given), key(name + ".list", rule, source.list, as_given)};
+          key(name + ".images", rule, source.images, as_given), key(name + ".list", rule, source.list, as_given),
+          key(name + ".other_list", rule, source.other_list, as_given),
+          key(name + ".names", rule, source.names, as_given)};
 }
 
 void read_sources(const KeyRule& whole, std::vector<Source>& sources, const Setting& setting) {
@@ -74,7 +93,7 @@ void read_sources(const KeyRule& whole, std::vector<Source>& sources, const Sett
 // Paths below the root are shown relative to it, so that data can move by a change of the root alone.
 std::string show_sources(const KeyRule& whole, std::vector<Source> sources, const fs::path& root) {
   const auto show = [&](Source source) {
-    for (fs::path* path : {&source.annotations, &source.images, &source.list}) {
+    for (fs::path* path : {&source.annotations, &source.images, &source.list, &source.other_list, &source.names}) {
       const fs::path relative = path->lexically_relative(root);
       if (!relative.empty() && *relative.begin() != ".." && *relative.begin() != "~") *path = relative;
     }
@@ -202,6 +221,7 @@ std::vector<Key> keys_of(Config& config) {
       key("input.turn", applied, input.augment.turn, NumberForm<float>{kFraction}),
       key("input.colour_jitter", applied, input.augment.colour, NumberForm<float>{kFraction}),
       key("input.scale_jitter", applied, input.augment.scale, ListForm<float>{{0.05, 8}, 2, 2}),
+      key("input.range", refused, input.range, PixelRangeForm{}),
       key("input.order", misread, input.order,
           ChoiceForm<ChannelOrder>{{{"rgb", ChannelOrder::rgb}, {"bgr", ChannelOrder::bgr}}}),
       key("input.mean", misread, input.mean, ColourForm{{0, 255}}),
@@ -261,9 +281,17 @@ std::vector<Key> keys_of(Config& config) {
   return keys;
 }
 
-void apply_setting(Config& config, const Setting& setting) {
+void apply_setting(Config& config, const Setting& setting, const std::function<void(const Key&)>& on_set) {
   choose_backbone(config.model.backbone, setting);
-  apply_to(keys_of(config), setting);
+  std::vector<Key> keys = keys_of(config);
+  for (Key& key : keys) {
+    if (!on_set) break;
+    key.read = [&, read = key.read](const Setting& part) {
+      read(part);
+      on_set(key);
+    };
+  }
+  apply_to(keys, setting);
 }
 
 std::vector<std::string> key_names() {

@@ -13,8 +13,8 @@ std::vector<Key> keys_of(Config& config);
 // Its type, and then its own.
 std::vector<Key> backbone_keys(Polymorphic<Backbone>& backbone);
 
-// Hands a setting, or each one inside it, to its key.
-void apply_setting(Config& config, const Setting& setting);
+// Hands a setting, or each one inside it, to its key, and then that key to `on_set`.
+void apply_setting(Config& config, const Setting& setting, const std::function<void(const Key&)>& on_set = {});
 
 // Every key that a config may hold.
 std::vector<std::string> key_names();

@@ -1,16 +1,31 @@
 #include "tools/detection/task.h"
 
+#include <ranges>
+
 #include "data/formats/format.h"
 #include "engine/io/console.h"
 #include "tools/detection/initial_weights.h"
 #include "tools/detection/model_file.h"
 #include "tools/detection/review.h"
+#include "tools/detection/run_images.h"
 
 namespace cairn {
+namespace {
 
-DetectionTask::DetectionTask(Config given, const TaskContext& context) : config(std::move(given)) {
+// A run keeps the range that it began with. One that release 0.2.0 began has none.
+PixelRange range_of_run(const PixelRange& given, const Dataset& train, const RunFolder& folder) {
+  if (given.is_chosen()) return given;
+  if (!folder.path.empty() && folder.has_begun()) return load_config(folder.config()).input.range;
+  return measure_range(train.images | std::views::transform(&ImageRecord::path) | std::ranges::to<std::vector>());
+}
+
+}  // namespace
+
+DetectionTask::DetectionTask(Config given, const TaskContext& context, const RunFolder& folder)
+    : config(std::move(given)), data(data_of_run(folder, config.data)) {
   resolve_for_device(config, context.device, context.micro_batch_size);
   load_datasets(context.left_out);
+  config.input.range = range_of_run(config.input.range, train, folder);
   resolve_heads(config, train);
   loader.emplace(train, config.input,
                  with_heads({.seed = config.seed,
@@ -33,29 +48,16 @@ DetectionTask::DetectionTask(Config given, const TaskContext& context) : config(
   if (val) plan_validation();
 }
 
-// Lists what is wrong with both sets at once.
 void DetectionTask::load_datasets(const Damages& left_out) {
-  DataOptions data = config.data;
   for (std::vector<Source>* sources : {&data.train, &data.val}) {
     for (Source& source : *sources) {
       for (const DamagedItem& damage : left_out)
         source.remembered[(data.root / damage.name).lexically_normal()] = {damage.width, damage.height};
     }
   }
-  std::string errors;
-  try {
-    train = load_dataset(data.train, data.classes);
-  } catch (const InputError& error) {
-    errors = error.what();
-  }
-  try {
-    if (!data.val.empty()) val = load_dataset(data.val, errors.empty() ? train.classes : data.classes);
-  } catch (const InputError& error) {
-    if (errors != error.what()) errors += fmt::format("{}{}", errors.empty() ? "" : "\n", error.what());
-  }
-  if (errors.empty()) return;
-  for (const Problem& problem : (val ? *val : train).problems) errors += "\nleft out: " + describe(problem);
-  throw InputError(errors);
+  Data loaded = load_data(data);
+  train = std::move(loaded.train);
+  val = std::move(loaded.val);
 }
 
 void DetectionTask::plan_validation() {
@@ -77,12 +79,14 @@ Blueprint DetectionTask::plan_step(int micro_batch_size) const {
   return plan_training(divided, loader->limits());
 }
 
-void DetectionTask::initialize(Weights& weights) const { set_initial_weights(weights, config); }
+void DetectionTask::initialize(Weights& weights) const {
+  require_sound_labels(*this);
+  set_initial_weights(weights, config);
+}
 
 std::optional<Image> DetectionTask::read(const ImageRecord& record, const ReadItem& read_item) const {
   std::optional<Image> image;
-  read_item({record.path, record.size.width, record.size.height},
-            [&] { image = read_image(record, config.input.order); });
+  read_item({record.path, record.size.width, record.size.height}, [&] { image = read_image(record, config.input); });
   return image;
 }
 
@@ -110,7 +114,7 @@ std::string DetectionTask::loss_label(const std::string& loss) const { return lo
 
 Job detection_job(const Config& config, const RunFolder& folder, Purpose purpose) {
   return {
-      .make_task = [config](const TaskContext& context) { return std::make_unique<DetectionTask>(config, context); },
+      .make_task = [=](const TaskContext& context) { return std::make_unique<DetectionTask>(config, context, folder); },
       .options = {config.device, config.solver.batch, config.solver.accumulate, config.checkpoint, config.watchdog},
       .wording = {.items = "images",
                   .resume = "cairn resume " + shell_path(folder.path),

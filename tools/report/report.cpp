@@ -12,6 +12,7 @@
 #include "engine/io/error.h"
 #include "engine/io/output.h"
 #include "engine/train/run_folder.h"
+#include "tools/detection/run_images.h"
 #include "tools/detection/saved_detections.h"
 #include "tools/report/history.h"
 #include "tools/report/mistakes.h"
@@ -130,7 +131,7 @@ ordered_json boxes_json(const Dataset& dataset, const std::vector<const Thing*>&
   return {{"count", things.size()}, {"boxes", boxes}};
 }
 
-ordered_json worst_images_json(const Dataset& dataset, const Mistakes& mistakes) {
+ordered_json worst_images_json(const Dataset& dataset, const Mistakes& mistakes, const PixelRange& range) {
   const auto errors = [&](int image) {
     return mistakes.images[image].wrong.size() + mistakes.images[image].missed.size();
   };
@@ -139,9 +140,16 @@ ordered_json worst_images_json(const Dataset& dataset, const Mistakes& mistakes)
     if (errors(image) == 0) break;
     const ImageRecord& record = dataset.images[image];
     const ImageOutcome& outcome = mistakes.images[image];
+    std::string url;
+    try {
+      url = thumbnail_url(record.path, range, kPictureSide);
+    } catch (const InputError& error) {
+      say(fmt::format("note: the report has no picture of {}", error.what()));
+      continue;
+    }
     images.push_back({{"name", record.path.filename().string()},
                       {"size", {record.size.width, record.size.height}},
-                      {"url", thumbnail_url(record.path, kPictureSide)},
+                      {"url", url},
                       {"found", boxes_json(dataset, outcome.found)},
                       {"wrong", boxes_json(dataset, outcome.wrong)},
                       {"missed", boxes_json(dataset, outcome.missed)}});
@@ -152,7 +160,7 @@ ordered_json worst_images_json(const Dataset& dataset, const Mistakes& mistakes)
 ordered_json results_json(const RunFolder& folder, const Config& config) {
   if (config.data.val.empty()) reject("the run has no data.val");
   if (!fs::exists(folder.path / kDetectionsFile)) reject("no validation has saved its detections yet");
-  const Dataset dataset = load_dataset(config.data.val, config.data.classes);
+  const Dataset dataset = load_dataset(data_of_run(folder, config.data).val, config.data.classes);
   const SavedDetections saved = load_detections(folder.path / kDetectionsFile, dataset);
   const Mistakes mistakes = find_mistakes(dataset, saved.detections, config.model.detections.limit);
   const auto logged = read_log(folder.validation(), saved.iteration, 1);
@@ -164,7 +172,7 @@ ordered_json results_json(const RunFolder& folder, const Config& config) {
           {"overall", tradeoff_json(mistakes.overall)},
           {"classes", classes_json(dataset, mistakes, is_logged ? nlohmann::json(logged[0]) : nlohmann::json())},
           {"confusion", confusion_json(dataset, mistakes)},
-          {"worst", worst_images_json(dataset, mistakes)}};
+          {"worst", worst_images_json(dataset, mistakes, config.input.range)}};
 }
 
 // As in "Cascade Mask R-CNN".
