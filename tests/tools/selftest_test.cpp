@@ -13,7 +13,7 @@ TEST(Doctor, SaysThatTheCpuWillBeUsed) {
   if (cuda_card_present()) GTEST_SKIP() << "there is a GPU";
   const test::Outcome outcome = test::run_cairn({"doctor"});
   EXPECT_EQ(outcome.status, 0);
-  EXPECT_THAT(outcome.out, testing::HasSubstr("No NVIDIA card is visible, so Cairn will use the CPU"));
+  EXPECT_THAT(outcome.out, testing::HasSubstr("No NVIDIA GPU is visible, so Cairn will use the CPU"));
   const auto answer = nlohmann::json::parse(test::run_cairn({"doctor", "--json"}).out);
   EXPECT_EQ(answer["fit"], true);
   EXPECT_EQ(answer["device"], "cpu");

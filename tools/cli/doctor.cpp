@@ -75,7 +75,7 @@ bool doctor_command(const CommonOptions& common) {
     fmt::print("Cairn will use {} GPU{}.\n", cards, cards == 1 ? "" : "s");
   } else {
     fmt::print("{}, so Cairn will use the CPU.\n",
-               choice == DeviceChoice::cpu ? "The device is set to cpu" : "No NVIDIA card is visible");
+               choice == DeviceChoice::cpu ? "The device is set to cpu" : "No NVIDIA GPU is visible");
   }
   return fit;
 }

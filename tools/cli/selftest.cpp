@@ -105,7 +105,7 @@ void compare_cards(std::vector<Examination>& cards) {
         sound, [&](const Examination& other) { return other.model == card.model && other.hashes == card.hashes; });
     if (2 * alike > kin) continue;
     card.failures.push_back(
-        fmt::format("training gives other bits than on {} of the {} other cards of its model", kin - alike, kin - 1));
+        fmt::format("training gives other bits than on {} of the {} other GPUs of its model", kin - alike, kin - 1));
   }
 }
 
