@@ -204,6 +204,7 @@ void init_command(const fs::path& folder, const fs::path& config, const CommonOp
   Situation situation{
       .data = found,
       .train = data.train,
+      .backbone = settings.text("model.backbone.type"),
       .depth = settings.text("model.backbone.depth"),
       .batch = settings.value("solver.batch", given.solver.batch),
       .iterations = settings.names.contains("solver.iterations") ? given.solver.iterations : std::nullopt,

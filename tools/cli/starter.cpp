@@ -111,7 +111,7 @@ void add_model(CommentedYaml& yaml, const Situation& situation, ModelOptions mod
   if (situation.trained) {
     yaml.add("  weights: " + yaml_path(situation.weights), "the depth and widths below are this model's");
     yaml.add("  backbone: " + show_mapping(backbone_keys(model.backbone)));
-  } else {
+  } else if (situation.backbone.value_or("resnet") == "resnet") {
     const std::string depth = situation.depth.value_or(situation.cards == 0 ? "18" : "50");
     yaml.add("  backbone:");
     yaml.add(fmt::format("    depth: {}", depth), "18, 34, 50, 101 or 152; change the weights with it");

@@ -19,6 +19,7 @@ struct Situation {
   std::optional<Config> trained;  // and its settings
 
   // What --set gives, which other choices follow.
+  std::optional<std::string> backbone;  // its type
   std::optional<std::string> depth;
   std::optional<int> batch;
   std::optional<int> iterations;
