@@ -26,3 +26,4 @@ cairn_folder(data/score INCLUDES data)
 cairn_folder(data/draw INCLUDES data/image)
 cairn_folder(data/formats INCLUDES data/image data/score LINKS pugixml::pugixml)
 cairn_library(data cairn_engine)
+target_include_directories(cairn_data SYSTEM INTERFACE ${OPENCV_INCLUDE_DIR})  # the installed header needs it

@@ -1,3 +1,5 @@
+#include <ranges>
+
 #include <opencv2/core.hpp>
 #include <opencv2/imgcodecs.hpp>
 #include <tiffio.h>

@@ -46,7 +46,7 @@ TEST_F(Mishaps, ImagesThatStayAwayEndTheRunSaved) {
     wait_for_iteration(process, run, 1);
     unmount(folder);
     EXPECT_EQ(process.wait().status, 3);
-    EXPECT_THAT(process.err(), AllOf(HasSubstr("images out of reach"), HasSubstr(folder + "/data-"),
+    EXPECT_THAT(process.err(), AllOf(HasSubstr("data out of reach"), HasSubstr(folder + "/data-"),
                                      HasSubstr("cairn resume " + run)));
     EXPECT_EQ(fault(run)["kind"], "storage");
     expect_all_saved(run);
@@ -123,7 +123,7 @@ TEST_F(Mishaps, ManyCorruptImagesEndTheRunSaved) {
   wait_for_iteration(process, "run", 2);
   for (int image = 0; image < 4; ++image) corrupt(fmt::format("photos/data-{}.png", image));
   EXPECT_EQ(process.wait().status, 2);
-  EXPECT_THAT(process.err(), AllOf(HasSubstr("more than 2 images are damaged"), HasSubstr("cairn resume run")));
+  EXPECT_THAT(process.err(), AllOf(HasSubstr("more than 2 files are damaged"), HasSubstr("cairn resume run")));
   expect_all_saved("run");
 }
 
