@@ -65,7 +65,8 @@ struct CopyName {
       at += std::ssize(words.emplace_back(at, std::find_if_not(at, stem.end(), is_letter)));
     }
     base = words.empty() ? stem : without_marks(words);
-    is_marked = stem != whole || (!words.empty() && base != joined(words));
+    is_marked = marks_copy(folded(image.parent_path().filename().string())) || stem != whole ||
+                (!words.empty() && base != joined(words));
     is_numbered = stem.ends_with(')') && !words.empty() && words.back().size() == 1;
   }
 

@@ -249,6 +249,7 @@ std::vector<Rle> connected_pieces(const Rle& mask) {
     builders.try_emplace(root(i), mask.size).first->second.add(top + all[i].y0, top + all[i].y1);
   }
   std::vector<Rle> pieces;
+  pieces.reserve(builders.size());
   for (auto& entry : builders) pieces.push_back(entry.second.finish());
   return pieces;
 }

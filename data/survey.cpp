@@ -10,6 +10,7 @@ namespace cairn {
 
 std::vector<const ImageRecord*> addresses(const std::vector<ImageRecord>& images) {
   std::vector<const ImageRecord*> pointers;
+  pointers.reserve(images.size());
   for (const ImageRecord& image : images) pointers.push_back(&image);
   return pointers;
 }

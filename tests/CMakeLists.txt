@@ -35,13 +35,15 @@ target_link_libraries(dump_images PRIVATE cairn_data)
 # For ThreadSanitizer: the tests of the code that starts threads, with only the sources that they need.
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
   set(sources tests/data/loader_test data/loader/augment data/loader/batch data/image/image data/image/codec data/image/jpeg
-              data/image/png data/image/range data/image/tiff data/image/webp
+              data/image/png data/image/range data/image/tiff data/image/webp data/image/embedded
               data/loader/loader data/mask data/image/resize data/loader/pose_batch data/loader/sampler engine/io/file
               tests/engine/checkpoint_test engine/train/checkpoint engine/train/storage engine/io/output engine/io/safetensors
               engine/graph/tensor engine/runtime/weights)
   list(TRANSFORM sources REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0.cpp")
   add_executable(threads_tests ${sources})
   find_package(fmt REQUIRED)
+  find_package(simdjson REQUIRED)
+  target_link_libraries(threads_tests PRIVATE simdjson::simdjson yaml-cpp)
   target_link_libraries(threads_tests PRIVATE Eigen3::Eigen fmt::fmt GTest::gmock GTest::gtest_main ${XXHASH_LIBRARY}
                         ${OPENCV_imgcodecs_LIBRARY} ${OPENCV_imgproc_LIBRARY} ${OPENCV_core_LIBRARY} ${codec_libraries})
   target_compile_options(threads_tests PRIVATE -ffunction-sections)

@@ -13,5 +13,6 @@ include(report/page.cmake)
 
 add_executable(cairn cli/main.cpp)
 target_link_libraries(cairn PRIVATE cairn_tools "$<LINK_LIBRARY:WHOLE_ARCHIVE,cairn_selftest>" CLI11::CLI11)
-target_compile_options(cairn PRIVATE -O0)  # it only parses arguments, and CLI11 is slow to optimise
+# CLI11 is slow to optimise. Not -O0: the linker keeps this file's copies of std::string's functions for the whole program.
+target_compile_options(cairn PRIVATE $<$<CONFIG:Release>:-O1>)
 set_target_properties(cairn PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -64,13 +64,17 @@ fs::path find_image_folder(const Search& search, const Candidate& candidate) {
     std::set<std::string> images;  // some of those that were found
   };
   std::map<fs::path, Votes> folders;
+  std::set<fs::path> of_masks;
+  for (const Candidate& one : search.found) {
+    if (one.holds_namesakes) of_masks.insert(one.source.annotations);
+  }
   int tried = 0;
   for (std::size_t i = 0; i < candidate.names.size(); i += 1 + candidate.names.size() / Search::kSample, ++tried) {
     const fs::path name = unescaped(candidate.names[i].string());
     for (auto [image, end] = search.images.equal_range(folded(image_stem(name))); image != end; ++image) {
       const fs::path path = image->second;
       fs::path folder = path.parent_path();
-      if (candidate.holds_namesakes && folder == candidate.source.annotations) continue;
+      if (candidate.holds_namesakes && of_masks.contains(folder)) continue;
       int depth = 0;
       for (fs::path stated = name.parent_path();
            !folder.empty() && folded(stated.filename().string()) == file_key(folder.filename().string());

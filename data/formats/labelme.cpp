@@ -182,7 +182,7 @@ Dataset read_labelme(const Source& source, Errors& errors) {
                  if (images) attach_labelme_image(file, *images, image);
                  read_labelme_shapes(json, file);
                  if (!images && image.size == Size{} && std::ranges::any_of(file.record.objects, &Object::has_mask)) {
-                   reject("it has masks, so it needs \"imageWidth\" and \"imageHeight\", or its image");
+                   reject(R"(it has masks, so it needs "imageWidth" and "imageHeight", or its image)");
                  }
                });
     return file;
@@ -206,7 +206,8 @@ void discover_labelme(Search& search, const fs::path& folder) {
     candidate.names.push_back(is_renamed ? name.stem() : image.stated.filename());
     candidate.stated_folder = (folder / image.stated).lexically_normal().parent_path();
   }
-  if (!needs_images) candidate.source.images = folder / ".";
+  const bool has_files = search.image_folders.contains(candidate.stated_folder);
+  if (!needs_images) candidate.source.images = (has_files ? candidate.stated_folder : folder) / ".";
   if (has_shapes) search.found.push_back(candidate);
 }
 

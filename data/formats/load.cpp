@@ -10,6 +10,20 @@
 namespace cairn {
 namespace {
 
+// Where a folder has label files of its own, its subfolders such as test/ are kept back, whether or not they are used.
+std::vector<fs::path> other_splits_inside(const fs::path& folder) {
+  std::vector<fs::path> others;
+  bool has_files = false;
+  std::error_code is_file;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, is_file)) {
+    has_files |= !entry.is_directory() && !is_hidden(entry);
+    const Split split = entry.is_directory() ? split_named_by(entry.path().filename()) : Split::unnamed;
+    if ((split == Split::val || split == Split::test) && split != split_named_by(folder.filename()))
+      others.push_back(entry);
+  }
+  return has_files ? others : std::vector<fs::path>();
+}
+
 bool is_divided(const Source& source) {
   return !source.list.empty() && !source.other_list.empty() && source.list != source.other_list;
 }
@@ -56,6 +70,7 @@ class SplitReader {
       const std::string& path = other.annotations.native();
       if (path.starts_with(outer) && path != outer) source.nested.emplace_back(path);
     }
+    if (source.list.empty()) source.nested.append_range(other_splits_inside(source.annotations));
     Dataset part = read_source(source, errors_);
     for (const Problem& problem : part.problems) errors_.note("left out: " + describe(problem));
     return part;

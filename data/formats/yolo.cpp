@@ -149,6 +149,15 @@ std::vector<Keypoint> read_keypoints(std::span<const double> values, std::size_t
   return keypoints;
 }
 
+// Every third value is then a visibility. An odd count could otherwise be a polygon and a confidence.
+bool looks_like_pose(std::span<const double> values) {
+  if (values.size() < 7 || values.size() % 3 != 1) return false;
+  const auto thirds = values.subspan(6) | std::views::stride(3);
+  const auto is_flag = [](double value) { return value == 0 || value == 1; };
+  return std::ranges::contains(thirds, 2.0) ||
+         (values.size() % 2 == 1 && values.size() > 7 && std::ranges::all_of(thirds, is_flag));
+}
+
 // A box by its centre and size, which keypoints may follow, or a polygon. One more value at the end is a confidence.
 Object read_yolo_object(std::span<const double> values, const Legend& legend, Size image) {
   const std::size_t pose = legend.skeleton.names.size() * legend.values_per_keypoint;
@@ -163,7 +172,7 @@ Object read_yolo_object(std::span<const double> values, const Legend& legend, Si
     if (!has(4)) object.keypoints = read_keypoints(values.subspan(4, pose), legend.values_per_keypoint, image);
   } else if (values.size() < 4 || pose > 0) {
     reject("it has {} numbers after the class, and should have {}", values.size(), 4 + pose);
-  } else if (values.size() % 3 == 1 && std::ranges::contains(values.subspan(6) | std::views::stride(3), 2.0)) {
+  } else if (looks_like_pose(values)) {
     reject("it has keypoints, so data.yaml needs kpt_shape: [{}, 3]", (values.size() - 4) / 3);
   } else {
     Polygon polygon(values.size() / 2);
@@ -243,6 +252,9 @@ std::map<std::string, std::string> pair_with_labels(const Source& source, const 
   };
   std::map<std::string, std::string> pairs;
   std::set<std::string> labelled_folders;
+  // One folder of labels may serve images that are all in subfolders.
+  const auto in_subfolder = [](const std::string& name) { return name.contains('/'); };
+  const bool is_deep = std::ranges::all_of(images.names(), in_subfolder) && std::ranges::none_of(labels, in_subfolder);
   for (const std::string& image : images.names()) {
     std::string& label = pairs.try_emplace(pairs.end(), image)->second;
     const std::string stem = without_extension(image);
@@ -251,7 +263,8 @@ std::map<std::string, std::string> pair_with_labels(const Source& source, const 
       if (found != known.end() && found->second != kAmbiguous) label = labels[found->second];
       return !label.empty();
     };
-    if (take(stem) || take(image) || take(key_of(stem)) || take(key_of(with_labels_for_images(stem)))) {
+    if (take(stem) || take(image) || take(key_of(stem)) || take(key_of(with_labels_for_images(stem))) ||
+        (is_deep && take(key_of(stem.substr(stem.rfind('/') + 1))))) {
       labelled_folders.insert(folder_of(image));
     }
   }
@@ -515,8 +528,8 @@ class YoloSearch {
     });
     if (folders.empty()) return std::nullopt;
     fs::path common = folders.begin()->second;
-    for (const fs::path& folder : folders | std::views::values) {
-      while (!lies_in(folder, common)) common = common.parent_path();
+    for (const fs::path& path : folders | std::views::values) {
+      while (!lies_in(path, common)) common = common.parent_path();
     }
     return common;
   }
@@ -559,6 +572,14 @@ class YoloSearch {
     search_.found.push_back(
         {split, {.annotations = folder}, names, is_spare ? Candidate::last_resort : Candidate::usual});
     if (!is_spare || listed.empty()) search_.found.back().source.names = nearest_names(folder);
+    // The usual layout needs no search, which is slow where many folders reuse their names.
+    std::string twin = '/' + folder.string() + '/';
+    if (const std::size_t at = twin.rfind("/labels/"); at != std::string::npos) {
+      const fs::path images = twin.replace(at + 1, 6, "images").substr(1, twin.size() - 2);
+      const auto is_there = [&](const auto& entry) { return fs::path(entry.second).parent_path() == images; };
+      const auto [first, last] = search_.images.equal_range(file_key(image_stem(names[0])));
+      if (std::any_of(first, last, is_there)) search_.found.back().source.images = images;
+    }
   }
 
   void require_same_names(const fs::path& labels, const fs::path& one, const fs::path& other) const {

@@ -14,6 +14,7 @@ std::vector<int> matches_of(const Vocabulary& names) {
   std::map<std::string_view, int> places;
   for (int place = 0; place < std::ssize(names.trained); ++place) places.emplace(names.trained[place], place);
   std::vector<int> matches;
+  matches.reserve(names.wanted.size());
   for (const std::string& name : names.wanted) matches.push_back(places.contains(name) ? places.at(name) : -1);
   return matches;
 }

@@ -42,6 +42,15 @@ class LabelMe : public LabelFolder {
   static Rle drawn(const Object& object) { return rasterise(std::get<std::vector<Polygon>>(object.mask), kSize); }
 };
 
+// Only files can be compared, to keep identical images on one side of a split.
+TEST_F(LabelMe, PrefersAnImagesFileToItsEmbeddedCopy) {
+  add_image("images/a.png");
+  json file = file_of("../images/a.png");
+  file["imageData"] = base64(read_file(folder_ / "images/a.png"));
+  put("labels/a.json", file.dump());
+  EXPECT_EQ(load().images.at(0).path.filename(), "a.png");
+}
+
 TEST_F(LabelMe, ReadsEachShape) {
   const std::vector<std::tuple<json, Rect, double>> cases = {
       {shape("rectangle", "[[30.5,40],[10,20]]"), {10, 20, 30.5, 40}, 410},

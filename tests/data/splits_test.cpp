@@ -25,7 +25,7 @@ TEST(Copies, AreKnownByTheirNames) {
   for (const char* copy : {"IMG_12_aug", "IMG_12_aug3", "IMG_12_aug_17", "aug_0_IMG_12", "IMG_12 - Copy (2)",
                            "IMG_12 copy 2", "Copy of IMG_12", "IMG_12 (1)", "IMG_12_flip_h", "img-12-HFLIP",
                            "flipped_IMG_12", "IMG_12_rot90", "IMG_12_rotated_-15_blur", "IMG_12_jpg.rf.0123abcd",
-                           "IMG_12_mosaic", "IMG_12_0", "augmented/IMG_12_flip", "IMG_12 - Kopie"}) {
+                           "IMG_12_mosaic", "IMG_12_0", "augmented/IMG_12_flip", "flipped/IMG_12", "IMG_12 - Kopie"}) {
     EXPECT_EQ(count_photographs({"IMG_12", copy, "IMG_13", "IMG_121"}), 3) << copy;
   }
   EXPECT_EQ(count_photographs({"cat", "cat (2)", "cat_aug_15", "cat copy", "dog_aug_1", "dog_aug_2", "e\u0301_jpg.rf.a",

@@ -67,6 +67,25 @@ TEST_F(Yolo, ReadsPolygonsAndKeypoints) {
               ElementsAre(is_point(50, 50, 2), is_point(0, 0, 0), is_point(0, 0, 0)));
 }
 
+TEST_F(Yolo, NeverTakesPosesForPolygons) {
+  EXPECT_THAT([&] { read("0 .5 .5 .4 .4 .4 .4 1 .6 .4 1 .5 .6 1"); }, is_rejected("kpt_shape: [3, 3]"));
+}
+
+TEST_F(Yolo, OneFolderOfLabelsServesImagesInSubfolders) {
+  add_pair("images/day1", "labels", "a");
+  add_pair("images/day2", "labels", "b");
+  EXPECT_EQ(count_objects(load()), 2);
+}
+
+TEST_F(Yolo, SplitsInsideTheTrainingFolderAreNotTrainedOn) {
+  add_pair("images", "labels", "a");
+  add_pair("images/val", "labels/val", "b");
+  add_pair("images/test", "labels/test", "c");
+  const Dataset dataset = load();
+  ASSERT_EQ(dataset.images.size(), 1U);
+  EXPECT_EQ(dataset.images[0].path.filename(), "a.jpg");
+}
+
 TEST_F(Yolo, TakesTheNamesFromAnyFileThatGivesThem) {
   add_pair("images", "labels", "a");
   EXPECT_THAT(load().classes, ElementsAre("1"));

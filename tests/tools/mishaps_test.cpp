@@ -46,8 +46,8 @@ TEST_F(Mishaps, ImagesThatStayAwayEndTheRunSaved) {
     wait_for_iteration(process, run, 1);
     unmount(folder);
     EXPECT_EQ(process.wait().status, 3);
-    EXPECT_THAT(process.err(), AllOf(HasSubstr("data out of reach"), HasSubstr(folder + "/data-"),
-                                     HasSubstr("cairn resume " + run)));
+    EXPECT_THAT(process.err(),
+                AllOf(HasSubstr("data out of reach"), HasSubstr(folder + "/data-"), HasSubstr("cairn resume " + run)));
     EXPECT_EQ(fault(run)["kind"], "storage");
     expect_all_saved(run);
     mount(folder);
