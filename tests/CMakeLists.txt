@@ -29,7 +29,7 @@ target_compile_definitions(tools_tests PRIVATE CAIRN_PROGRAM="$<TARGET_FILE:cair
 add_executable(draw_mask_targets peer/draw_mask_targets.cpp)
 target_link_libraries(draw_mask_targets PRIVATE cairn_ops)
 target_compile_options(draw_mask_targets PRIVATE -O0)
-add_executable(dump_images peer/dump_images.cpp)
+add_executable(dump_images peer/images/dump_images.cpp)
 target_link_libraries(dump_images PRIVATE cairn_data)
 
 # For ThreadSanitizer: the tests of the code that starts threads, with only the sources that they need.

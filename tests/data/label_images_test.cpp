@@ -32,8 +32,8 @@ class LabelImages : public LabelFolder {
 
 TEST_F(LabelImages, AreNeverTakenForTheImagesOfOthers) {
   for (const std::string day : {"day1", "day2"}) {
-    add_image("images/" + day + "/1.png");
-    put("masks/" + day + "/1.png", encoded("1.png", squares({1, 2})));
+    add_image(fs::path("images") / day / "1.png");
+    put(fs::path("masks") / day / "1.png", encoded("1.png", squares({1, 2})));
   }
   EXPECT_THAT(found(), ElementsAre("train: masks/day1 images/day1", "train: masks/day2 images/day2"));
 }

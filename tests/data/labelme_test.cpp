@@ -105,7 +105,7 @@ TEST_F(LabelMe, JoinsAGroupAndNamesWhatIsNoObject) {
 TEST_F(LabelMe, FindsItsImageBesideItOrInsideIt) {
   for (const char* stem : {"a", "b", "c"}) add_image(fmt::format("apart/images/{}.jpg", stem));
   put("apart/json/a.json", file_of("..\\images\\a.jpg").dump());
-  put("apart/json/b.JSON", "\xEF\xBB\xBF" + file_of("C:\\Users\\me\\b.JPG").dump());
+  put("apart/json/b.JSON", "\xEF\xBB\xBF" + file_of(R"(C:\Users\me\b.JPG)").dump());
   put("apart/json/c.json", file_of("a.jpg").dump());
   put("apart/json/settings.json", "{broken");
   EXPECT_THAT(found("apart"), ElementsAre("train: json images"));

@@ -66,6 +66,7 @@ class OddLabels : public testing::Test {
   // Where the images that these names mean lie.
   std::vector<std::string> found(const std::vector<std::string>& names) const {
     std::vector<std::string> images;
+    images.reserve(names.size());
     for (const std::string& name : names) images.push_back(fmt::format("{{'id': {}, {}}}", images.size(), name));
     const Dataset dataset = load_dataset({write_coco(fmt::format("{}", fmt::join(images, ",")), "")});
     return dataset.images | std::views::transform(&ImageRecord::name) | std::ranges::to<std::vector>();
@@ -91,15 +92,16 @@ TEST_F(OddLabels, APlaceholderIsWorkedOutOrLeftOut) {
   const std::string triangle = ", 'segmentation': [[10, 5, 30, 5, 30, 30]]";
   for (const std::string none : {"0", "-1", "null", "NaN", "''", "[]", "'NaN'", "-Infinity", "None", "{}"}) {
     SCOPED_TRACE(none);
-    EXPECT_EQ(last(coco_with("'bbox': [10, 5, 20, 25], 'area': " + none + ", 'segmentation': " + none)).area, 500);
+    EXPECT_EQ(last(coco_with(fmt::format("'bbox': [10, 5, 20, 25], 'area': {0}, 'segmentation': {0}", none))).area,
+              500);
     for (const std::string& box : {none, "[" + repeated(none, 4, ",") + "]"}) {
-      const Object object = last(coco_with("'area': " + none + ", 'bbox': " + box + triangle));
+      const Object object = last(coco_with(fmt::format("'area': {}, 'bbox': {}{}", none, box, triangle)));
       EXPECT_EQ(object.box, (Rect{10, 5, 30, 30}));
       EXPECT_EQ(object.area, 250);
       expect_left_out(coco_with("'segmentation': [[]], 'bbox': " + box), "annotation 7");
     }
     const Source source =
-        coco("'image_id': 1, 'category_id': 1" + triangle, ", 'width': " + none + ", 'height': " + none);
+        coco("'image_id': 1, 'category_id': 1" + triangle, fmt::format(", 'width': {0}, 'height': {0}", none));
     EXPECT_EQ(load_dataset({source}).images[0].size, (Size{60, 40}));
   }
   for (const char* none : {"0", "-1", "", "nan", "None"}) {

@@ -138,8 +138,8 @@ TEST(Doubts, NameTheConventionUnderWhichDetectionsWouldFit) {
   for (int i = 0; i < 6; ++i) objects[i].label = i % 3;
   const Dataset dataset = dataset_of(objects, {"ant", "bee", "cow"});
   const auto doubts = [&](const Rect& box, int shift) {
-    std::vector<Detection> detections;
-    for (int i = 0; i < 6; ++i) detections.push_back({i, (i + shift) % 3, 0.9, box});
+    std::vector<Detection> detections(6);
+    for (int i = 0; i < 6; ++i) detections[i] = {i, (i + shift) % 3, 0.9, box};
     return doubts_about(dataset, detections);
   };
   EXPECT_THAT(doubts(objects[0].box, 0), IsEmpty());

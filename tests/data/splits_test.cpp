@@ -17,6 +17,7 @@ namespace {
 // How many photographs these names show.
 std::size_t count_photographs(const std::vector<std::string>& names) {
   std::vector<ImageRecord> images;
+  images.reserve(names.size());
   for (const std::string& name : names) images.push_back({.path = "/absent/" + name + ".jpg"});
   return std::ranges::to<std::set>(find_copies(addresses(images)).original).size();
 }

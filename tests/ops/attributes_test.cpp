@@ -27,6 +27,7 @@ class NodeAttributes : public testing::Test {
   // As in "conv: stride=2", for each node.
   std::vector<std::string> reports() const {
     std::vector<std::string> lines;
+    lines.reserve(graph_.nodes.size());
     for (const Node& node : graph_.nodes) lines.push_back(report_on(node).op + ": " + report_on(node).attributes);
     return lines;
   }
