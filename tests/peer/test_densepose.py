@@ -7,7 +7,11 @@ from figures import write_figures
 from test_detections import detections_of_both
 from test_training import disagreements, draws_of
 
-DENSEPOSE = {"model.backbone.depth": 18, "model.densepose": {"convs": 2, "channels": 16}, "model.box.legacy_align": True}
+DENSEPOSE = {
+    "model.backbone.depth": 18,
+    "model.densepose": {"convs": 2, "channels": 16},
+    "model.box.legacy_align": True,
+}
 
 needs_densepose = pytest.mark.skipif(not densepose_peer.is_available(), reason=f"{densepose_peer.VARIABLE} is not set")
 

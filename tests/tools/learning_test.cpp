@@ -11,7 +11,7 @@ class Learning : public TrainingTest {};
 TEST_F(Learning, ADetectorLearnsFromRealPhotographs) {
   CAIRN_REQUIRE_DATA();
   const Arguments job =
-      Arguments{"train", CAIRN_SOURCE_DIR "/configs/small.yaml", "--threads", "1", "--json"} +
+      Arguments{"train", fs::path(CAIRN_SOURCE_DIR) / "configs/small.yaml", "--threads", "1", "--json"} +
       settings({"device=cpu", "data.root=" + data_path("bccd").string(),
                 "input={short_side: 144, test_short_side: 144}",
                 "model.rpn={anchor_sizes: [8, 16, 32, 64, 128], pre_nms: 300, post_nms: 150}",

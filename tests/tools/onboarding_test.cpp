@@ -172,7 +172,7 @@ TEST_F(InitCommand, WritesEveryKeyThatIsSet) {
     const auto differs = [&](const std::string& value) {
       try {
         return !differences(parse_config(usual, folder_ / "c.yaml"),
-                            parse_config(usual, folder_ / "c.yaml", {key + "=" + value}))
+                            parse_config(usual, folder_ / "c.yaml", {fmt::format("{}={}", key, value)}))
                     .empty();
       } catch (const InputError&) {
         return false;

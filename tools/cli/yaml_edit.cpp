@@ -22,7 +22,7 @@ void set_in_yaml(std::string& yaml, const std::string& key, const std::string& v
     indent += "  ";
     for (end = begin + 1; lines[end].starts_with(indent);) ++end;
     if (&part == &parts.back()) {
-      lines[begin] = opening + ' ' + value;
+      lines[begin] = fmt::format("{} {}", opening, value);
       lines.erase(lines.begin() + begin + 1, lines.begin() + end);
     } else if (lines[begin].starts_with(opening + " {")) {  // it gets a line for each of its keys
       const YAML::Node mapping = YAML::Load(lines[begin].substr(opening.size()));

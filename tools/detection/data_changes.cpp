@@ -2,6 +2,7 @@
 
 #include <fstream>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include <fmt/format.h>
@@ -21,8 +22,7 @@ std::uint64_t image_fingerprint(const ImageRecord& image) { return fingerprint({
 // The file that describes an image. Without one, those of every source.
 std::string annotation_files(const std::vector<Source>& sources, const ImageRecord* image = nullptr) {
   if (image != nullptr) return format_of(sources[image->source]).annotation_file(sources[image->source], *image);
-  std::vector<std::string> files;
-  for (const Source& source : sources) files.push_back(source.annotations);
+  const auto files = sources | std::views::transform([](const Source& source) { return source.annotations.string(); });
   return fmt::format("{}", fmt::join(files, " or "));
 }
 
