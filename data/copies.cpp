@@ -10,6 +10,7 @@
 
 #include "data/errors.h"
 #include "data/names.h"
+#include "data/text.h"
 #include "engine/io/output.h"
 
 namespace cairn {
@@ -98,6 +99,15 @@ class DisjointSets {
   std::vector<int> parents_;
 };
 
+// The base 64 of a LabelMe file's image, without the labels around it.
+std::string embedded_text(const fs::path& path) {
+  constexpr std::string_view kKey = R"("imageData")";
+  const std::string text = read_file(path);
+  const std::size_t key = text.find(kKey);
+  const std::size_t start = key == std::string::npos ? key : text.find('"', key + kKey.size());
+  return start == std::string::npos ? text : text.substr(start, text.find('"', start + 1) - start);
+}
+
 // Each round reads more of the files that are still alike: the length, the end, and then all.
 std::vector<int> find_twins(std::span<const ImageRecord* const> images) {
   constexpr std::size_t kTailBytes = 4096;
@@ -112,7 +122,8 @@ std::vector<int> find_twins(std::span<const ImageRecord* const> images) {
       std::error_code error;
       const auto length = fs::file_size(image.path, error);
       if (error) return;
-      const std::string bytes = round == 0   ? fmt::format("{} {} {}", length, image.size.width, image.size.height)
+      const std::string bytes = has_extension(image.path, ".json") ? embedded_text(image.path)
+                                : round == 0 ? fmt::format("{} {} {}", length, image.size.width, image.size.height)
                                 : round == 1 ? read_tail(image.path, kTailBytes)
                                 : length > kTailBytes ? read_file(image.path)
                                                       : "";

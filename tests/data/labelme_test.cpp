@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <yaml-cpp/binary.h>
 
+#include "data/copies.h"
 #include "data/limits.h"
 #include "tests/support/label_folder.h"
 
@@ -42,7 +43,18 @@ class LabelMe : public LabelFolder {
   static Rle drawn(const Object& object) { return rasterise(std::get<std::vector<Polygon>>(object.mask), kSize); }
 };
 
-// Only files can be compared, to keep identical images on one side of a split.
+TEST_F(LabelMe, IdenticalEmbeddedImagesAreCopies) {
+  for (const auto& [name, shade] : {std::pair("cat", 10), {"dog", 10}, {"hen", 90}}) {
+    json file = file_of(std::string(name) + ".png");
+    file["imageData"] = base64(encoded("a.png", cv::Mat(kSize.height, kSize.width, CV_8U, cv::Scalar(shade))));
+    put(std::string(name) + ".json", file.dump());
+  }
+  const Dataset dataset = load();
+  ASSERT_EQ(dataset.images.size(), 3U);
+  EXPECT_THAT(find_copies(std::array{dataset.images.data(), &dataset.images[1], &dataset.images[2]}).twin,
+              ElementsAre(0, 0, 2));
+}
+
 TEST_F(LabelMe, PrefersAnImagesFileToItsEmbeddedCopy) {
   add_image("images/a.png");
   json file = file_of("../images/a.png");
